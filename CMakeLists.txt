@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.25)
+project(priorstream VERSION 0.1.0 LANGUAGES CXX)
+
+option(PRIORSTREAM_BUILD_CLI "Build the server and the priorstream command" ${PROJECT_IS_TOP_LEVEL})
+option(PRIORSTREAM_BUILD_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG" CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+find_package(absl REQUIRED)
+find_package(Boost 1.81 REQUIRED)
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+find_package(PkgConfig REQUIRED)
+find_package(Protobuf REQUIRED)
+find_package(Threads REQUIRED)
+
+include(cmake/targets.cmake)
+
+# From the bottom up: a layer depends only on those before it.
+priorstream_subdirectories(proto engine/api engine/gibbs engine/meta engine/learn engine/store engine/core)
+if(PRIORSTREAM_BUILD_CLI)
+  priorstream_subdirectories(engine/server clients/cpp engine/replay engine/rates engine/cli)
+endif()
+if(PRIORSTREAM_BUILD_TESTS)
+  enable_testing()
+  find_package(GTest REQUIRED)
+  include(GoogleTest)
+  file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} tests/unit/*)
+  priorstream_subdirectories(${suites} tests/crash tests/fuzz tests/bench)
+endif()

@@ -1,0 +1,104 @@
+#ifndef PRIORSTREAM_LEARN_LEARNER_H_
+#define PRIORSTREAM_LEARN_LEARNER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "priorstream/v1/service.pb.h"
+
+namespace priorstream::learn {
+
+// All that is kept of one task. Only its learner knows the layout; the core
+// stores, evicts and restores it bit for bit. Empty means no such task.
+using TaskRecord = std::vector<double>;
+
+// Visits every task of a model, in byte order of id. May be called many times.
+using TaskVisitor = absl::FunctionRef<void(std::string_view id, const TaskRecord& record)>;
+using TaskScan = absl::FunctionRef<absl::Status(TaskVisitor)>;
+
+// What the core lends to a learner while it changes.
+class Host {
+ public:
+  virtual ~Host() = default;
+
+  // Runs long `work` with readers let in. It must write nothing that the
+  // learner's const methods read, task records included.
+  virtual void WithReaders(absl::FunctionRef<void()> work) { work(); }
+
+  // Calls `work` on each index below `count`, on any threads, in any order.
+  virtual void ParallelFor(std::size_t count, absl::FunctionRef<void(std::size_t)> work) {
+    for (std::size_t i = 0; i < count; ++i) work(i);
+  }
+  virtual int threads() const { return 1; }
+};
+
+// One `Observe` of a batch.
+struct Observation {
+  const v1::ObserveRequest* request = nullptr;
+  // Updated in place. It stays empty if a new task learns no row.
+  TaskRecord* task = nullptr;
+  // Cleared by the caller.
+  v1::ObserveReply* reply = nullptr;
+  // Out. On an error the learner and the task are unchanged.
+  absl::Status status;
+};
+
+// One model's learning: it checks requests, solves tasks and keeps the
+// hyper-posterior. It does no I/O and holds no task id, only stable hashes.
+//
+// Its state is a function of the calls and their order: not of batching, of
+// threads, or of a `Save` and `Load` between them. Const methods may run
+// concurrently with each other, and with nothing else but `WithReaders` work.
+class Learner {
+ public:
+  virtual ~Learner() = default;
+
+  // Applies the batch in order. No task appears in it twice.
+  virtual void Observe(std::span<Observation> batch, Host& host) = 0;
+
+  virtual absl::Status Predict(const v1::PredictRequest& request, const TaskRecord& task,
+                               v1::PredictReply& reply) const = 0;
+  virtual absl::Status Rank(const v1::RankRequest& request, const TaskRecord& task,
+                            v1::RankReply& reply) const = 0;
+  // `task` is not empty, here and in `Forget`.
+  virtual void GetTask(std::string_view id, const TaskRecord& task,
+                       v1::GetTaskReply& reply) const = 0;
+  virtual void GetPrior(v1::GetPriorReply& reply) const = 0;
+  virtual std::uint64_t prior_version() const = 0;
+
+  // Takes the task's evidence out of the hyper-posterior, and drops every copy
+  // of its cache and rows.
+  virtual void Forget(std::string_view id, const TaskRecord& task, Host& host) = 0;
+  // Drops every copy of the task's cache and rows, and leaves its evidence.
+  virtual void Expire(std::string_view id) = 0;
+
+  // These two may be slow, and may leave the learner unusable when they fail:
+  // call them on a copy made by `Save` and `Load`, and swap that in.
+  virtual absl::Status SetPrior(const v1::SetPriorRequest& request, TaskScan tasks) = 0;
+  virtual absl::Status Refit(TaskScan tasks, v1::RefitReply& reply) = 0;
+
+  // Everything but the options and the task records. Equal states give equal
+  // bytes. `Load` needs a new learner with the same options.
+  virtual std::string Save() const = 0;
+  virtual absl::Status Load(std::string_view saved) = 0;
+  // Roughly what the learner holds in memory, and so what `Save` costs.
+  virtual std::size_t MemoryBytes() const = 0;
+};
+
+// Checks `options` and fills in the defaults. Resolving twice changes nothing.
+absl::StatusOr<v1::ModelOptions> ResolveOptions(v1::ModelOptions options);
+
+// `options` must be resolved.
+absl::StatusOr<std::unique_ptr<Learner>> MakeLearner(const v1::ModelOptions& options);
+
+}  // namespace priorstream::learn
+
+#endif  // PRIORSTREAM_LEARN_LEARNER_H_

@@ -1,0 +1,30 @@
+#ifndef PRIORSTREAM_LIMITS_H_
+#define PRIORSTREAM_LIMITS_H_
+
+#include <cstddef>
+
+// Input past one of these is refused before any work is done on it.
+namespace priorstream::limits {
+
+// Features of a model, categories included and the intercept not.
+inline constexpr int kFeatures = 512;
+inline constexpr int kExperts = 1024;
+inline constexpr int kComponents = 16;
+// Priors of a finite family.
+inline constexpr int kPriors = 256;
+// Rows in one `Rows` message.
+inline constexpr int kRows = 1 << 20;
+// Quantile levels in one request.
+inline constexpr int kQuantiles = 128;
+// Numbers in one reply: the rows times what is asked of each.
+inline constexpr std::size_t kReplyValues = std::size_t{6} << 20;
+// The absolute value of a feature, label, offset or weight.
+inline constexpr double kMagnitude = 1e30;
+// Of a task id, an item id, and the name of a model, feature or producer.
+inline constexpr std::size_t kNameBytes = 1024;
+// One message on a socket or in a recording.
+inline constexpr std::size_t kFrameBytes = std::size_t{64} << 20;
+
+}  // namespace priorstream::limits
+
+#endif  // PRIORSTREAM_LIMITS_H_
