@@ -1,0 +1,475 @@
+from priorstream.v1 import model_pb2 as _model_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class BackupReply(_message.Message):
+    __slots__ = ["bytes"]
+    BYTES_FIELD_NUMBER: _ClassVar[int]
+    bytes: int
+    def __init__(self, bytes: _Optional[int] = ...) -> None: ...
+
+class BackupRequest(_message.Message):
+    __slots__ = ["directory"]
+    DIRECTORY_FIELD_NUMBER: _ClassVar[int]
+    directory: str
+    def __init__(self, directory: _Optional[str] = ...) -> None: ...
+
+class Cache(_message.Message):
+    __slots__ = ["a", "b", "c", "losses", "weight"]
+    A_FIELD_NUMBER: _ClassVar[int]
+    B_FIELD_NUMBER: _ClassVar[int]
+    C_FIELD_NUMBER: _ClassVar[int]
+    LOSSES_FIELD_NUMBER: _ClassVar[int]
+    WEIGHT_FIELD_NUMBER: _ClassVar[int]
+    a: _containers.RepeatedScalarFieldContainer[float]
+    b: _containers.RepeatedScalarFieldContainer[float]
+    c: float
+    losses: _containers.RepeatedScalarFieldContainer[float]
+    weight: float
+    def __init__(self, weight: _Optional[float] = ..., a: _Optional[_Iterable[float]] = ..., b: _Optional[_Iterable[float]] = ..., c: _Optional[float] = ..., losses: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class CreateModelReply(_message.Message):
+    __slots__ = ["created", "options"]
+    CREATED_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    created: bool
+    options: _model_pb2.ModelOptions
+    def __init__(self, options: _Optional[_Union[_model_pb2.ModelOptions, _Mapping]] = ..., created: bool = ...) -> None: ...
+
+class CreateModelRequest(_message.Message):
+    __slots__ = ["model", "options"]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    options: _model_pb2.ModelOptions
+    def __init__(self, model: _Optional[str] = ..., options: _Optional[_Union[_model_pb2.ModelOptions, _Mapping]] = ...) -> None: ...
+
+class DeleteModelReply(_message.Message):
+    __slots__ = []
+    def __init__(self) -> None: ...
+
+class DeleteModelRequest(_message.Message):
+    __slots__ = ["model"]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    def __init__(self, model: _Optional[str] = ...) -> None: ...
+
+class ForgetTaskReply(_message.Message):
+    __slots__ = ["forgotten"]
+    FORGOTTEN_FIELD_NUMBER: _ClassVar[int]
+    forgotten: bool
+    def __init__(self, forgotten: bool = ...) -> None: ...
+
+class ForgetTaskRequest(_message.Message):
+    __slots__ = ["model", "purge", "task"]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    PURGE_FIELD_NUMBER: _ClassVar[int]
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    purge: bool
+    task: str
+    def __init__(self, model: _Optional[str] = ..., task: _Optional[str] = ..., purge: bool = ...) -> None: ...
+
+class GetPriorReply(_message.Message):
+    __slots__ = ["candidates", "frozen", "prior", "prior_version", "theorem_applies", "theorem_obstacles"]
+    CANDIDATES_FIELD_NUMBER: _ClassVar[int]
+    FROZEN_FIELD_NUMBER: _ClassVar[int]
+    PRIOR_FIELD_NUMBER: _ClassVar[int]
+    PRIOR_VERSION_FIELD_NUMBER: _ClassVar[int]
+    THEOREM_APPLIES_FIELD_NUMBER: _ClassVar[int]
+    THEOREM_OBSTACLES_FIELD_NUMBER: _ClassVar[int]
+    candidates: _containers.RepeatedCompositeFieldContainer[_model_pb2.Candidate]
+    frozen: bool
+    prior: _model_pb2.Prior
+    prior_version: int
+    theorem_applies: bool
+    theorem_obstacles: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, prior: _Optional[_Union[_model_pb2.Prior, _Mapping]] = ..., candidates: _Optional[_Iterable[_Union[_model_pb2.Candidate, _Mapping]]] = ..., prior_version: _Optional[int] = ..., frozen: bool = ..., theorem_applies: bool = ..., theorem_obstacles: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class GetPriorRequest(_message.Message):
+    __slots__ = ["model"]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    def __init__(self, model: _Optional[str] = ...) -> None: ...
+
+class GetTaskReply(_message.Message):
+    __slots__ = ["cache", "log_partition", "log_partition_error", "posterior", "prior_version", "rows"]
+    CACHE_FIELD_NUMBER: _ClassVar[int]
+    LOG_PARTITION_ERROR_FIELD_NUMBER: _ClassVar[int]
+    LOG_PARTITION_FIELD_NUMBER: _ClassVar[int]
+    POSTERIOR_FIELD_NUMBER: _ClassVar[int]
+    PRIOR_VERSION_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    cache: Cache
+    log_partition: float
+    log_partition_error: float
+    posterior: Posterior
+    prior_version: int
+    rows: int
+    def __init__(self, rows: _Optional[int] = ..., posterior: _Optional[_Union[Posterior, _Mapping]] = ..., cache: _Optional[_Union[Cache, _Mapping]] = ..., log_partition: _Optional[float] = ..., log_partition_error: _Optional[float] = ..., prior_version: _Optional[int] = ...) -> None: ...
+
+class GetTaskRequest(_message.Message):
+    __slots__ = ["model", "task"]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    task: str
+    def __init__(self, model: _Optional[str] = ..., task: _Optional[str] = ...) -> None: ...
+
+class ListModelsReply(_message.Message):
+    __slots__ = ["models"]
+    class Model(_message.Message):
+        __slots__ = ["name", "options"]
+        NAME_FIELD_NUMBER: _ClassVar[int]
+        OPTIONS_FIELD_NUMBER: _ClassVar[int]
+        name: str
+        options: _model_pb2.ModelOptions
+        def __init__(self, name: _Optional[str] = ..., options: _Optional[_Union[_model_pb2.ModelOptions, _Mapping]] = ...) -> None: ...
+    MODELS_FIELD_NUMBER: _ClassVar[int]
+    models: _containers.RepeatedCompositeFieldContainer[ListModelsReply.Model]
+    def __init__(self, models: _Optional[_Iterable[_Union[ListModelsReply.Model, _Mapping]]] = ...) -> None: ...
+
+class ListModelsRequest(_message.Message):
+    __slots__ = []
+    def __init__(self) -> None: ...
+
+class NamedFeatures(_message.Message):
+    __slots__ = ["categories", "numbers"]
+    class CategoriesEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    class NumbersEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: float
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
+    CATEGORIES_FIELD_NUMBER: _ClassVar[int]
+    NUMBERS_FIELD_NUMBER: _ClassVar[int]
+    categories: _containers.ScalarMap[str, str]
+    numbers: _containers.ScalarMap[str, float]
+    def __init__(self, numbers: _Optional[_Mapping[str, float]] = ..., categories: _Optional[_Mapping[str, str]] = ...) -> None: ...
+
+class ObserveReply(_message.Message):
+    __slots__ = ["history", "log_partition", "log_partition_error", "posterior", "predictions", "prior_version", "queries"]
+    HISTORY_FIELD_NUMBER: _ClassVar[int]
+    LOG_PARTITION_ERROR_FIELD_NUMBER: _ClassVar[int]
+    LOG_PARTITION_FIELD_NUMBER: _ClassVar[int]
+    POSTERIOR_FIELD_NUMBER: _ClassVar[int]
+    PREDICTIONS_FIELD_NUMBER: _ClassVar[int]
+    PRIOR_VERSION_FIELD_NUMBER: _ClassVar[int]
+    QUERIES_FIELD_NUMBER: _ClassVar[int]
+    history: int
+    log_partition: float
+    log_partition_error: float
+    posterior: Posterior
+    predictions: Predictions
+    prior_version: int
+    queries: Predictions
+    def __init__(self, predictions: _Optional[_Union[Predictions, _Mapping]] = ..., log_partition: _Optional[float] = ..., log_partition_error: _Optional[float] = ..., prior_version: _Optional[int] = ..., history: _Optional[int] = ..., posterior: _Optional[_Union[Posterior, _Mapping]] = ..., queries: _Optional[_Union[Predictions, _Mapping]] = ...) -> None: ...
+
+class ObserveRequest(_message.Message):
+    __slots__ = ["attributes", "model", "quantiles", "queries", "rows", "task", "want_posterior"]
+    ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    QUANTILES_FIELD_NUMBER: _ClassVar[int]
+    QUERIES_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    WANT_POSTERIOR_FIELD_NUMBER: _ClassVar[int]
+    attributes: NamedFeatures
+    model: str
+    quantiles: _containers.RepeatedScalarFieldContainer[float]
+    queries: Rows
+    rows: Rows
+    task: str
+    want_posterior: bool
+    def __init__(self, model: _Optional[str] = ..., task: _Optional[str] = ..., rows: _Optional[_Union[Rows, _Mapping]] = ..., attributes: _Optional[_Union[NamedFeatures, _Mapping]] = ..., quantiles: _Optional[_Iterable[float]] = ..., want_posterior: bool = ..., queries: _Optional[_Union[Rows, _Mapping]] = ...) -> None: ...
+
+class Posterior(_message.Message):
+    __slots__ = ["component_probabilities", "covariance", "features", "mean", "probabilities"]
+    COMPONENT_PROBABILITIES_FIELD_NUMBER: _ClassVar[int]
+    COVARIANCE_FIELD_NUMBER: _ClassVar[int]
+    FEATURES_FIELD_NUMBER: _ClassVar[int]
+    MEAN_FIELD_NUMBER: _ClassVar[int]
+    PROBABILITIES_FIELD_NUMBER: _ClassVar[int]
+    component_probabilities: _containers.RepeatedScalarFieldContainer[float]
+    covariance: _containers.RepeatedScalarFieldContainer[float]
+    features: _containers.RepeatedScalarFieldContainer[str]
+    mean: _containers.RepeatedScalarFieldContainer[float]
+    probabilities: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, features: _Optional[_Iterable[str]] = ..., mean: _Optional[_Iterable[float]] = ..., covariance: _Optional[_Iterable[float]] = ..., component_probabilities: _Optional[_Iterable[float]] = ..., probabilities: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class PredictReply(_message.Message):
+    __slots__ = ["history", "posterior", "predictions", "prior_version"]
+    HISTORY_FIELD_NUMBER: _ClassVar[int]
+    POSTERIOR_FIELD_NUMBER: _ClassVar[int]
+    PREDICTIONS_FIELD_NUMBER: _ClassVar[int]
+    PRIOR_VERSION_FIELD_NUMBER: _ClassVar[int]
+    history: int
+    posterior: Posterior
+    predictions: Predictions
+    prior_version: int
+    def __init__(self, predictions: _Optional[_Union[Predictions, _Mapping]] = ..., prior_version: _Optional[int] = ..., history: _Optional[int] = ..., posterior: _Optional[_Union[Posterior, _Mapping]] = ...) -> None: ...
+
+class PredictRequest(_message.Message):
+    __slots__ = ["attributes", "context", "model", "quantiles", "rows", "task", "want_posterior"]
+    ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
+    CONTEXT_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    QUANTILES_FIELD_NUMBER: _ClassVar[int]
+    ROWS_FIELD_NUMBER: _ClassVar[int]
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    WANT_POSTERIOR_FIELD_NUMBER: _ClassVar[int]
+    attributes: NamedFeatures
+    context: Rows
+    model: str
+    quantiles: _containers.RepeatedScalarFieldContainer[float]
+    rows: Rows
+    task: str
+    want_posterior: bool
+    def __init__(self, model: _Optional[str] = ..., task: _Optional[str] = ..., rows: _Optional[_Union[Rows, _Mapping]] = ..., attributes: _Optional[_Union[NamedFeatures, _Mapping]] = ..., quantiles: _Optional[_Iterable[float]] = ..., context: _Optional[_Union[Rows, _Mapping]] = ..., want_posterior: bool = ...) -> None: ...
+
+class Predictions(_message.Message):
+    __slots__ = ["log_density", "loss", "mean", "quantiles", "sd"]
+    LOG_DENSITY_FIELD_NUMBER: _ClassVar[int]
+    LOSS_FIELD_NUMBER: _ClassVar[int]
+    MEAN_FIELD_NUMBER: _ClassVar[int]
+    QUANTILES_FIELD_NUMBER: _ClassVar[int]
+    SD_FIELD_NUMBER: _ClassVar[int]
+    log_density: _containers.RepeatedScalarFieldContainer[float]
+    loss: _containers.RepeatedScalarFieldContainer[float]
+    mean: _containers.RepeatedScalarFieldContainer[float]
+    quantiles: _containers.RepeatedScalarFieldContainer[float]
+    sd: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, mean: _Optional[_Iterable[float]] = ..., sd: _Optional[_Iterable[float]] = ..., log_density: _Optional[_Iterable[float]] = ..., loss: _Optional[_Iterable[float]] = ..., quantiles: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class RankReply(_message.Message):
+    __slots__ = ["indices", "prior_version", "propensities", "scores"]
+    INDICES_FIELD_NUMBER: _ClassVar[int]
+    PRIOR_VERSION_FIELD_NUMBER: _ClassVar[int]
+    PROPENSITIES_FIELD_NUMBER: _ClassVar[int]
+    SCORES_FIELD_NUMBER: _ClassVar[int]
+    indices: _containers.RepeatedScalarFieldContainer[int]
+    prior_version: int
+    propensities: _containers.RepeatedScalarFieldContainer[float]
+    scores: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, indices: _Optional[_Iterable[int]] = ..., scores: _Optional[_Iterable[float]] = ..., propensities: _Optional[_Iterable[float]] = ..., prior_version: _Optional[int] = ...) -> None: ...
+
+class RankRequest(_message.Message):
+    __slots__ = ["attributes", "candidates", "context", "k", "level", "model", "policy", "seed", "task", "want_propensities"]
+    class Policy(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = []
+    ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
+    CANDIDATES_FIELD_NUMBER: _ClassVar[int]
+    CONTEXT_FIELD_NUMBER: _ClassVar[int]
+    K_FIELD_NUMBER: _ClassVar[int]
+    LEVEL_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    POLICY_FIELD_NUMBER: _ClassVar[int]
+    POLICY_MEAN: RankRequest.Policy
+    POLICY_THOMPSON: RankRequest.Policy
+    POLICY_UPPER_BOUND: RankRequest.Policy
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    WANT_PROPENSITIES_FIELD_NUMBER: _ClassVar[int]
+    attributes: NamedFeatures
+    candidates: Rows
+    context: Rows
+    k: int
+    level: float
+    model: str
+    policy: RankRequest.Policy
+    seed: int
+    task: str
+    want_propensities: bool
+    def __init__(self, model: _Optional[str] = ..., task: _Optional[str] = ..., candidates: _Optional[_Union[Rows, _Mapping]] = ..., attributes: _Optional[_Union[NamedFeatures, _Mapping]] = ..., context: _Optional[_Union[Rows, _Mapping]] = ..., k: _Optional[int] = ..., policy: _Optional[_Union[RankRequest.Policy, str]] = ..., level: _Optional[float] = ..., seed: _Optional[int] = ..., want_propensities: bool = ...) -> None: ...
+
+class RefitReply(_message.Message):
+    __slots__ = ["log_likelihood", "prior_version", "tasks"]
+    LOG_LIKELIHOOD_FIELD_NUMBER: _ClassVar[int]
+    PRIOR_VERSION_FIELD_NUMBER: _ClassVar[int]
+    TASKS_FIELD_NUMBER: _ClassVar[int]
+    log_likelihood: float
+    prior_version: int
+    tasks: int
+    def __init__(self, prior_version: _Optional[int] = ..., log_likelihood: _Optional[float] = ..., tasks: _Optional[int] = ...) -> None: ...
+
+class RefitRequest(_message.Message):
+    __slots__ = ["model"]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    def __init__(self, model: _Optional[str] = ...) -> None: ...
+
+class Reply(_message.Message):
+    __slots__ = ["backup", "code", "create_model", "delete_model", "duplicate", "forget_task", "get_prior", "get_task", "id", "list_models", "message", "observe", "predict", "rank", "refit", "set_prior", "stats"]
+    BACKUP_FIELD_NUMBER: _ClassVar[int]
+    CODE_FIELD_NUMBER: _ClassVar[int]
+    CREATE_MODEL_FIELD_NUMBER: _ClassVar[int]
+    DELETE_MODEL_FIELD_NUMBER: _ClassVar[int]
+    DUPLICATE_FIELD_NUMBER: _ClassVar[int]
+    FORGET_TASK_FIELD_NUMBER: _ClassVar[int]
+    GET_PRIOR_FIELD_NUMBER: _ClassVar[int]
+    GET_TASK_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    LIST_MODELS_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    OBSERVE_FIELD_NUMBER: _ClassVar[int]
+    PREDICT_FIELD_NUMBER: _ClassVar[int]
+    RANK_FIELD_NUMBER: _ClassVar[int]
+    REFIT_FIELD_NUMBER: _ClassVar[int]
+    SET_PRIOR_FIELD_NUMBER: _ClassVar[int]
+    STATS_FIELD_NUMBER: _ClassVar[int]
+    backup: BackupReply
+    code: int
+    create_model: CreateModelReply
+    delete_model: DeleteModelReply
+    duplicate: bool
+    forget_task: ForgetTaskReply
+    get_prior: GetPriorReply
+    get_task: GetTaskReply
+    id: int
+    list_models: ListModelsReply
+    message: str
+    observe: ObserveReply
+    predict: PredictReply
+    rank: RankReply
+    refit: RefitReply
+    set_prior: SetPriorReply
+    stats: StatsReply
+    def __init__(self, id: _Optional[int] = ..., code: _Optional[int] = ..., message: _Optional[str] = ..., duplicate: bool = ..., create_model: _Optional[_Union[CreateModelReply, _Mapping]] = ..., list_models: _Optional[_Union[ListModelsReply, _Mapping]] = ..., delete_model: _Optional[_Union[DeleteModelReply, _Mapping]] = ..., observe: _Optional[_Union[ObserveReply, _Mapping]] = ..., predict: _Optional[_Union[PredictReply, _Mapping]] = ..., rank: _Optional[_Union[RankReply, _Mapping]] = ..., get_task: _Optional[_Union[GetTaskReply, _Mapping]] = ..., forget_task: _Optional[_Union[ForgetTaskReply, _Mapping]] = ..., get_prior: _Optional[_Union[GetPriorReply, _Mapping]] = ..., set_prior: _Optional[_Union[SetPriorReply, _Mapping]] = ..., refit: _Optional[_Union[RefitReply, _Mapping]] = ..., stats: _Optional[_Union[StatsReply, _Mapping]] = ..., backup: _Optional[_Union[BackupReply, _Mapping]] = ...) -> None: ...
+
+class Request(_message.Message):
+    __slots__ = ["backup", "create_model", "delete_model", "forget_task", "get_prior", "get_task", "id", "list_models", "observe", "predict", "producer", "rank", "refit", "sequence", "set_prior", "stats", "token"]
+    BACKUP_FIELD_NUMBER: _ClassVar[int]
+    CREATE_MODEL_FIELD_NUMBER: _ClassVar[int]
+    DELETE_MODEL_FIELD_NUMBER: _ClassVar[int]
+    FORGET_TASK_FIELD_NUMBER: _ClassVar[int]
+    GET_PRIOR_FIELD_NUMBER: _ClassVar[int]
+    GET_TASK_FIELD_NUMBER: _ClassVar[int]
+    ID_FIELD_NUMBER: _ClassVar[int]
+    LIST_MODELS_FIELD_NUMBER: _ClassVar[int]
+    OBSERVE_FIELD_NUMBER: _ClassVar[int]
+    PREDICT_FIELD_NUMBER: _ClassVar[int]
+    PRODUCER_FIELD_NUMBER: _ClassVar[int]
+    RANK_FIELD_NUMBER: _ClassVar[int]
+    REFIT_FIELD_NUMBER: _ClassVar[int]
+    SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+    SET_PRIOR_FIELD_NUMBER: _ClassVar[int]
+    STATS_FIELD_NUMBER: _ClassVar[int]
+    TOKEN_FIELD_NUMBER: _ClassVar[int]
+    backup: BackupRequest
+    create_model: CreateModelRequest
+    delete_model: DeleteModelRequest
+    forget_task: ForgetTaskRequest
+    get_prior: GetPriorRequest
+    get_task: GetTaskRequest
+    id: int
+    list_models: ListModelsRequest
+    observe: ObserveRequest
+    predict: PredictRequest
+    producer: str
+    rank: RankRequest
+    refit: RefitRequest
+    sequence: int
+    set_prior: SetPriorRequest
+    stats: StatsRequest
+    token: str
+    def __init__(self, id: _Optional[int] = ..., producer: _Optional[str] = ..., sequence: _Optional[int] = ..., token: _Optional[str] = ..., create_model: _Optional[_Union[CreateModelRequest, _Mapping]] = ..., list_models: _Optional[_Union[ListModelsRequest, _Mapping]] = ..., delete_model: _Optional[_Union[DeleteModelRequest, _Mapping]] = ..., observe: _Optional[_Union[ObserveRequest, _Mapping]] = ..., predict: _Optional[_Union[PredictRequest, _Mapping]] = ..., rank: _Optional[_Union[RankRequest, _Mapping]] = ..., get_task: _Optional[_Union[GetTaskRequest, _Mapping]] = ..., forget_task: _Optional[_Union[ForgetTaskRequest, _Mapping]] = ..., get_prior: _Optional[_Union[GetPriorRequest, _Mapping]] = ..., set_prior: _Optional[_Union[SetPriorRequest, _Mapping]] = ..., refit: _Optional[_Union[RefitRequest, _Mapping]] = ..., stats: _Optional[_Union[StatsRequest, _Mapping]] = ..., backup: _Optional[_Union[BackupRequest, _Mapping]] = ...) -> None: ...
+
+class Rows(_message.Message):
+    __slots__ = ["count", "features", "items", "labels", "losses", "named", "offsets", "times", "weights"]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    FEATURES_FIELD_NUMBER: _ClassVar[int]
+    ITEMS_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
+    LOSSES_FIELD_NUMBER: _ClassVar[int]
+    NAMED_FIELD_NUMBER: _ClassVar[int]
+    OFFSETS_FIELD_NUMBER: _ClassVar[int]
+    TIMES_FIELD_NUMBER: _ClassVar[int]
+    WEIGHTS_FIELD_NUMBER: _ClassVar[int]
+    count: int
+    features: _containers.RepeatedScalarFieldContainer[float]
+    items: _containers.RepeatedScalarFieldContainer[str]
+    labels: _containers.RepeatedScalarFieldContainer[float]
+    losses: _containers.RepeatedScalarFieldContainer[float]
+    named: _containers.RepeatedCompositeFieldContainer[NamedFeatures]
+    offsets: _containers.RepeatedScalarFieldContainer[float]
+    times: _containers.RepeatedScalarFieldContainer[int]
+    weights: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, count: _Optional[int] = ..., features: _Optional[_Iterable[float]] = ..., labels: _Optional[_Iterable[float]] = ..., weights: _Optional[_Iterable[float]] = ..., offsets: _Optional[_Iterable[float]] = ..., named: _Optional[_Iterable[_Union[NamedFeatures, _Mapping]]] = ..., items: _Optional[_Iterable[str]] = ..., times: _Optional[_Iterable[int]] = ..., losses: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class SetPriorReply(_message.Message):
+    __slots__ = ["prior_version"]
+    PRIOR_VERSION_FIELD_NUMBER: _ClassVar[int]
+    prior_version: int
+    def __init__(self, prior_version: _Optional[int] = ...) -> None: ...
+
+class SetPriorRequest(_message.Message):
+    __slots__ = ["mode", "model", "prior", "strength"]
+    class Mode(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = []
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    MODE_ADD: SetPriorRequest.Mode
+    MODE_FIELD_NUMBER: _ClassVar[int]
+    MODE_FREEZE: SetPriorRequest.Mode
+    MODE_START: SetPriorRequest.Mode
+    PRIOR_FIELD_NUMBER: _ClassVar[int]
+    STRENGTH_FIELD_NUMBER: _ClassVar[int]
+    mode: SetPriorRequest.Mode
+    model: str
+    prior: _model_pb2.Prior
+    strength: float
+    def __init__(self, model: _Optional[str] = ..., prior: _Optional[_Union[_model_pb2.Prior, _Mapping]] = ..., mode: _Optional[_Union[SetPriorRequest.Mode, str]] = ..., strength: _Optional[float] = ...) -> None: ...
+
+class StatsReply(_message.Message):
+    __slots__ = ["memory_bytes", "models", "write_failure"]
+    class Model(_message.Message):
+        __slots__ = ["name", "prior_version", "producers", "progressive_log_density", "progressive_loss", "rows", "tasks", "tasks_in_memory"]
+        NAME_FIELD_NUMBER: _ClassVar[int]
+        PRIOR_VERSION_FIELD_NUMBER: _ClassVar[int]
+        PRODUCERS_FIELD_NUMBER: _ClassVar[int]
+        PROGRESSIVE_LOG_DENSITY_FIELD_NUMBER: _ClassVar[int]
+        PROGRESSIVE_LOSS_FIELD_NUMBER: _ClassVar[int]
+        ROWS_FIELD_NUMBER: _ClassVar[int]
+        TASKS_FIELD_NUMBER: _ClassVar[int]
+        TASKS_IN_MEMORY_FIELD_NUMBER: _ClassVar[int]
+        name: str
+        prior_version: int
+        producers: _containers.RepeatedCompositeFieldContainer[StatsReply.Producer]
+        progressive_log_density: float
+        progressive_loss: float
+        rows: int
+        tasks: int
+        tasks_in_memory: int
+        def __init__(self, name: _Optional[str] = ..., rows: _Optional[int] = ..., tasks: _Optional[int] = ..., prior_version: _Optional[int] = ..., progressive_loss: _Optional[float] = ..., progressive_log_density: _Optional[float] = ..., producers: _Optional[_Iterable[_Union[StatsReply.Producer, _Mapping]]] = ..., tasks_in_memory: _Optional[int] = ...) -> None: ...
+    class Producer(_message.Message):
+        __slots__ = ["name", "sequence"]
+        NAME_FIELD_NUMBER: _ClassVar[int]
+        SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+        name: str
+        sequence: int
+        def __init__(self, name: _Optional[str] = ..., sequence: _Optional[int] = ...) -> None: ...
+    MEMORY_BYTES_FIELD_NUMBER: _ClassVar[int]
+    MODELS_FIELD_NUMBER: _ClassVar[int]
+    WRITE_FAILURE_FIELD_NUMBER: _ClassVar[int]
+    memory_bytes: int
+    models: _containers.RepeatedCompositeFieldContainer[StatsReply.Model]
+    write_failure: str
+    def __init__(self, models: _Optional[_Iterable[_Union[StatsReply.Model, _Mapping]]] = ..., memory_bytes: _Optional[int] = ..., write_failure: _Optional[str] = ...) -> None: ...
+
+class StatsRequest(_message.Message):
+    __slots__ = ["model"]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    model: str
+    def __init__(self, model: _Optional[str] = ...) -> None: ...

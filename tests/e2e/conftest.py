@@ -1,0 +1,134 @@
+"""Fixtures for tests that run the `priorstream` command.
+
+PRIORSTREAM_BINARY names the build under test; the default is build/bin/priorstream.
+"""
+
+import os
+import re
+import select
+import signal
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+# Only to end a hang: sanitizer builds on a busy machine are slow.
+PATIENCE_SECONDS = 300
+SANITIZER_REPORT = re.compile(r"(ERROR|WARNING): \w+Sanitizer|: runtime error: ")
+
+
+def environment(extra):
+    return {**os.environ, **{name: str(value) for name, value in (extra or {}).items()}}
+
+
+class Server:
+    """A running `priorstream serve`. `address` is what it printed after "listening on"."""
+
+    def __init__(self, command, log_path, **popen_options):
+        self.log_path = log_path
+        with log_path.open("wb") as log:
+            # Unbuffered, so that select sees every line that has not been read.
+            self.process = subprocess.Popen(
+                command, stdout=subprocess.PIPE, stderr=log, bufsize=0, **popen_options
+            )
+        self.address = None
+
+    def read_line(self):
+        """The next line of standard output."""
+        ready, _, _ = select.select([self.process.stdout], [], [], PATIENCE_SECONDS)
+        line = self.process.stdout.readline().decode() if ready else ""
+        assert line, f"the server printed nothing more:\n{self.log}"
+        return line.rstrip("\n")
+
+    def wait_until_listening(self):
+        while not (line := self.read_line()).startswith("listening on "):
+            pass
+        self.address = line.removeprefix("listening on ")
+
+    @property
+    def log(self):
+        """Its standard error so far."""
+        return self.log_path.read_text(errors="replace")
+
+    def stop(self, signal_number=signal.SIGTERM):
+        """Signals it and returns its exit code."""
+        self.process.send_signal(signal_number)
+        try:
+            return self.process.wait(PATIENCE_SECONDS)
+        finally:
+            self.process.kill()
+
+    def kill(self):
+        self.stop(signal.SIGKILL)
+
+
+@pytest.fixture(scope="session")
+def binary():
+    path = Path(os.environ.get("PRIORSTREAM_BINARY", ROOT / "build/bin/priorstream")).resolve()
+    assert path.is_file(), f"{path} is missing: run ./dev build, or set PRIORSTREAM_BINARY"
+    return path
+
+
+@pytest.fixture
+def run(binary, tmp_path):
+    """Runs the command in `tmp_path` and returns its CompletedProcess, as text.
+
+    It must succeed unless `check=False`, and must never crash. `env` adds variables.
+    """
+
+    def run(*arguments, stdin="", check=True, env=None):
+        result = subprocess.run(
+            [binary, *map(str, arguments)],
+            input=stdin,
+            capture_output=True,
+            encoding="utf-8",
+            errors="surrogateescape",
+            cwd=tmp_path,
+            env=environment(env),
+            timeout=PATIENCE_SECONDS,
+        )
+        assert result.returncode >= 0, f"killed by signal {-result.returncode}:\n{result.stderr}"
+        assert not SANITIZER_REPORT.search(result.stderr), result.stderr
+        assert result.returncode == 0 or not check, result.stderr
+        return result
+
+    return run
+
+
+@pytest.fixture
+def serve(binary, tmp_path):
+    """Starts servers in `tmp_path`, on a free port unless `listen` is given, and stops them.
+
+    `listen=None` passes no --listen. Other keywords go to Popen.
+    """
+    servers = []
+
+    def serve(*arguments, listen="127.0.0.1:0", env=None, **popen_options):
+        command = [binary, "serve", *(["--listen", listen] if listen else []), *map(str, arguments)]
+        log_path = tmp_path / f"server-{len(servers)}.log"
+        server = Server(command, log_path, cwd=tmp_path, env=environment(env), **popen_options)
+        servers.append(server)
+        server.wait_until_listening()
+        return server
+
+    yield serve
+    codes = [server.stop() if server.process.poll() is None else 0 for server in servers]
+    for server, code in zip(servers, codes, strict=True):
+        server.process.stdout.close()
+        assert not SANITIZER_REPORT.search(server.log), server.log
+        assert code == 0, f"the server exited with {code} on SIGTERM:\n{server.log}"
+
+
+@pytest.fixture
+def server(serve):
+    """A server with default options, on a free port."""
+    return serve()
+
+
+@pytest.fixture
+def unix_address():
+    """A fresh "unix:PATH". It is not under `tmp_path`, which can be too long for a socket."""
+    with tempfile.TemporaryDirectory() as directory:
+        yield f"unix:{directory}/socket"
