@@ -1,0 +1,208 @@
+#include "priorstream/client.h"
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <mutex>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "api/messages.h"
+#include "api/status_macros.h"
+#include "channel.h"
+#include "exchange.h"
+#include "priorstream/limits.h"
+
+namespace priorstream {
+namespace client {
+namespace {
+
+// A model holds its producers' positions, so these two start its numbers afresh.
+bool StartsOrEndsModel(const v1::Request& request) {
+  return request.has_create_model() || request.has_delete_model();
+}
+
+void Fail(const v1::Request& request, const absl::Status& status, v1::Reply& reply) {
+  reply.Clear();
+  reply.set_id(request.id());
+  SetError(status, reply);
+}
+
+class SocketClient final : public Client {
+ public:
+  SocketClient(std::string name, Address address, ClientOptions options)
+      : name_(std::move(name)), options_(std::move(options)), channel_(std::move(address)) {}
+
+  absl::Status Open() {
+    const absl::Status status = channel_.Open(DeadlineFromNow(options_));
+    if (status.ok()) return status;
+    return absl::UnavailableError(absl::StrCat("cannot connect to ", name_, ": ", status.message(),
+                                               "; check that `priorstream serve` listens there"));
+  }
+
+  void CallMany(std::span<const v1::Request> requests, std::span<v1::Reply> replies) override {
+    const std::scoped_lock lock(mutex_);
+    absl::Status status = CompleteUnsettled();
+    std::size_t done = 0;
+    while (status.ok() && done < requests.size()) {
+      const auto run = NextRun(requests.subspan(done));
+      status = LearnPositions(run);
+      if (!status.ok()) break;
+      status = Send(run, replies.subspan(done, run.size()));
+      done += run.size();
+    }
+    for (; done < requests.size(); ++done) Fail(requests[done], NotSent(status), replies[done]);
+  }
+
+ private:
+  // A numbered change that the server may or may not have applied.
+  struct Unsettled {
+    v1::Request request;
+    std::uint64_t sequence;
+  };
+
+  bool Numbers(const v1::Request& request) const {
+    return !options_.producer.empty() && request.producer().empty() && IsChange(request) &&
+           !StartsOrEndsModel(request);
+  }
+
+  // The leading requests that can be numbered before any of them is answered.
+  std::span<const v1::Request> NextRun(std::span<const v1::Request> requests) const {
+    if (options_.producer.empty()) return requests;
+    const auto last = std::ranges::find_if(requests, StartsOrEndsModel);
+    return {requests.begin(), last == requests.end() ? last : last + 1};
+  }
+
+  absl::Status LearnPositions(std::span<const v1::Request> requests) {
+    for (const v1::Request& request : requests) {
+      if (!Numbers(request) || positions_.contains(ModelOf(request))) continue;
+      ASSIGN_OR_RETURN(const std::uint64_t position, AskPosition(ModelOf(request)));
+      positions_[ModelOf(request)] = position;
+    }
+    return absl::OkStatus();
+  }
+
+  // 0 for a model that Stats refuses: the change will be refused too, with its
+  // own reason.
+  absl::StatusOr<std::uint64_t> AskPosition(const std::string& model) {
+    v1::Request request;
+    request.mutable_stats()->set_model(model);
+    v1::Reply reply;
+    Outgoing outgoing{&request, &reply};
+    RETURN_IF_ERROR(Exchange(channel_, options_, {&outgoing, 1}));
+    for (const auto& stats : reply.stats().models()) {
+      for (const auto& producer : stats.producers()) {
+        if (producer.name() == options_.producer) return producer.sequence();
+      }
+    }
+    return 0;
+  }
+
+  // Checked before numbering, so that a request too large to send leaves no gap.
+  absl::Status CheckSize(const v1::Request& request) const {
+    constexpr std::size_t kEnvelopeBytes = 32;
+    const std::size_t size =
+        request.ByteSizeLong() + options_.token.size() + options_.producer.size() + kEnvelopeBytes;
+    if (size <= limits::kFrameBytes) return absl::OkStatus();
+    return absl::InvalidArgumentError(
+        absl::StrCat("a request of ", size, " bytes is above the frame limit of ",
+                     limits::kFrameBytes, "; put fewer rows in one request"));
+  }
+
+  // Fills in every reply, and returns what stopped the exchange.
+  absl::Status Send(std::span<const v1::Request> requests, std::span<v1::Reply> replies) {
+    std::vector<Outgoing> batch;
+    batch.reserve(requests.size());
+    for (std::size_t i = 0; i < requests.size(); ++i) {
+      const v1::Request& request = requests[i];
+      if (const absl::Status size = CheckSize(request); !size.ok()) {
+        Fail(request, size, replies[i]);
+        continue;
+      }
+      batch.push_back(
+          {&request, &replies[i], Numbers(request) ? ++positions_[ModelOf(request)] : 0});
+    }
+    absl::Status status = Exchange(channel_, options_, batch);
+    for (const Outgoing& outgoing : batch) Conclude(outgoing, status);
+    return status;
+  }
+
+  void Conclude(const Outgoing& outgoing, const absl::Status& failure) {
+    const v1::Request& request = *outgoing.request;
+    v1::Reply& reply = *outgoing.reply;
+    const bool numbered = outgoing.sequence != 0;
+    if (!outgoing.answered) {
+      Fail(request, outgoing.sends == 0 ? NotSent(failure) : InDoubt(failure, outgoing), reply);
+      if (numbered && outgoing.sends > 0) unsettled_.push_back({request, outgoing.sequence});
+    } else if (numbered && reply.duplicate() && outgoing.sends == 1) {
+      Fail(request,
+           absl::FailedPreconditionError(absl::StrCat(
+               "not applied: another client used sequence ", outgoing.sequence, " of producer ",
+               Quote(options_.producer), "; give each client a name of its own")),
+           reply);
+    }
+    // Whether a failed request used up its number is for the server to say.
+    if ((numbered && reply.code() != 0) || StartsOrEndsModel(request)) {
+      positions_.erase(ModelOf(request));
+    }
+  }
+
+  // A request in doubt may still be queued on the server. If its number went to
+  // another, either of the two could be the one to be dropped as a duplicate.
+  absl::Status CompleteUnsettled() {
+    if (unsettled_.empty()) return absl::OkStatus();
+    v1::Reply unread;
+    std::vector<Outgoing> batch;
+    batch.reserve(unsettled_.size());
+    for (const Unsettled& change : unsettled_) {
+      batch.push_back({&change.request, &unread, change.sequence});
+    }
+    absl::Status status = Exchange(channel_, options_, batch);
+    unsettled_.erase(unsettled_.begin(),
+                     unsettled_.begin() + std::ranges::count_if(batch, &Outgoing::answered));
+    return status;
+  }
+
+  absl::Status NotSent(const absl::Status& failure) const {
+    const bool unreachable = absl::IsDeadlineExceeded(failure) || absl::IsAborted(failure);
+    return {unreachable ? absl::StatusCode::kUnavailable : failure.code(),
+            absl::StrCat(name_, ": ", failure.message(), "; the request was not run")};
+  }
+
+  absl::Status InDoubt(const absl::Status& failure, const Outgoing& outgoing) const {
+    std::string message = absl::StrCat(name_, ": ", failure.message());
+    if (outgoing.sequence != 0) {
+      message += "; the next call completes this change, so do not send it again";
+    } else if (IsChange(*outgoing.request)) {
+      message += "; this change may or may not have been applied";
+    }
+    return {absl::IsDeadlineExceeded(failure) ? failure.code() : absl::StatusCode::kAborted,
+            message};
+  }
+
+  const std::string name_;
+  const ClientOptions options_;
+  std::mutex mutex_;
+  Channel channel_;
+  // The last sequence number given out for each model, where it is known.
+  std::map<std::string, std::uint64_t> positions_;
+  std::deque<Unsettled> unsettled_;
+};
+
+}  // namespace
+}  // namespace client
+
+absl::StatusOr<std::unique_ptr<Client>> Client::Connect(const std::string& address,
+                                                        const ClientOptions& options) {
+  if (options.deadline.count() < 0) {
+    return absl::InvalidArgumentError(absl::StrCat("deadline = ", options.deadline.count(),
+                                                   " ms is negative; use 0 for no limit"));
+  }
+  ASSIGN_OR_RETURN(Address parsed, ParseAddress(address));
+  auto client = std::make_unique<client::SocketClient>(address, std::move(parsed), options);
+  RETURN_IF_ERROR(client->Open());
+  return client;
+}
+
+}  // namespace priorstream

@@ -1,0 +1,49 @@
+#ifndef PRIORSTREAM_CLIENT_H_
+#define PRIORSTREAM_CLIENT_H_
+
+#include <chrono>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "priorstream/service.h"
+
+namespace priorstream {
+
+struct ClientOptions {
+  // For a server that asks for one.
+  std::string token;
+  // The longest wait for the next reply, reconnecting included. 0: no limit.
+  std::chrono::milliseconds deadline = std::chrono::seconds(60);
+  // A name that no other live client uses. With one, the client numbers its
+  // changes, going on from the last number that the server has for the name, and
+  // so can resend them. A request that names a producer keeps its own number:
+  // that is how a restarted program skips what it has sent before.
+  std::string producer;
+};
+
+// The verbs, on a server. `CallMany` pipelines its requests. Thread-safe, but
+// calls take turns on the one connection.
+//
+// When the connection breaks, the client makes another and resends reads and
+// numbered changes. If a change had been applied already, its reply is marked
+// `duplicate` and has no result. A request that gets no reply fails with:
+//
+//   Unavailable       It was not sent.
+//   Aborted           It was sent, and the connection broke under a request that
+//                     is not safe to resend.
+//   DeadlineExceeded  It was sent, and time ran out.
+//
+// After the last two a change may or may not have been applied. If the client
+// numbered it, do not send it again: the next call completes it first.
+class Client : public Service {
+ public:
+  // `address` is HOST:PORT, [IPV6]:PORT or unix:PATH. Fails at once if nothing
+  // listens there.
+  static absl::StatusOr<std::unique_ptr<Client>> Connect(const std::string& address,
+                                                         const ClientOptions& options = {});
+};
+
+}  // namespace priorstream
+
+#endif  // PRIORSTREAM_CLIENT_H_
