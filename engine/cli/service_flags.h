@@ -1,0 +1,37 @@
+#ifndef PRIORSTREAM_CLI_SERVICE_FLAGS_H_
+#define PRIORSTREAM_CLI_SERVICE_FLAGS_H_
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "cli/command.h"
+#include "priorstream/engine.h"
+#include "priorstream/service.h"
+
+namespace priorstream::cli {
+
+// Where a command's requests go: to a server, or to an engine in this process.
+struct ServiceFlags {
+  std::string server;
+  std::string token_file;
+  // `data_dir` is a flag; a command may set the rest.
+  EngineOptions engine;
+
+  // --server, --token-file and --data-dir.
+  void Declare(Flags& flags);
+
+  // With neither a server nor a directory, an engine in memory.
+  absl::StatusOr<std::unique_ptr<Service>> Open() const;
+  // The same, but needs a server or a directory that exists already.
+  absl::StatusOr<std::unique_ptr<Service>> OpenExisting() const;
+  // Writes out a service from `Open` if it is an engine, and reports a failure.
+  absl::Status Close(Service& service) const;
+};
+
+// The first line of `file` or, if that name is empty, $PRIORSTREAM_TOKEN.
+absl::StatusOr<std::string> ReadToken(const std::string& file);
+
+}  // namespace priorstream::cli
+
+#endif  // PRIORSTREAM_CLI_SERVICE_FLAGS_H_
