@@ -1,0 +1,71 @@
+"""The blocking client: the asyncio client's coroutines, with waits that never suspend."""
+
+import functools
+from collections.abc import Callable, Coroutine
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast
+
+from typing_extensions import Self
+
+from priorstream._verbs import DEFAULT_ADDRESS, DEFAULT_TIMEOUT, AsyncClient
+from priorstream._waiting import Blocking
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+class _Verbs(AsyncClient):
+    _waiting = Blocking
+
+
+def _blocking(
+    verb: Callable[Concatenate[AsyncClient, Arguments], Coroutine[Any, Any, Result]],
+) -> Callable[Concatenate["Client", Arguments], Result]:
+    @functools.wraps(verb)
+    def call(self: "Client", /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        try:
+            verb(self._verbs, *args, **kwargs).send(None)
+        except StopIteration as end:
+            return cast(Result, end.value)
+        raise AssertionError("a blocking wait suspended")
+
+    return call
+
+
+class Client:
+    """The blocking client. It connects at its first call. Threads may share it, and take turns.
+
+    address: "HOST:PORT" or "unix:PATH".
+    token: for a server that asks for one. The default is $PRIORSTREAM_TOKEN.
+    timeout: seconds to wait for an answer, or for a lost server to come back.
+    """
+
+    def __init__(
+        self,
+        address: str = DEFAULT_ADDRESS,
+        *,
+        token: str | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+    ) -> None:
+        self._verbs = _Verbs(address, token=token, timeout=timeout)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    close = _blocking(AsyncClient.close)
+    create_model = _blocking(AsyncClient.create_model)
+    list_models = _blocking(AsyncClient.list_models)
+    delete_model = _blocking(AsyncClient.delete_model)
+    observe = _blocking(AsyncClient.observe)
+    observe_many = _blocking(AsyncClient.observe_many)
+    predict = _blocking(AsyncClient.predict)
+    rank = _blocking(AsyncClient.rank)
+    get_task = _blocking(AsyncClient.get_task)
+    forget_task = _blocking(AsyncClient.forget_task)
+    get_prior = _blocking(AsyncClient.get_prior)
+    set_prior = _blocking(AsyncClient.set_prior)
+    refit = _blocking(AsyncClient.refit)
+    stats = _blocking(AsyncClient.stats)
+    backup = _blocking(AsyncClient.backup)

@@ -1,0 +1,137 @@
+"""A model's options, from keywords."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+from typing import Any, Literal, TypedDict
+
+from priorstream._errors import InvalidArgumentError
+from priorstream._priors import PriorLike, write_prior
+from priorstream.v1.model_pb2 import Family, HalfLife, Loss, ModelOptions
+
+MICROSECOND = timedelta(microseconds=1)
+
+
+class Options(TypedDict, total=False):
+    """model.proto documents each option. A half-life is in rows, or is a timedelta."""
+
+    features: Iterable[str]
+    intercept: bool
+    loss: Literal["squared", "logistic", "poisson", "zero_one", "clipped_squared", "experts"]
+    experts: Iterable[str]
+    # A family's name; one prior, which stays fixed; or a list of priors to choose among.
+    prior: (
+        Literal["auto", "gaussian", "diagonal", "mixture", "subsets", "isolation"]
+        | PriorLike
+        | Sequence[PriorLike]
+    )
+    components: int
+    label_range: tuple[float, float]
+    alpha: float
+    beta: float
+    loss_bound: float
+    bernstein_constant: float
+    estimator: Literal["average", "mode", "draw"]
+    variational: bool
+    inference: Literal["default", "monte_carlo"]
+    particles: int
+    seed: int
+    items: bool
+    item_effects: bool
+    item_slope: bool
+    mood: bool
+    task_half_life: float | timedelta
+    prior_half_life: float | timedelta
+    expire_after: timedelta
+
+
+def require_choice(name: str, value: str, choices: Iterable[str]) -> None:
+    if value not in (choices := list(choices)):
+        nearest = difflib.get_close_matches(str(value), choices, 1)
+        remedy = f"did you mean {nearest[0]!r}?" if nearest else f"use one of {', '.join(choices)}"
+        raise InvalidArgumentError(f"unknown {name} {value!r}; {remedy}")
+
+
+def enum_value(name: str, value: str, enum: Any) -> Any:
+    """Each enum's values are spelled NAME_VALUE."""
+    numbers = {key.lower().removeprefix(f"{name}_"): number for key, number in enum.items()}
+    require_choice(name, value, numbers)
+    return numbers[value]
+
+
+def write_options(options: Options) -> ModelOptions:
+    message = ModelOptions()
+    for name, value in options.items():
+        require_choice("option", name, Options.__annotations__)
+        try:
+            if value is not None:
+                _write_option(name, value, message)
+        except InvalidArgumentError:
+            raise
+        except (TypeError, ValueError) as cause:
+            raise InvalidArgumentError(f"{name} = {value!r} is not valid: {cause}") from cause
+    for name, owner, default in (
+        ("experts", "loss", "experts"),
+        ("components", "prior", "mixture"),
+    ):
+        if options.get(name) is not None and options.get(owner, default) != default:
+            raise InvalidArgumentError(f"{name} needs {owner}={default!r}")
+    return message
+
+
+def _write_option(name: str, value: Any, message: ModelOptions) -> None:
+    match name:
+        case "features":
+            message.features.extend(_names(value))
+        case "intercept":
+            message.no_intercept = not value
+        case "loss":
+            require_choice(name, value, Loss.DESCRIPTOR.fields_by_name)
+            getattr(message.loss, value).SetInParent()
+        case "experts":
+            message.loss.experts.names.extend(_names(value))
+        case "prior":
+            _write_family(value, message.family)
+        case "components":
+            message.family.mixture.components = value
+        case "label_range":
+            message.label_range.low, message.label_range.high = value
+        case "estimator":
+            message.estimator = enum_value(name, value, ModelOptions.Estimator)
+        case "inference":
+            message.inference = enum_value(name, value, ModelOptions.Inference)
+        case "items":
+            if value:
+                message.items.SetInParent()
+        case "item_effects" | "item_slope" | "mood":
+            setattr(message.items, f"no_{name.removeprefix('item_')}", not value)
+        case "task_half_life" | "prior_half_life":
+            _write_half_life(value, getattr(message, name))
+        case "expire_after":
+            message.expire_after_microseconds = value // MICROSECOND
+        case _:
+            setattr(message, name, value)
+
+
+def _names(value: Iterable[str]) -> Iterable[str]:
+    if isinstance(value, str):
+        raise TypeError("give a list of names")
+    return map(str, value)
+
+
+def _write_family(value: Any, family: Family) -> None:
+    if isinstance(value, str):
+        names = ("auto", "gaussian", "diagonal", "mixture", "subsets", "isolation")
+        require_choice("prior", value, names)
+        getattr(family, "automatic" if value == "auto" else value).SetInParent()
+    elif isinstance(value, Sequence):
+        family.finite.CopyFrom(Family.Finite(priors=map(write_prior, value)))
+    else:
+        family.fixed.prior.CopyFrom(write_prior(value))
+
+
+def _write_half_life(value: float | timedelta, half_life: HalfLife) -> None:
+    if isinstance(value, timedelta):
+        half_life.microseconds = value // MICROSECOND
+    else:
+        half_life.rows = value

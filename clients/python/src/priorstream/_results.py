@@ -1,0 +1,157 @@
+"""Replies about rows and tasks, as arrays. service.proto documents each field."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from priorstream._columns import Floats
+from priorstream.v1 import service_pb2 as pb
+
+
+def vector(values: Sequence[float]) -> Floats:
+    return np.array(values[:], dtype=np.float64)
+
+
+def square(values: Sequence[float]) -> Floats:
+    side = round(len(values) ** 0.5)
+    return vector(values).reshape(side, side)
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    features: list[str]
+    mean: Floats
+    covariance: Floats
+    component_probabilities: Floats
+    probabilities: Floats
+
+    def to_frame(self) -> pd.DataFrame:
+        """Each coefficient's mean and standard deviation, or each expert's probability."""
+        index = self.features or None
+        if self.probabilities.size:
+            return pd.DataFrame({"probability": self.probabilities}, index)
+        return pd.DataFrame({"mean": self.mean, "sd": np.sqrt(self.covariance.diagonal())}, index)
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    """An entry for each row. `log_density` and `loss` are empty for rows without labels."""
+
+    mean: Floats
+    sd: Floats
+    log_density: Floats
+    loss: Floats
+    quantiles: dict[float, Floats]
+    index: "pd.Index[Any] | None" = field(repr=False)
+
+    def to_frame(self) -> pd.DataFrame:
+        """With the index of the pandas objects that were sent, if any."""
+        columns = {name: getattr(self, name) for name in ("mean", "sd", "log_density", "loss")}
+        columns |= {f"q{level}": values for level, values in self.quantiles.items()}
+        return pd.DataFrame({k: v for k, v in columns.items() if v.size}, self.index)
+
+
+@dataclass(frozen=True, eq=False)
+class PredictResult(Predictions):
+    prior_version: int
+    history: int
+    posterior: Posterior | None
+
+
+@dataclass(frozen=True, eq=False)
+class ObserveResult(PredictResult):
+    """If `duplicate`, the rows were learned but the reply was lost, and the rest is empty."""
+
+    log_partition: float
+    log_partition_error: float
+    queries: Predictions | None
+    duplicate: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """Best first. `indices` are positions among the candidates."""
+
+    indices: NDArray[np.int64]
+    scores: Floats
+    propensities: Floats
+    prior_version: int
+    index: "pd.Index[Any] | None" = field(repr=False)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Indexed by the candidates' own index, if they had one, and otherwise by position."""
+        columns = {"score": self.scores, "propensity": self.propensities}
+        index = self.indices if self.index is None else self.index[self.indices]
+        return pd.DataFrame({k: v for k, v in columns.items() if v.size}, index)
+
+
+@dataclass(frozen=True, eq=False)
+class Cache:
+    weight: float
+    a: Floats
+    b: Floats
+    c: float
+    losses: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    rows: int
+    posterior: Posterior
+    cache: Cache
+    log_partition: float
+    log_partition_error: float
+    prior_version: int
+
+
+def read_posterior(message: pb.Posterior) -> Posterior:
+    return Posterior(
+        list(message.features),
+        vector(message.mean),
+        square(message.covariance),
+        vector(message.component_probabilities),
+        vector(message.probabilities),
+    )
+
+
+def read_predictions(
+    message: pb.Predictions, levels: Sequence[float], index: "pd.Index[Any] | None"
+) -> Predictions:
+    quantiles = vector(message.quantiles)
+    return Predictions(
+        vector(message.mean),
+        vector(message.sd),
+        vector(message.log_density),
+        vector(message.loss),
+        {level: quantiles[i :: len(levels)] for i, level in enumerate(levels)},
+        index,
+    )
+
+
+def read_predict(
+    message: pb.PredictReply | pb.ObserveReply,
+    levels: Sequence[float],
+    index: "pd.Index[Any] | None",
+) -> PredictResult:
+    return PredictResult(
+        **vars(read_predictions(message.predictions, levels, index)),
+        prior_version=message.prior_version,
+        history=message.history,
+        posterior=read_posterior(message.posterior) if message.HasField("posterior") else None,
+    )
+
+
+def read_task(message: pb.GetTaskReply) -> Task:
+    cache = message.cache
+    return Task(
+        message.rows,
+        read_posterior(message.posterior),
+        Cache(cache.weight, square(cache.a), vector(cache.b), cache.c, vector(cache.losses)),
+        message.log_partition,
+        message.log_partition_error,
+        message.prior_version,
+    )

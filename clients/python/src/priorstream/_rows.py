@@ -1,0 +1,178 @@
+"""Arrays, dicts and frames, as the schema's `Rows`."""
+
+from collections.abc import Mapping, Sequence, Sized
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from priorstream._columns import (
+    Floats,
+    Ids,
+    Named,
+    Times,
+    floats,
+    identifiers,
+    microseconds,
+    named_features,
+)
+from priorstream._errors import InvalidArgumentError
+from priorstream._frames import varint
+from priorstream.v1 import service_pb2 as pb
+
+Features: TypeAlias = pd.DataFrame | Named | Sequence[Named] | ArrayLike
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Rows by column, matched by position. A single value stands for a single row.
+
+    x: an array with the model's `features` as columns; a frame, matched to them by name; or a
+        dict of named features for each row, in which text is a category.
+    y: labels.
+    times: datetimes, or Unix seconds.
+    losses: for the experts loss, in place of `x` and `y`: a column for each expert.
+    """
+
+    x: Features | None = None
+    y: ArrayLike | None = None
+    weights: ArrayLike | None = None
+    offsets: ArrayLike | None = None
+    items: Ids | None = None
+    times: Times | None = None
+    losses: ArrayLike | None = None
+
+
+class Table:
+    """Checked `Rows`, from which any run of rows is written into a message."""
+
+    def __init__(self, rows: Rows, features: Sequence[str] = (), experts: Sequence[str] = ()):
+        self._lengths: dict[str, int] = {}
+        # A packed field is its tag, its size and its doubles as they lie in memory. Parsing that
+        # is some 50 times faster than handing protobuf the numbers one by one.
+        self._packed: list[tuple[bytes, bytes, int]] = []
+        self._named: list[pb.NamedFeatures] = []
+        self._items = None if rows.items is None else identifiers("items", rows.items)
+        self._times = None if rows.times is None else microseconds(rows.times)
+        self._add_features(rows.x, features)
+        self._measure("items", self._items)
+        self._measure("times", self._times)
+        for name, field, values in (
+            ("y", pb.Rows.LABELS_FIELD_NUMBER, rows.y),
+            ("weights", pb.Rows.WEIGHTS_FIELD_NUMBER, rows.weights),
+            ("offsets", pb.Rows.OFFSETS_FIELD_NUMBER, rows.offsets),
+        ):
+            if values is not None:
+                self._pack(name, field, floats(name, values, 1))
+        if rows.losses is not None:
+            losses: Any = rows.losses
+            if isinstance(losses, pd.DataFrame):
+                losses = _select("losses", losses, experts)
+            self._pack("losses", pb.Rows.LOSSES_FIELD_NUMBER, floats("losses", losses, 2))
+
+        if len(set(self._lengths.values())) > 1:
+            lengths = ", ".join(f"{name} has {count}" for name, count in self._lengths.items())
+            raise InvalidArgumentError(
+                f"the numbers of rows differ: {lengths}; a dict or a 1-D x is a single row"
+            )
+        self.count = next(iter(self._lengths.values()), 0)
+        self.index = _index(rows)
+
+    def row_bytes(self) -> int:
+        """No row takes more in a message."""
+        named = max((row.ByteSize() for row in self._named), default=0)
+        item = 0 if self._items is None else max(map(len, map(str, self._items)), default=0)
+        return sum(stride for _, _, stride in self._packed) + named + 4 * item + 32
+
+    def write(self, message: pb.Rows, start: int = 0, stop: int | None = None) -> None:
+        stop = self.count if stop is None else stop
+        message.count = stop - start
+        for tag, data, stride in self._packed:
+            values = data[start * stride : stop * stride]
+            message.MergeFromString(tag + varint(len(values)) + values)
+        if self._named:
+            message.named.extend(self._named[start:stop])
+        if self._items is not None:
+            message.items.extend(map(str, self._items[start:stop].tolist()))
+        if self._times is not None:
+            message.times.extend(self._times[start:stop].tolist())
+
+    def _measure(self, name: str, column: Sized | None) -> None:
+        if column is not None:
+            self._lengths[name] = len(column)
+
+    def _pack(self, name: str, field: int, values: Floats) -> None:
+        self._measure(name, values)
+        if values.size:
+            length_delimited = 2
+            tag = varint(field << 3 | length_delimited)
+            self._packed.append((tag, values.tobytes(), values.nbytes // len(values)))
+
+    def _add_features(self, x: Any, features: Sequence[str]) -> None:
+        if isinstance(x, pd.DataFrame):
+            self._add_frame(x, features)
+        elif isinstance(x, pd.Series):
+            raise InvalidArgumentError(
+                "x is a Series, which could be a column or a row; use to_frame() or to_dict()"
+            )
+        elif isinstance(x, Mapping):
+            self._add_named([x])
+        elif isinstance(x, Sequence) and x and all(isinstance(row, Mapping) for row in x):
+            self._add_named(x)
+        elif x is not None:
+            self._pack("x", pb.Rows.FEATURES_FIELD_NUMBER, floats("x", x, 2))
+
+    def _add_named(self, rows: Sequence[Mapping[Any, Any]]) -> None:
+        self._named = [named_features(f"x[{i}]", row) for i, row in enumerate(rows)]
+        self._measure("x", rows)
+
+    def _add_frame(self, frame: pd.DataFrame, features: Sequence[str]) -> None:
+        frame = frame.rename(columns=str)
+        for name, dtype in frame.dtypes.items():
+            is_category = isinstance(dtype, pd.CategoricalDtype) and name not in features
+            if not is_category and not pd.api.types.is_numeric_dtype(dtype):
+                remedy = "make it numeric" if name in features else 'use astype("category")'
+                raise InvalidArgumentError(
+                    f"column {name!r} of x has type {dtype}; {remedy}, or leave it out"
+                )
+        dense = _select("x", frame, features).to_numpy("float64", na_value=float("nan"))
+        self._pack("x", pb.Rows.FEATURES_FIELD_NUMBER, floats("x", dense, 2, features))
+        others = frame.drop(columns=list(features))
+        for name in others.select_dtypes("category"):
+            others[name] = others[name].cat.rename_categories(str)
+        if len(others.columns):
+            self._add_named(others.to_dict("records"))
+
+
+def _select(name: str, frame: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
+    if frame.columns.has_duplicates:
+        twice = frame.columns[frame.columns.duplicated()][0]
+        raise InvalidArgumentError(f"{name} has two columns named {twice!r}")
+    if missing := [column for column in columns if column not in frame.columns]:
+        raise InvalidArgumentError(
+            f"{name} lacks the model's column {missing[0]!r}; it has {list(frame.columns)}"
+        )
+    return frame[list(columns)]
+
+
+def _index(rows: Rows) -> "pd.Index[Any] | None":
+    """The index of the pandas objects among the columns, which must agree."""
+    indexes = [
+        (name, column.index)
+        for name, column in vars(rows).items()
+        if isinstance(column, pd.Series | pd.DataFrame)
+    ]
+    for name, index in indexes[1:]:
+        require_same_index(indexes[0][0], indexes[0][1], name, index)
+    return indexes[0][1] if indexes else None
+
+
+def require_same_index(
+    name: str, index: "pd.Index[Any]", other_name: str, other: "pd.Index[Any]"
+) -> None:
+    if not index.equals(other):
+        raise InvalidArgumentError(
+            f"{name} and {other_name} have different indexes; align them, "
+            "or use to_numpy() to match rows by position"
+        )

@@ -1,0 +1,303 @@
+"""The verbs, as coroutines. `Client` runs these same ones to their end."""
+
+import os
+from collections.abc import Sequence
+from typing import ClassVar, Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from tqdm import tqdm
+from typing_extensions import Self, Unpack
+
+from priorstream._bulk import Bulk
+from priorstream._columns import Id, Ids, Named, Times, identifier, named_features
+from priorstream._connection import Connection
+from priorstream._errors import NotFoundError
+from priorstream._options import Options, enum_value, write_options
+from priorstream._priors import HyperPosterior, PriorLike, read_hyper_posterior, write_prior
+from priorstream._results import (
+    ObserveResult,
+    Predictions,
+    PredictResult,
+    Ranking,
+    Task,
+    read_predict,
+    read_predictions,
+    read_task,
+    vector,
+)
+from priorstream._rows import Features, Rows, Table
+from priorstream._session import Session
+from priorstream._waiting import Asyncio, Waiting
+from priorstream.v1 import service_pb2 as pb
+from priorstream.v1.model_pb2 import ModelOptions
+
+DEFAULT_ADDRESS = "127.0.0.1:7400"
+DEFAULT_TIMEOUT = 30.0
+PROGRESS_DELAY = 1.0
+
+
+class AsyncClient:
+    """The client for asyncio. It connects at its first call, and its callers take turns.
+
+    address: "HOST:PORT" or "unix:PATH".
+    token: for a server that asks for one. The default is $PRIORSTREAM_TOKEN.
+    timeout: seconds to wait for an answer, or for a lost server to come back.
+    """
+
+    _waiting: ClassVar[type[Waiting]] = Asyncio
+
+    def __init__(
+        self,
+        address: str = DEFAULT_ADDRESS,
+        *,
+        token: str | None = None,
+        timeout: float = DEFAULT_TIMEOUT,
+    ) -> None:
+        token = os.environ.get("PRIORSTREAM_TOKEN", "") if token is None else token
+        waiting = self._waiting()
+        self._session = Session(Connection(address, token, timeout, waiting), waiting)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        """Closes the connection once the calls under way have ended. A later call opens another."""
+        await self._session.close()
+
+    async def create_model(
+        self, model: str = "default", **options: Unpack[Options]
+    ) -> ModelOptions:
+        """Creates the model, unless it exists with these options. Returns them, resolved."""
+        request = pb.CreateModelRequest(model=model, options=write_options(options))
+        reply = await self._session.create(model, pb.Request(create_model=request))
+        return reply.create_model.options
+
+    async def list_models(self) -> dict[str, ModelOptions]:
+        reply = await self._session.call(pb.Request(list_models=pb.ListModelsRequest()))
+        return {model.name: model.options for model in reply.list_models.models}
+
+    async def delete_model(self, model: str) -> None:
+        await self._session.change(
+            model, pb.Request(delete_model=pb.DeleteModelRequest(model=model))
+        )
+
+    async def observe(
+        self,
+        task: Id,
+        x: Features | None = None,
+        y: ArrayLike | None = None,
+        *,
+        model: str = "default",
+        weights: ArrayLike | None = None,
+        offsets: ArrayLike | None = None,
+        items: Ids | None = None,
+        times: Times | None = None,
+        losses: ArrayLike | None = None,
+        attributes: Named | None = None,
+        quantiles: Sequence[float] = (),
+        posterior: bool = False,
+        queries: Rows | None = None,
+    ) -> ObserveResult:
+        """Learns a task's rows, and returns each one's prediction from before it was learned.
+
+        `Rows` describes the columns. `queries` are predicted after the rows are learned.
+        """
+        request = pb.ObserveRequest(
+            model=model,
+            task=identifier("task", task),
+            attributes=_attributes(attributes),
+            quantiles=quantiles,
+            want_posterior=posterior,
+        )
+        table = await self._table(model, Rows(x, y, weights, offsets, items, times, losses))
+        table.write(request.rows)
+        asked = None if queries is None else await self._table(model, queries)
+        if asked is not None:
+            asked.write(request.queries)
+        reply = await self._session.change(model, pb.Request(observe=request))
+        result = reply.observe
+        return ObserveResult(
+            **vars(read_predict(result, quantiles, table.index)),
+            log_partition=result.log_partition,
+            log_partition_error=result.log_partition_error,
+            queries=read_predictions(result.queries, quantiles, asked.index) if asked else None,
+            duplicate=reply.duplicate,
+        )
+
+    async def observe_many(
+        self,
+        tasks: Ids,
+        x: Features | None = None,
+        y: ArrayLike | None = None,
+        *,
+        model: str = "default",
+        weights: ArrayLike | None = None,
+        offsets: ArrayLike | None = None,
+        items: Ids | None = None,
+        times: Times | None = None,
+        losses: ArrayLike | None = None,
+        quantiles: Sequence[float] = (),
+        producer: str | None = None,
+        progress: bool = True,
+    ) -> Predictions:
+        """As `observe`, pipelined, for rows of many tasks: `tasks` has each row's.
+
+        With a `producer` name, the same call again learns only what is not yet learned. Rows that
+        were learned already, or whose reply was lost, are predicted as NaN. The progress bar shows
+        after a second.
+        """
+        table = await self._table(model, Rows(x, y, weights, offsets, items, times, losses))
+        bulk = Bulk(model, tasks, table, quantiles)
+        with tqdm(
+            total=table.count,
+            unit="row",
+            unit_scale=True,
+            delay=PROGRESS_DELAY,
+            disable=not progress,
+        ) as bar:
+            await self._session.change_many(
+                model, bulk.requests(), bulk.receiver(bar.update), producer
+            )
+        return bulk.result()
+
+    async def predict(
+        self,
+        task: Id | None,
+        x: Features | None = None,
+        y: ArrayLike | None = None,
+        *,
+        model: str = "default",
+        offsets: ArrayLike | None = None,
+        items: Ids | None = None,
+        times: Times | None = None,
+        losses: ArrayLike | None = None,
+        attributes: Named | None = None,
+        quantiles: Sequence[float] = (),
+        posterior: bool = False,
+        context: Rows | None = None,
+    ) -> PredictResult:
+        """Predicts rows of a task, which may be unknown or None, and changes nothing.
+
+        Labels are scored and not learned. `context` rows count for this call only.
+        """
+        request = pb.PredictRequest(
+            model=model,
+            task=None if task is None else identifier("task", task),
+            attributes=_attributes(attributes),
+            quantiles=quantiles,
+            want_posterior=posterior,
+        )
+        rows = Rows(x, y, None, offsets, items, times, losses)
+        if all(column is None for column in vars(rows).values()):
+            # A model without features still has one thing to predict.
+            rows = Rows(offsets=0.0)
+        table = await self._table(model, rows)
+        table.write(request.rows)
+        if context is not None:
+            (await self._table(model, context)).write(request.context)
+        reply = await self._session.call(pb.Request(predict=request))
+        return read_predict(reply.predict, quantiles, table.index)
+
+    async def rank(
+        self,
+        task: Id | None,
+        x: Features | None = None,
+        *,
+        model: str = "default",
+        offsets: ArrayLike | None = None,
+        items: Ids | None = None,
+        times: Times | None = None,
+        attributes: Named | None = None,
+        context: Rows | None = None,
+        k: int = 0,
+        policy: Literal["mean", "upper_bound", "thompson"] = "mean",
+        level: float | None = None,
+        seed: int = 0,
+        propensities: bool = False,
+    ) -> Ranking:
+        """The best `k` of the candidate rows, or all of them in order if `k` is 0."""
+        request = pb.RankRequest(
+            model=model,
+            task=None if task is None else identifier("task", task),
+            attributes=_attributes(attributes),
+            k=k,
+            policy=enum_value("policy", policy, pb.RankRequest.Policy),
+            level=level,
+            seed=seed,
+            want_propensities=propensities,
+        )
+        table = await self._table(model, Rows(x, offsets=offsets, items=items, times=times))
+        table.write(request.candidates)
+        if context is not None:
+            (await self._table(model, context)).write(request.context)
+        result = (await self._session.call(pb.Request(rank=request))).rank
+        return Ranking(
+            np.array(result.indices[:], dtype=np.int64),
+            vector(result.scores),
+            vector(result.propensities),
+            result.prior_version,
+            table.index,
+        )
+
+    async def get_task(self, task: Id, *, model: str = "default") -> Task:
+        request = pb.GetTaskRequest(model=model, task=identifier("task", task))
+        return read_task((await self._session.call(pb.Request(get_task=request))).get_task)
+
+    async def forget_task(self, task: Id, *, model: str = "default", purge: bool = False) -> bool:
+        """Returns False if there was no such task. `purge` also rewrites the data directory."""
+        request = pb.ForgetTaskRequest(model=model, task=identifier("task", task), purge=purge)
+        reply = await self._session.change(model, pb.Request(forget_task=request), patient=purge)
+        return reply.forget_task.forgotten or reply.duplicate
+
+    async def get_prior(self, *, model: str = "default") -> HyperPosterior:
+        reply = await self._session.call(pb.Request(get_prior=pb.GetPriorRequest(model=model)))
+        return read_hyper_posterior(reply.get_prior)
+
+    async def set_prior(
+        self,
+        prior: PriorLike | None = None,
+        *,
+        model: str = "default",
+        mode: Literal["start", "freeze", "add"] = "start",
+        strength: float | None = None,
+    ) -> None:
+        """Goes on learning from `prior`, freezes it or the current one, or adds it to a list."""
+        request = pb.SetPriorRequest(
+            model=model,
+            prior=None if prior is None else write_prior(prior),
+            mode=enum_value("mode", mode, pb.SetPriorRequest.Mode),
+            strength=strength,
+        )
+        await self._session.change(model, pb.Request(set_prior=request), patient=mode == "add")
+
+    async def refit(self, *, model: str = "default") -> pb.RefitReply:
+        """Fits the prior again from all caches, however long that takes."""
+        request = pb.Request(refit=pb.RefitRequest(model=model))
+        return (await self._session.change(model, request, patient=True)).refit
+
+    async def stats(self, *, model: str | None = None) -> pb.StatsReply:
+        """Of one model or, by default, of all."""
+        return (await self._session.call(pb.Request(stats=pb.StatsRequest(model=model)))).stats
+
+    async def backup(self, directory: str | os.PathLike[str]) -> int:
+        """Copies the state into a new directory on the server's machine, and returns its bytes."""
+        request = pb.Request(backup=pb.BackupRequest(directory=os.fspath(directory)))
+        return (await self._session.call(request, patient=True)).backup.bytes
+
+    async def _table(self, model: str, rows: Rows) -> Table:
+        if not any(isinstance(column, pd.DataFrame) for column in (rows.x, rows.losses)):
+            return Table(rows)
+        # Asked each time: another client may have made the model anew, with other columns.
+        models = await self.list_models()
+        if (options := models.get(model or "default")) is None:
+            raise NotFoundError(f"there is no model {model!r}; call create_model first")
+        return Table(rows, list(options.features), list(options.loss.experts.names))
+
+
+def _attributes(attributes: Named | None) -> pb.NamedFeatures | None:
+    return None if attributes is None else named_features("attributes", attributes)

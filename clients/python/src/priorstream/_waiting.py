@@ -1,0 +1,77 @@
+"""The two ways to wait: all that differs between the blocking and the asyncio client.
+
+Everything else is written once, as coroutines. Under `Blocking` they never suspend.
+"""
+
+import asyncio
+import contextlib
+import selectors
+import socket
+import threading
+import time
+from collections.abc import AsyncIterator, Sequence
+from typing import Any, Protocol
+
+
+class Waiting(Protocol):
+    def turn(self) -> contextlib.AbstractAsyncContextManager[object]:
+        """Excludes the client's other callers."""
+
+    async def sleep(self, seconds: float) -> None: ...
+
+    async def resolve(self, host: str, port: int) -> Sequence[tuple[Any, ...]]:
+        """As socket.getaddrinfo."""
+
+    async def ready(self, peer: socket.socket, write: bool, seconds: float | None) -> bool:
+        """Whether `peer` became readable, or writable if `write`, within `seconds`."""
+
+
+class Blocking:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+
+    @contextlib.asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        with self._lock:
+            yield
+
+    async def sleep(self, seconds: float) -> None:
+        time.sleep(seconds)
+
+    async def resolve(self, host: str, port: int) -> Sequence[tuple[Any, ...]]:
+        return socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+
+    async def ready(self, peer: socket.socket, write: bool, seconds: float | None) -> bool:
+        with selectors.DefaultSelector() as selector:
+            selector.register(peer, selectors.EVENT_READ | (selectors.EVENT_WRITE if write else 0))
+            return bool(selector.select(seconds))
+
+
+class Asyncio:
+    def __init__(self) -> None:
+        self._lock = asyncio.Lock()
+
+    def turn(self) -> contextlib.AbstractAsyncContextManager[object]:
+        return self._lock
+
+    async def sleep(self, seconds: float) -> None:
+        await asyncio.sleep(seconds)
+
+    async def resolve(self, host: str, port: int) -> Sequence[tuple[Any, ...]]:
+        return await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
+
+    async def ready(self, peer: socket.socket, write: bool, seconds: float | None) -> bool:
+        loop = asyncio.get_running_loop()
+        event = asyncio.Event()
+        descriptor = peer.fileno()
+        loop.add_reader(descriptor, event.set)
+        if write:
+            loop.add_writer(descriptor, event.set)
+        try:
+            await asyncio.wait_for(event.wait(), seconds)
+        except asyncio.TimeoutError:
+            return False
+        finally:
+            loop.remove_reader(descriptor)
+            loop.remove_writer(descriptor)
+        return True
