@@ -2,4 +2,4 @@ pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 
 priorstream_library(replay)
 target_link_libraries(priorstream_replay PUBLIC priorstream::api Threads::Threads
-                      PRIVATE PkgConfig::XXHASH absl::str_format)
+                      PRIVATE Boost::headers PkgConfig::XXHASH absl::str_format)

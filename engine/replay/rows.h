@@ -1,0 +1,40 @@
+#ifndef PRIORSTREAM_REPLAY_ROWS_H_
+#define PRIORSTREAM_REPLAY_ROWS_H_
+
+#include <string>
+
+#include "priorstream/v1/service.pb.h"
+
+// Small operations on requests and their rows.
+namespace priorstream::replay {
+
+// Makes `request` an `Observe` with empty rows. Unlike `Clear`, keeps its memory.
+v1::ObserveRequest& ResetToObserve(v1::Request& request);
+
+// Makes `request` a `Predict` for the task of `observe`, with empty rows.
+v1::PredictRequest& ResetToPredict(const v1::ObserveRequest& observe, v1::Request& request);
+
+// `experts` is the number of losses in a row: 0 for other losses.
+int RowCount(const v1::Rows& rows, int experts);
+
+// Overwrites `part` with rows [begin, end) of the `count` that `rows` has.
+void CopyRows(const v1::Rows& rows, int count, int begin, int end, v1::Rows& part);
+
+// The rows and task of an `Observe` or a `Predict`.
+const v1::Rows& RowsOf(const v1::Request& request);
+const std::string& TaskOf(const v1::Request& request);
+const v1::Predictions& PredictionsOf(const v1::Reply& reply);
+
+// The model field of a change, or null for any other request.
+std::string* MutableModel(v1::Request& request);
+
+// What a label must be under `loss`, or null if `label` is that.
+const char* LabelRequirement(const v1::Loss& loss, double label);
+
+inline bool IsSquared(const v1::Loss& loss) {
+  return loss.has_squared() || loss.kind_case() == v1::Loss::KIND_NOT_SET;
+}
+
+}  // namespace priorstream::replay
+
+#endif  // PRIORSTREAM_REPLAY_ROWS_H_
