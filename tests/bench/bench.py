@@ -1,0 +1,73 @@
+"""Measures priorstream beside its peers, in one run, and prints the ratios."""
+
+import argparse
+import os
+import platform
+import re
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+
+import real
+import speed
+from harness import Bench
+
+BUILD = Path(__file__).resolve().parents[2] / "build"
+SECTIONS: dict[str, Callable[[Bench], None]] = {
+    section.__name__: section
+    for section in (
+        speed.replay,
+        speed.threads,
+        speed.logistic,
+        speed.interleaved,
+        speed.socket,
+        speed.growth,
+        speed.features,
+        speed.python,
+        real.refit,
+        real.accuracy,
+        real.clicks,
+    )
+}
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    add = parser.add_argument
+    add(
+        "sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(SECTIONS)}; default: all"
+    )
+    add("--rows", type=int, default=5_000_000, help="of the main stream; other sizes follow it")
+    add("--repeat", type=int, default=1, help="keep each contender's best of this many runs")
+    add("--data", type=Path, help="a folder with the real streams; default: rebuild them with R")
+    add("--scratch", type=Path, default=BUILD / "bench", help="for streams and data directories")
+    add("--programs", type=Path, default=BUILD / "bin", help="the folder of the build to measure")
+    arguments = parser.parse_intermixed_args()
+    if unknown := [name for name in arguments.sections if name not in SECTIONS]:
+        parser.error(f"there is no section {unknown[0]!r}; choose from {', '.join(SECTIONS)}")
+    if arguments.rows < 10_000 or arguments.repeat < 1:
+        parser.error("--rows must be at least 10000, and --repeat at least 1")
+    return arguments
+
+
+def describe(bench: Bench) -> None:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    processor = model[1] if model else platform.machine()
+    print(" ".join(bench.run("--version").split()), "and Vowpal Wabbit", version("vowpalwabbit"))
+    print(f"{processor}, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
+    print(f"The main stream: {bench.rows:,} rows of 16 features, 20 a task")
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    arguments.scratch.mkdir(parents=True, exist_ok=True)
+    bench = Bench(
+        arguments.programs, arguments.scratch, arguments.data, arguments.rows, arguments.repeat
+    )
+    describe(bench)
+    for name in arguments.sections or SECTIONS:
+        SECTIONS[name](bench)
+
+
+if __name__ == "__main__":
+    main()
