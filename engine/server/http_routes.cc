@@ -1,0 +1,196 @@
+#include "server/http_routes.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <functional>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "api/messages.h"
+#include "api/status_macros.h"
+#include "google/protobuf/util/json_util.h"
+#include "server/access.h"
+#include "server/verbs.h"
+
+namespace priorstream::server {
+namespace {
+
+using google::protobuf::FieldDescriptor;
+
+// By canonical code, as google.rpc.Code maps them.
+constexpr std::array kHttpStatuses = {200, 499, 500, 400, 504, 404, 409, 403, 429,
+                                      400, 409, 400, 501, 500, 503, 500, 401};
+
+HttpResponse TextResponse(int status, std::string body) {
+  return {status, "text/plain; charset=utf-8", std::move(body), {}};
+}
+
+HttpResponse WithHeader(HttpResponse response, const std::string& name, const std::string& value) {
+  response.headers.emplace_back(name, value);
+  return response;
+}
+
+const FieldDescriptor* VerbAt(const std::string& path) {
+  constexpr std::string_view kPrefix = "/v1/";
+  if (!path.starts_with(kPrefix)) return nullptr;
+  const auto found = Verbs().find(path.substr(kPrefix.size()));
+  return found == Verbs().end() ? nullptr : found->second;
+}
+
+HttpResponse NoSuchPath(const std::string& path) {
+  std::string message = absl::StrCat("nothing is at ", Quote(path), "; use /healthz, /readyz");
+  message += ", /metrics, or POST to /v1/ and one of";
+  for (const auto& [name, field] : Verbs()) absl::StrAppend(&message, " ", name);
+  return ErrorResponse(absl::NotFoundError(message));
+}
+
+std::string BearerToken(const std::string& header) {
+  const absl::string_view scheme = "Bearer ";
+  if (!absl::StartsWithIgnoreCase(header, scheme)) return "";
+  return std::string(absl::StripAsciiWhitespace(absl::string_view(header).substr(scheme.size())));
+}
+
+// A browser asks permission before it sends this type to another origin, and is
+// given none.
+bool IsJson(const std::string& content_type) {
+  const absl::string_view type = absl::string_view(content_type).substr(0, content_type.find(';'));
+  return absl::EqualsIgnoreCase(absl::StripAsciiWhitespace(type), "application/json");
+}
+
+bool IsPrintable(char c) { return absl::ascii_isprint(static_cast<unsigned char>(c)); }
+
+// The parser quotes its input as it came, over several lines.
+std::string ParserMessage(std::string message) {
+  constexpr std::size_t kShown = 300;
+  message.resize(std::min({message.size(), message.find('\n'), kShown}));
+  std::ranges::replace_if(message, std::not_fn(IsPrintable), '?');
+  return message;
+}
+
+absl::Status ReadProducer(const HttpRequest& http, v1::Request& request) {
+  if (!std::ranges::all_of(http.producer, IsPrintable)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("Priorstream-Producer = ", Quote(http.producer), " is not printable ASCII"));
+  }
+  std::uint64_t sequence = 0;
+  if (!http.sequence.empty() && !absl::SimpleAtoi(http.sequence, &sequence)) {
+    return absl::InvalidArgumentError(absl::StrCat("Priorstream-Sequence = ", Quote(http.sequence),
+                                                   " is not a whole number; count from 1"));
+  }
+  request.set_producer(http.producer);
+  request.set_sequence(sequence);
+  return absl::OkStatus();
+}
+
+absl::Status ReadRequest(const HttpRequest& http, const FieldDescriptor& verb,
+                         v1::Request& request) {
+  auto* message = v1::Request::GetReflection()->MutableMessage(&request, &verb);
+  if (!http.query.empty()) {
+    return absl::InvalidArgumentError("a verb takes no query string; put its fields in the body");
+  }
+  RETURN_IF_ERROR(ReadProducer(http, request));
+  const std::string_view mark = "\xEF\xBB\xBF";
+  const char* start = http.body.data() + (http.body.starts_with(mark) ? mark.size() : 0);
+  const auto size = http.body.size() - static_cast<std::size_t>(start - http.body.data());
+  if (size == 0) return absl::OkStatus();
+  const auto parsed = google::protobuf::util::JsonStringToMessage({start, size}, message);
+  if (parsed.ok()) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("the body is not a ", verb.message_type()->name(),
+                   " in JSON: ", ParserMessage(std::string(parsed.message()))));
+}
+
+HttpResponse ResultResponse(const v1::Reply& reply, const FieldDescriptor& verb) {
+  if (reply.code() != 0) return ErrorResponse(StatusOf(reply));
+  HttpResponse response;
+  if (reply.duplicate()) {
+    response.body = "{}\n";
+    return WithHeader(std::move(response), "Priorstream-Duplicate", "true");
+  }
+  google::protobuf::util::JsonPrintOptions options;
+  options.always_print_primitive_fields = true;
+  const auto& result = v1::Reply::GetReflection()->GetMessage(
+      reply, v1::Reply::descriptor()->FindFieldByNumber(verb.number()));
+  const auto printed = google::protobuf::util::MessageToJsonString(result, &response.body, options);
+  if (!printed.ok()) return ErrorResponse(absl::InternalError(printed.ToString()));
+  response.body += '\n';
+  return response;
+}
+
+HttpResponse CallVerb(Gateway& gateway, const HttpRequest& http, const FieldDescriptor& verb,
+                      Clock::time_point arrival) {
+  v1::Request request;
+  absl::Status status = ReadRequest(http, verb, request);
+  if (status.ok()) status = gateway.Prepare(request);
+  if (!status.ok()) {
+    gateway.CountRefusal(request.verb_case(), status);
+    return ErrorResponse(status);
+  }
+  v1::Reply reply;
+  gateway.Run({&request, 1}, {&reply, 1}, arrival);
+  return ResultResponse(reply, verb);
+}
+
+}  // namespace
+
+HttpResponse ErrorResponse(const absl::Status& status, int http_status) {
+  v1::Reply error;
+  SetError(status, error);
+  HttpResponse response;
+  response.status =
+      http_status != 0 ? http_status : kHttpStatuses.at(static_cast<std::size_t>(status.code()));
+  if (!google::protobuf::util::MessageToJsonString(error, &response.body).ok()) response.body = "{}";
+  response.body += '\n';
+  return response;
+}
+
+std::optional<HttpResponse> AnswerFromHead(Gateway& gateway, const HttpRequest& request) {
+  if (!HostAllowed(gateway.options(), request.host)) {
+    return ErrorResponse(absl::PermissionDeniedError(
+        absl::StrCat("Host = ", Quote(request.host),
+                     " is not a name of this server; add it with --allow-host")));
+  }
+  const bool probe = request.path == "/healthz" || request.path == "/readyz";
+  const bool verb = VerbAt(request.path) != nullptr;
+  if (!probe && !verb && request.path != "/metrics") return NoSuchPath(request.path);
+  if (verb ? request.method != "POST" : request.method != "GET" && request.method != "HEAD") {
+    const std::string allowed = verb ? "POST" : "GET, HEAD";
+    const auto status = absl::InvalidArgumentError(request.path + " takes only " + allowed);
+    return WithHeader(ErrorResponse(status, 405), "Allow", allowed);
+  }
+  if (!probe && !TokenAdmits(gateway.options(), BearerToken(request.authorization))) {
+    const auto status = absl::UnauthenticatedError(
+        "the token is missing or wrong; send the header Authorization: Bearer TOKEN");
+    gateway.CountRefusal(v1::Request::VERB_NOT_SET, status);
+    return WithHeader(ErrorResponse(status), "WWW-Authenticate", "Bearer");
+  }
+  if (verb && !IsJson(request.content_type)) {
+    return ErrorResponse(
+        absl::InvalidArgumentError(absl::StrCat("Content-Type = ", Quote(request.content_type),
+                                                "; send Content-Type: application/json")),
+        415);
+  }
+  if (request.path == "/healthz") return TextResponse(200, "ok\n");
+  return std::nullopt;
+}
+
+HttpResponse Answer(Gateway& gateway, const HttpRequest& request, Clock::time_point arrival) {
+  if (const FieldDescriptor* verb = VerbAt(request.path)) {
+    return CallVerb(gateway, request, *verb, arrival);
+  }
+  const absl::StatusOr<v1::StatsReply> stats = gateway.Stats();
+  if (request.path == "/readyz") {
+    // Needs no token, and so gives no details.
+    return stats.ok() && stats->write_failure().empty()
+               ? TextResponse(200, "ready\n")
+               : TextResponse(503, "changes are being refused; Stats and the log say why\n");
+  }
+  if (!stats.ok()) return ErrorResponse(stats.status());
+  return {200, "text/plain; version=0.0.4; charset=utf-8", gateway.metrics().Render(*stats), {}};
+}
+
+}  // namespace priorstream::server

@@ -1,0 +1,136 @@
+#include "server/metrics.h"
+
+#include <prometheus/counter.h>
+#include <prometheus/gauge.h>
+#include <prometheus/histogram.h>
+#include <prometheus/registry.h>
+#include <prometheus/text_serializer.h>
+#include <unistd.h>
+
+#include <fstream>
+#include <map>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "server/verbs.h"
+
+namespace priorstream::server {
+namespace {
+
+using prometheus::Counter;
+using prometheus::Family;
+using prometheus::Gauge;
+using prometheus::Histogram;
+using prometheus::Registry;
+
+Family<Counter>& Counters(Registry& registry, const std::string& name, const std::string& help) {
+  return prometheus::BuildCounter().Name("priorstream_" + name).Help(help).Register(registry);
+}
+
+Family<Gauge>& Gauges(Registry& registry, const std::string& name, const std::string& help) {
+  return prometheus::BuildGauge().Name("priorstream_" + name).Help(help).Register(registry);
+}
+
+double ResidentBytes() {
+  double total_pages = 0;
+  double resident_pages = 0;
+  std::ifstream("/proc/self/statm") >> total_pages >> resident_pages;
+  return resident_pages * static_cast<double>(sysconf(_SC_PAGESIZE));
+}
+
+void AddModel(const v1::StatsReply::Model& model, Registry& registry) {
+  const prometheus::Labels labels = {{"model", model.name()}};
+  const auto gauge = [&](const char* name, const char* help, auto value) {
+    Gauges(registry, name, help).Add(labels).Set(static_cast<double>(value));
+  };
+  Counters(registry, "rows_total", "Rows learned since the model was created.")
+      .Add(labels)
+      .Increment(static_cast<double>(model.rows()));
+  gauge("tasks", "Tasks held.", model.tasks());
+  gauge("tasks_in_memory", "Tasks held in memory.", model.tasks_in_memory());
+  gauge("prior_version", "The version of the prior in use.", model.prior_version());
+  gauge("progressive_loss", "Mean loss of the rows, each scored before it was learned.",
+        model.progressive_loss());
+  gauge("progressive_log_density", "Mean log density of the rows, likewise.",
+        model.progressive_log_density());
+}
+
+// Made afresh for each scrape, so that a deleted model's series end.
+std::vector<prometheus::MetricFamily> EngineSeries(const v1::StatsReply& stats) {
+  Registry registry;
+  Gauges(registry, "memory_bytes", "Memory that the engine accounts for.")
+      .Add({})
+      .Set(static_cast<double>(stats.memory_bytes()));
+  Gauges(registry, "resident_memory_bytes", "Resident memory of the process.")
+      .Add({})
+      .Set(ResidentBytes());
+  Gauges(registry, "write_failure", "1 while changes are being refused.")
+      .Add({})
+      .Set(stats.write_failure().empty() ? 0 : 1);
+  for (const auto& model : stats.models()) AddModel(model, registry);
+  return registry.Collect();
+}
+
+}  // namespace
+
+struct Metrics::Series {
+  struct Verb {
+    std::string name;
+    Counter* successes;
+    Histogram* seconds;
+  };
+
+  Registry registry;
+  Family<Counter>& requests = Counters(registry, "requests_total", "Requests answered.");
+  Family<Counter>& drops =
+      Counters(registry, "dropped_connections_total", "Connections that the server ended.");
+  Gauge& connections = Gauges(registry, "connections", "Open connections.").Add({});
+  Gauge& queued = Gauges(registry, "queued_bytes", "Requests and replies held.").Add({});
+  // By field number.
+  std::map<int, Verb> verbs;
+};
+
+Metrics::Metrics() : series_(std::make_unique<Series>()) {
+  const Histogram::BucketBoundaries buckets = {1e-4,  2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01,
+                                               0.025, 0.05,   0.1,  0.25, 1,      5,    30};
+  auto& seconds = prometheus::BuildHistogram()
+                      .Name("priorstream_request_duration_seconds")
+                      .Help("From the arrival of a request's batch until its reply is ready.")
+                      .Register(series_->registry);
+  const auto add = [&](int number, const std::string& name) {
+    series_->verbs[number] = {name, &series_->requests.Add({{"verb", name}, {"code", "OK"}}),
+                              &seconds.Add({{"verb", name}}, buckets)};
+  };
+  add(v1::Request::VERB_NOT_SET, "none");
+  for (const auto& [name, field] : Verbs()) add(field->number(), name);
+}
+
+Metrics::~Metrics() = default;
+
+void Metrics::CountRequest(v1::Request::VerbCase verb, int code, double seconds) {
+  const Series::Verb& series = series_->verbs.at(verb);
+  series.seconds->Observe(seconds);
+  if (code == 0) {
+    series.successes->Increment();
+    return;
+  }
+  const std::string name = absl::StatusCodeToString(static_cast<absl::StatusCode>(code));
+  series_->requests.Add({{"verb", series.name}, {"code", name}}).Increment();
+}
+
+void Metrics::CountDrop(const std::string& reason) {
+  series_->drops.Add({{"reason", reason}}).Increment();
+}
+
+void Metrics::SetLoad(std::size_t connections, std::size_t queued_bytes) {
+  series_->connections.Set(static_cast<double>(connections));
+  series_->queued.Set(static_cast<double>(queued_bytes));
+}
+
+std::string Metrics::Render(const v1::StatsReply& stats) const {
+  const prometheus::TextSerializer serializer;
+  return serializer.Serialize(series_->registry.Collect()) +
+         serializer.Serialize(EngineSeries(stats));
+}
+
+}  // namespace priorstream::server

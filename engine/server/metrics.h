@@ -1,0 +1,33 @@
+#ifndef PRIORSTREAM_SERVER_METRICS_H_
+#define PRIORSTREAM_SERVER_METRICS_H_
+
+#include <cstddef>
+#include <memory>
+#include <string>
+
+#include "priorstream/v1/service.pb.h"
+
+namespace priorstream::server {
+
+// What /metrics shows. Thread-safe.
+class Metrics {
+ public:
+  Metrics();
+  ~Metrics();
+
+  void CountRequest(v1::Request::VerbCase verb, int code, double seconds);
+  // A connection that the server ended. `reason` is one of a few fixed words.
+  void CountDrop(const std::string& reason);
+  void SetLoad(std::size_t connections, std::size_t queued_bytes);
+
+  // In Prometheus's text format, with the models' figures from `stats`.
+  std::string Render(const v1::StatsReply& stats) const;
+
+ private:
+  struct Series;
+  std::unique_ptr<Series> series_;
+};
+
+}  // namespace priorstream::server
+
+#endif  // PRIORSTREAM_SERVER_METRICS_H_

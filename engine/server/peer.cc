@@ -1,0 +1,139 @@
+#include "server/peer.h"
+
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
+
+#include <algorithm>
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/post.hpp>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "server/log.h"
+
+namespace priorstream::server {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr milliseconds kLinger = std::chrono::seconds(2);
+// The stall timeout of a server that is stopping.
+constexpr milliseconds kStopGrace = std::chrono::seconds(5);
+
+}  // namespace
+
+void Hub::ResumeWaiting() {
+  if (waiting.empty() || !(budget.has_room() || stopping)) return;
+  asio::post(io, [resumed = std::exchange(waiting, {})] {
+    for (const std::shared_ptr<Peer>& peer : resumed) peer->Resume();
+  });
+}
+
+Peer::Peer(Hub& hub, Accepted accepted)
+    : hub_(hub),
+      socket_(std::move(accepted.socket)),
+      name_(std::move(accepted.name)),
+      count_(accepted.count),
+      share_(hub.budget),
+      trusted_(hub.options.token.empty()) {
+  ++*count_;
+  hub_.peers.insert(this);
+  Log(Level::kDebug, "connected to " + name_);
+}
+
+Peer::~Peer() {
+  hub_.peers.erase(this);
+  Hold(0);
+  --*count_;
+}
+
+void Peer::Expect(Expecting expecting) {
+  expecting_ = expecting;
+  since_ = Clock::now();
+}
+
+void Peer::CheckDeadline(Clock::time_point now) {
+  if (expecting_ == Expecting::kNothing) return;
+  const bool idle = expecting_ == Expecting::kRequest;
+  milliseconds limit = idle && trusted_ ? hub_.options.idle_timeout : hub_.options.stall_timeout;
+  if (hub_.stopping && (limit == milliseconds(0) || limit > kStopGrace)) limit = kStopGrace;
+  if (expecting_ == Expecting::kHangUp) limit = kLinger;
+  if (limit == milliseconds(0) || now - since_ < limit) return;
+  if (expecting_ != Expecting::kHangUp) {
+    const char* what = expecting_ == Expecting::kReading ? "it left replies unread"
+                       : idle                            ? "it was idle"
+                                                         : "it left a request unfinished";
+    ReportDrop(idle ? "idle" : "stalled", absl::StrCat(what, " for ", limit.count(), " ms"));
+  }
+  Close();
+}
+
+void Peer::Hold(std::size_t bytes) {
+  share_.Set(bytes);
+  hub_.gateway.metrics().SetLoad(hub_.peers.size(), hub_.budget.used());
+  hub_.ResumeWaiting();
+}
+
+bool Peer::MayRead(bool unfinished) {
+  if (share_.MayRead(unfinished)) return true;
+  if (unfinished && !std::exchange(waiting_, true)) hub_.waiting.push_back(shared_from_this());
+  return false;
+}
+
+void Peer::Resume() {
+  if (std::exchange(waiting_, false) && !ended_) Advance();
+}
+
+void Peer::Offload(std::function<void()> work, std::function<void()> then) {
+  auto finish = [self = shared_from_this(), then = std::move(then)] {
+    if (!self->ended_) then();
+  };
+  // `finish` is moved back, so that a peer is never destroyed on a worker.
+  auto announce = [guard = asio::make_work_guard(hub_.io), finish = std::move(finish)]() mutable {
+    asio::post(guard.get_executor(), std::move(finish));
+  };
+  hub_.workers.Submit({std::move(work), std::move(announce)});
+}
+
+// Closing a socket that has input unread resets it, which throws away output that
+// is still on its way. So the input is read until the peer hangs up.
+void Peer::Finish() {
+  ErrorCode error;
+  int undelivered = 0;
+  if (hub_.stopping && ioctl(socket_.native_handle(), SIOCOUTQ, &undelivered) == 0 &&
+      undelivered == 0 && socket_.available(error) == 0) {
+    return Close();
+  }
+  ended_ = true;
+  socket_.cancel(error);
+  socket_.shutdown(Socket::shutdown_send, error);
+  Expect(Expecting::kHangUp);
+  Discard();
+}
+
+void Peer::Discard() {
+  socket_.async_read_some(asio::buffer(discarded_),
+                          [self = shared_from_this()](const ErrorCode& error, std::size_t) {
+                            if (!error) self->Discard();
+                          });
+}
+
+void Peer::Close() {
+  ended_ = true;
+  expecting_ = Expecting::kNothing;
+  ErrorCode ignored;
+  socket_.close(ignored);
+}
+
+void Peer::ReportDrop(const std::string& reason, const std::string& detail) {
+  hub_.gateway.metrics().CountDrop(reason);
+  Level level = Level::kDebug;
+  // Peers must not be able to fill the log.
+  if (const auto now = Clock::now(); reason != "idle" && now >= hub_.next_drop_line) {
+    hub_.next_drop_line = now + std::chrono::seconds(1);
+    level = Level::kWarning;
+  }
+  Log(level, absl::StrCat("dropped ", name_, ": ", detail));
+}
+
+}  // namespace priorstream::server

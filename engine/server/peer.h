@@ -1,0 +1,137 @@
+#ifndef PRIORSTREAM_SERVER_PEER_H_
+#define PRIORSTREAM_SERVER_PEER_H_
+
+#include <array>
+#include <boost/asio/generic/stream_protocol.hpp>
+#include <boost/asio/io_context.hpp>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <unordered_set>
+#include <vector>
+
+#include "server/budget.h"
+#include "server/gateway.h"
+#include "server/workers.h"
+
+// Connections. Everything here belongs to the I/O thread.
+namespace priorstream::server {
+
+namespace asio = boost::asio;
+using Protocol = asio::generic::stream_protocol;
+using Socket = asio::basic_stream_socket<Protocol, asio::io_context::executor_type>;
+using ErrorCode = boost::system::error_code;
+
+class Peer;
+
+// What the connections share.
+struct Hub {
+  Hub(asio::io_context& io, Service& service, const ServerOptions& options)
+      : io(io),
+        options(options),
+        gateway(service, options),
+        budget(options.max_queued_bytes, options.max_peer_bytes) {}
+
+  // Lets the peers that wait for the budget try again.
+  void ResumeWaiting();
+
+  asio::io_context& io;
+  const ServerOptions& options;
+  Gateway gateway;
+  Budget budget;
+  std::unordered_set<Peer*> peers;
+  std::vector<std::shared_ptr<Peer>> waiting;
+  Clock::time_point next_drop_line;
+  bool stopping = false;
+  Workers workers;
+};
+
+// An accepted connection. It counts in `*count` for as long as its peer lives.
+struct Accepted {
+  Socket socket;
+  std::string name;
+  std::size_t* count;
+};
+
+// What the two protocols have in common: a deadline, a share of the budget, work
+// on another thread, and an orderly end. It is owned by its pending
+// operations, and by the hub while it waits for the budget.
+class Peer : public std::enable_shared_from_this<Peer> {
+ public:
+  Peer(Hub& hub, Accepted accepted);
+  virtual ~Peer();
+
+  // Starts, or goes on after waiting for the budget.
+  virtual void Advance() = 0;
+  // Answers what has been read in full, and ends.
+  virtual void Drain() = 0;
+  // In place of starting: tells the peer why it is not served.
+  virtual void Refuse(const absl::Status& status) = 0;
+
+  void CheckDeadline(Clock::time_point now);
+  void Resume();
+
+ protected:
+  // Bytes to a read, and what a slow peer must move within the stall timeout.
+  static constexpr std::size_t kChunk = std::size_t{64} << 10;
+
+  // What the peer is expected to do next.
+  enum class Expecting : std::uint8_t { kNothing, kRequest, kMoreBytes, kReading, kHangUp };
+
+  // Starts the time allowed for it.
+  void Expect(Expecting expecting);
+  Expecting expecting() const { return expecting_; }
+  // Until this is called, a server with a token gives the peer little time to idle.
+  void Trust() { trusted_ = true; }
+
+  void Hold(std::size_t bytes);
+  // As Budget::Share::MayRead. If an unfinished request must wait, `Advance` is
+  // called when it may try again.
+  bool MayRead(bool unfinished);
+
+  // Runs `work` on a worker, and then `then` here.
+  void Offload(std::function<void()> work, std::function<void()> then);
+
+  // Ends the connection once the peer has what was written.
+  void Finish();
+  void Close();
+  // Counts and logs why the server is ending the connection.
+  void ReportDrop(const std::string& reason, const std::string& detail);
+  bool ended() const { return ended_; }
+
+  // `handler`, made to keep this peer alive, and to close it on an I/O error.
+  template <class Handler>
+  auto OnSuccess(Handler handler) {
+    return [this, self = shared_from_this(), handler](const ErrorCode& error, std::size_t size) {
+      if (ended_) return;
+      if (error) return Close();
+      handler(size);
+    };
+  }
+
+  Hub& hub() { return hub_; }
+  Socket& socket() { return socket_; }
+
+ private:
+  void Discard();
+
+  Hub& hub_;
+  Socket socket_;
+  std::string name_;
+  std::size_t* count_;
+  Budget::Share share_;
+  Expecting expecting_ = Expecting::kNothing;
+  Clock::time_point since_;
+  bool trusted_;
+  bool waiting_ = false;
+  bool ended_ = false;
+  std::array<char, 4096> discarded_{};
+};
+
+std::shared_ptr<Peer> MakeFramePeer(Hub& hub, Accepted accepted);
+std::shared_ptr<Peer> MakeHttpPeer(Hub& hub, Accepted accepted);
+
+}  // namespace priorstream::server
+
+#endif  // PRIORSTREAM_SERVER_PEER_H_

@@ -1,0 +1,85 @@
+#include "server/server.h"
+
+#include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <thread>
+#include <utility>
+
+#include "api/status_macros.h"
+#include "server/listener.h"
+#include "server/peer.h"
+
+namespace priorstream::server {
+namespace {
+
+// One timer checks every deadline, which is cheaper than a timer for each read.
+constexpr auto kSweepPeriod = std::chrono::milliseconds(100);
+
+class AsioServer final : public Server {
+ public:
+  explicit AsioServer(ServerOptions options) : options_(std::move(options)) {}
+  ~AsioServer() override { Stop(); }
+
+  absl::Status Open() {
+    RETURN_IF_ERROR(frames_.Open(options_.listen, options_));
+    if (options_.http.empty()) return absl::OkStatus();
+    ASSIGN_OR_RETURN(const Address address, ParseAddress(options_.http));
+    if (!address.host.empty()) options_.allowed_hosts.push_back(address.host);
+    return http_.Open(options_.http, options_);
+  }
+
+  void Start(Service& service) override {
+    hub_ = std::make_unique<Hub>(io_, service, options_);
+    frames_.Accept(*hub_);
+    http_.Accept(*hub_);
+    Sweep();
+    thread_ = std::thread([this] { io_.run(); });
+  }
+
+  void Stop() override {
+    if (!thread_.joinable()) return;
+    asio::post(io_, [this] { Drain(); });
+    thread_.join();
+    hub_.reset();
+  }
+
+  std::string address() const override { return frames_.address(); }
+  std::string http_address() const override { return http_.address(); }
+
+ private:
+  // Closing a peer only cancels its operations, so none is destroyed in this loop.
+  void Sweep() {
+    const Clock::time_point now = Clock::now();
+    for (Peer* peer : hub_->peers) peer->CheckDeadline(now);
+    if (hub_->stopping && hub_->peers.empty()) return;
+    sweeper_.expires_after(hub_->stopping ? kSweepPeriod / 20 : kSweepPeriod);
+    sweeper_.async_wait([this](const ErrorCode&) { Sweep(); });
+  }
+
+  void Drain() {
+    hub_->stopping = true;
+    frames_.Close();
+    http_.Close();
+    for (Peer* peer : hub_->peers) peer->Drain();
+    hub_->ResumeWaiting();
+    sweeper_.cancel();
+  }
+
+  ServerOptions options_;
+  asio::io_context io_{1};
+  Listener frames_{io_, MakeFramePeer};
+  Listener http_{io_, MakeHttpPeer};
+  asio::steady_timer sweeper_{io_};
+  std::unique_ptr<Hub> hub_;
+  std::thread thread_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Server>> Server::Listen(const ServerOptions& options) {
+  auto server = std::make_unique<AsioServer>(options);
+  RETURN_IF_ERROR(server->Open());
+  return server;
+}
+
+}  // namespace priorstream::server

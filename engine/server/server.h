@@ -1,0 +1,40 @@
+#ifndef PRIORSTREAM_SERVER_SERVER_H_
+#define PRIORSTREAM_SERVER_SERVER_H_
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "priorstream/service.h"
+#include "server/options.h"
+
+namespace priorstream::server {
+
+// Serves a `Service` as frames and over HTTP. One thread moves bytes for every
+// connection and never blocks. Each connection's requests are parsed and run on
+// a worker thread, so that a slow call holds up its own connection alone.
+//
+// For use from one thread.
+class Server {
+ public:
+  // Takes the addresses. Peers that connect wait for `Start`.
+  static absl::StatusOr<std::unique_ptr<Server>> Listen(const ServerOptions& options);
+
+  // Stops, if that has not been done.
+  virtual ~Server() = default;
+
+  // Called once. `service` must be thread-safe and live until `Stop` returns.
+  virtual void Start(Service& service) = 0;
+
+  // Takes no more connections or requests, and returns when the requests that it
+  // had read in full are answered.
+  virtual void Stop() = 0;
+
+  // With the port that was picked. The second is empty without HTTP.
+  virtual std::string address() const = 0;
+  virtual std::string http_address() const = 0;
+};
+
+}  // namespace priorstream::server
+
+#endif  // PRIORSTREAM_SERVER_SERVER_H_
