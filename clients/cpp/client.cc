@@ -29,6 +29,15 @@ void Fail(const v1::Request& request, const absl::Status& status, v1::Reply& rep
   SetError(status, reply);
 }
 
+std::uint64_t PositionIn(const v1::StatsReply& stats, const std::string& name) {
+  for (const auto& model : stats.models()) {
+    for (const auto& producer : model.producers()) {
+      if (producer.name() == name) return producer.sequence();
+    }
+  }
+  return 0;
+}
+
 class SocketClient final : public Client {
  public:
   SocketClient(std::string name, Address address, ClientOptions options)
@@ -49,8 +58,7 @@ class SocketClient final : public Client {
       const auto run = NextRun(requests.subspan(done));
       status = LearnPositions(run);
       if (!status.ok()) break;
-      status = Send(run, replies.subspan(done, run.size()));
-      done += run.size();
+      done += Send(run, replies.subspan(done, run.size()), status);
     }
     for (; done < requests.size(); ++done) Fail(requests[done], NotSent(status), replies[done]);
   }
@@ -74,33 +82,31 @@ class SocketClient final : public Client {
     return {requests.begin(), last == requests.end() ? last : last + 1};
   }
 
+  // Asks for the positions that are not known. If Stats refuses a model, as one
+  // that does not exist, that refusal answers its changes, and no number is spent.
   absl::Status LearnPositions(std::span<const v1::Request> requests) {
+    refusals_.clear();
     for (const v1::Request& request : requests) {
-      if (!Numbers(request) || positions_.contains(ModelOf(request))) continue;
-      ASSIGN_OR_RETURN(const std::uint64_t position, AskPosition(ModelOf(request)));
-      positions_[ModelOf(request)] = position;
+      const std::string& model = ModelOf(request);
+      if (!Numbers(request) || positions_.contains(model) || refusals_.contains(model)) continue;
+      v1::Request question;
+      question.mutable_stats()->set_model(model);
+      v1::Reply reply;
+      Outgoing outgoing{&question, &reply};
+      RETURN_IF_ERROR(Exchange(channel_, options_, {&outgoing, 1}));
+      if (reply.code() == 0) {
+        positions_[model] = PositionIn(reply.stats(), options_.producer);
+      } else {
+        refusals_[model] = StatusOf(reply);
+      }
     }
     return absl::OkStatus();
   }
 
-  // 0 for a model that Stats refuses: the change will be refused too, with its
-  // own reason.
-  absl::StatusOr<std::uint64_t> AskPosition(const std::string& model) {
-    v1::Request request;
-    request.mutable_stats()->set_model(model);
-    v1::Reply reply;
-    Outgoing outgoing{&request, &reply};
-    RETURN_IF_ERROR(Exchange(channel_, options_, {&outgoing, 1}));
-    for (const auto& stats : reply.stats().models()) {
-      for (const auto& producer : stats.producers()) {
-        if (producer.name() == options_.producer) return producer.sequence();
-      }
-    }
-    return 0;
-  }
-
-  // Checked before numbering, so that a request too large to send leaves no gap.
-  absl::Status CheckSize(const v1::Request& request) const {
+  // Checked before numbering, so that a request that cannot be sent leaves no gap.
+  absl::Status CheckSendable(const v1::Request& request) const {
+    const auto refusal = refusals_.find(ModelOf(request));
+    if (refusal != refusals_.end() && Numbers(request)) return refusal->second;
     constexpr std::size_t kEnvelopeBytes = 32;
     const std::size_t size =
         request.ByteSizeLong() + options_.token.size() + options_.producer.size() + kEnvelopeBytes;
@@ -110,22 +116,32 @@ class SocketClient final : public Client {
                      limits::kFrameBytes, "; put fewer rows in one request"));
   }
 
-  // Fills in every reply, and returns what stopped the exchange.
-  absl::Status Send(std::span<const v1::Request> requests, std::span<v1::Reply> replies) {
+  // Returns how many replies it filled in. Sets `status` if there is no going on.
+  std::size_t Send(std::span<const v1::Request> requests, std::span<v1::Reply> replies,
+                   absl::Status& status) {
     std::vector<Outgoing> batch;
     batch.reserve(requests.size());
     for (std::size_t i = 0; i < requests.size(); ++i) {
       const v1::Request& request = requests[i];
-      if (const absl::Status size = CheckSize(request); !size.ok()) {
-        Fail(request, size, replies[i]);
+      if (const absl::Status sendable = CheckSendable(request); !sendable.ok()) {
+        Fail(request, sendable, replies[i]);
         continue;
       }
       batch.push_back(
           {&request, &replies[i], Numbers(request) ? ++positions_[ModelOf(request)] : 0});
     }
-    absl::Status status = Exchange(channel_, options_, batch);
-    for (const Outgoing& outgoing : batch) Conclude(outgoing, status);
-    return status;
+    status = Exchange(channel_, options_, batch);
+    for (const Outgoing& outgoing : batch) {
+      // The server could not read this one, as for text that is not UTF-8, and ran
+      // none after it. Those are numbered afresh, so that it fails alone.
+      if (!outgoing.answered && absl::IsInvalidArgument(status)) {
+        Fail(*outgoing.request, std::exchange(status, {}), *outgoing.reply);
+        positions_.clear();
+        return static_cast<std::size_t>(outgoing.request - requests.data()) + 1;
+      }
+      Conclude(outgoing, status);
+    }
+    return requests.size();
   }
 
   void Conclude(const Outgoing& outgoing, const absl::Status& failure) {
@@ -159,6 +175,13 @@ class SocketClient final : public Client {
       batch.push_back({&change.request, &unread, change.sequence});
     }
     absl::Status status = Exchange(channel_, options_, batch);
+    if (absl::IsInvalidArgument(status)) {
+      // One cannot be read, so neither it nor those after it can ever be applied.
+      unsettled_.clear();
+      positions_.clear();
+      return absl::FailedPreconditionError(
+          absl::StrCat("changes left over from an earlier call were dropped: ", status.message()));
+    }
     unsettled_.erase(unsettled_.begin(),
                      unsettled_.begin() + std::ranges::count_if(batch, &Outgoing::answered));
     return status;
@@ -187,6 +210,7 @@ class SocketClient final : public Client {
   Channel channel_;
   // The last sequence number given out for each model, where it is known.
   std::map<std::string, std::uint64_t> positions_;
+  std::map<std::string, absl::Status> refusals_;
   std::deque<Unsettled> unsettled_;
 };
 

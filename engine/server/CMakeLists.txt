@@ -1,8 +1,10 @@
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(spdlog REQUIRED)
+find_package(tomlplusplus REQUIRED)
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 
 priorstream_library(server)
 target_link_libraries(priorstream_server
                       PUBLIC priorstream::api
-                      PRIVATE Boost::headers OpenSSL::Crypto PkgConfig::prometheus spdlog::spdlog Threads::Threads)
+                      PRIVATE Boost::headers OpenSSL::Crypto PkgConfig::prometheus spdlog::spdlog
+                              Threads::Threads tomlplusplus::tomlplusplus)

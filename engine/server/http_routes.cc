@@ -143,7 +143,8 @@ HttpResponse ErrorResponse(const absl::Status& status, int http_status) {
   HttpResponse response;
   response.status =
       http_status != 0 ? http_status : kHttpStatuses.at(static_cast<std::size_t>(status.code()));
-  if (!google::protobuf::util::MessageToJsonString(error, &response.body).ok()) response.body = "{}";
+  if (!google::protobuf::util::MessageToJsonString(error, &response.body).ok())
+    response.body = "{}";
   response.body += '\n';
   return response;
 }
