@@ -22,9 +22,16 @@ find_package(Threads REQUIRED)
 include(cmake/targets.cmake)
 
 # From the bottom up: a layer depends only on those before it.
-priorstream_subdirectories(proto engine/api engine/gibbs engine/meta engine/learn engine/store engine/core)
+priorstream_subdirectories(proto engine/api engine/gibbs engine/meta engine/learn engine/store engine/core
+                           clients/cpp)
+
+# What an embedding program links. Eigen is for the helpers that build requests.
+add_library(priorstream_embed INTERFACE)
+add_library(priorstream::priorstream ALIAS priorstream_embed)
+target_link_libraries(priorstream_embed INTERFACE priorstream_core Eigen3::Eigen)
+
 if(PRIORSTREAM_BUILD_CLI)
-  priorstream_subdirectories(engine/server clients/cpp engine/replay engine/rates engine/cli)
+  priorstream_subdirectories(engine/server engine/replay engine/rates engine/cli)
 endif()
 if(PRIORSTREAM_BUILD_TESTS)
   enable_testing()

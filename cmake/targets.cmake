@@ -12,7 +12,7 @@ function(priorstream_defaults target)
   target_compile_features(${target} PUBLIC cxx_std_20)
   target_compile_options(${target} PRIVATE -Wall -Wextra)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
-                                              $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/engine>)
+                                       PRIVATE ${PROJECT_SOURCE_DIR}/engine)
 endfunction()
 
 # The library priorstream_NAME, from every .cc file in and below this directory.
@@ -34,6 +34,8 @@ function(priorstream_protos target root)
       COMMAND protobuf::protoc -I ${root} -I ${PROJECT_SOURCE_DIR}/proto --cpp_out ${out} ${root}/${proto}
       DEPENDS ${root}/${proto})
     target_sources(${target} PRIVATE ${stem}.cc ${stem}.h)
+    # Every generated file defines the same static names.
+    set_source_files_properties(${stem}.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   endforeach()
   target_include_directories(${target} SYSTEM PUBLIC $<BUILD_INTERFACE:${out}>)
   target_link_libraries(${target} PUBLIC protobuf::libprotobuf)

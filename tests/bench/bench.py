@@ -42,12 +42,25 @@ def parse_arguments() -> argparse.Namespace:
     add("--data", type=Path, help="a folder with the real streams; default: rebuild them with R")
     add("--scratch", type=Path, default=BUILD / "bench", help="for streams and data directories")
     add("--programs", type=Path, default=BUILD / "bin", help="the folder of the build to measure")
+    add("--list-needs", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_intermixed_args()
     if unknown := [name for name in arguments.sections if name not in SECTIONS]:
         parser.error(f"there is no section {unknown[0]!r}; choose from {', '.join(SECTIONS)}")
     if arguments.rows < 10_000 or arguments.repeat < 1:
         parser.error("--rows must be at least 10000, and --repeat at least 1")
+    arguments.sections = arguments.sections or list(SECTIONS)
     return arguments
+
+
+def needs(sections: list[str], has_data: bool) -> list[str]:
+    """What ./dev has to install or build first."""
+    modules = {SECTIONS[name].__module__ for name in sections}
+    wanted = {
+        "programs": "programs" in modules,
+        "r": "refit" in sections or ("real" in modules and not has_data),
+        "streams": "real" in modules and not has_data,
+    }
+    return [need for need, is_wanted in wanted.items() if is_wanted]
 
 
 def describe(bench: Bench) -> None:
@@ -60,12 +73,15 @@ def describe(bench: Bench) -> None:
 
 def main() -> None:
     arguments = parse_arguments()
+    if arguments.list_needs:
+        print(*needs(arguments.sections, arguments.data is not None))
+        return
     arguments.scratch.mkdir(parents=True, exist_ok=True)
     bench = Bench(
         arguments.programs, arguments.scratch, arguments.data, arguments.rows, arguments.repeat
     )
     describe(bench)
-    for name in arguments.sections or SECTIONS:
+    for name in arguments.sections:
         SECTIONS[name](bench)
 
 

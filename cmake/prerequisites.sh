@@ -1,0 +1,96 @@
+# What each job of ./dev needs, and how it is installed.
+# shellcheck shell=bash
+
+# A line: the job, its Debian 12 package, and what shows it on another system (a program, or a
+# <header>).
+readonly PREREQUISITES='
+build    g++                 c++
+build    cmake               cmake
+build    ninja-build         ninja
+build    pkg-config          pkg-config
+build    protobuf-compiler   protoc
+build    libabsl-dev         <absl/status/statusor.h>
+build    libboost1.81-dev    <boost/asio.hpp>
+build    libcli11-dev        <CLI/CLI.hpp>
+build    libcsv-dev          <csv.h>
+build    libeigen3-dev       <eigen3/Eigen/Core>
+build    libprotobuf-dev     <google/protobuf/message.h>
+build    librocksdb-dev      <rocksdb/db.h>
+build    libsimdjson-dev     <simdjson.h>
+build    libspdlog-dev       <spdlog/spdlog.h>
+build    libssl-dev          <openssl/crypto.h>
+build    libtomlplusplus-dev <toml++/toml.h>
+build    libutf8proc-dev     <utf8proc.h>
+build    libxxhash-dev       <xxhash.h>
+build    nlohmann-json3-dev  <nlohmann/json.hpp>
+build    prometheus-cpp-dev  <prometheus/registry.h>
+tests    libbenchmark-dev    <benchmark/benchmark.h>
+tests    libgmock-dev        <gmock/gmock.h>
+tests    libgtest-dev        <gtest/gtest.h>
+python   python3-venv        python3
+e2e      chromium            chromium
+e2e      curl                curl
+package  git                 git
+deb      dpkg-dev            dpkg-shlibdeps
+deb      file                file
+format   clang-format        clang-format
+format   git                 git
+format   shellcheck          shellcheck
+tidy     clang-tidy-16       run-clang-tidy-16
+fuzz     clang               clang++
+fuzz     libclang-rt-14-dev  clang++
+r        r-cran-lme4         Rscript
+streams  r-cran-bayesm       Rscript
+streams  r-cran-dslabs       Rscript
+streams  r-cran-mlmrev       Rscript
+'
+
+on_debian_12() {
+  grep -qsx 'ID=debian' /etc/os-release && grep -qsx 'VERSION_ID="12"' /etc/os-release
+}
+
+is_present() {
+  local package=$1 sign=$2
+  if on_debian_12; then
+    [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>/dev/null) == installed ]]
+  elif [[ $sign == '<'* ]]; then
+    printf '#if !__has_include(%s)\n#error\n#endif\n' "$sign" | c++ -E -x c++ - &>/dev/null
+  else
+    command -v "$sign" >/dev/null
+  fi
+}
+
+# Installs what the named jobs lack. On another system, names it and fails.
+need() {
+  local job package sign packages=() descriptions=() as_root=()
+  while read -r job package sign; do
+    if [[ -n $job && " $* " == *" $job "* ]] && ! is_present "$package" "$sign"; then
+      packages+=("$package")
+      descriptions+=("$sign (in Debian: $package)")
+    fi
+  done <<<"$PREREQUISITES"
+  [[ ${#packages[@]} -gt 0 ]] || return 0
+
+  on_debian_12 || fail "install these, and run this again:$(printf '\n  %s' "${descriptions[@]}")"
+  if [[ $EUID -ne 0 ]]; then
+    command -v sudo >/dev/null || fail "as root, run: apt-get install ${packages[*]}"
+    as_root=(sudo)
+  fi
+  say "Installing with apt-get: ${packages[*]}"
+  "${as_root[@]}" apt-get update --quiet
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install --quiet --yes --no-install-recommends --no-remove "${packages[@]}"
+}
+
+# Installs a requirements file into build/venv, unless it has been, and puts that on the PATH.
+need_python() {
+  local requirements=$1 stamp=build/venv/${1//\//-}
+  need python
+  [[ -x build/venv/bin/pip ]] || python3 -m venv build/venv
+  if ! cmp --silent "$requirements" "$stamp"; then
+    say "Installing into build/venv with pip: $(grep -v '^#' "$requirements" | xargs)"
+    build/venv/bin/pip install --quiet --disable-pip-version-check --requirement "$requirements"
+    cp "$requirements" "$stamp"
+  fi
+  PATH=$PWD/build/venv/bin:$PATH
+}
