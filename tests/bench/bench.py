@@ -8,6 +8,7 @@ from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
+import programs
 import real
 import speed
 from harness import Bench
@@ -24,6 +25,8 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
         speed.growth,
         speed.features,
         speed.python,
+        programs.latency,
+        programs.solve,
         real.refit,
         real.accuracy,
         real.clicks,

@@ -155,10 +155,10 @@ def test_a_frame_of_expert_losses_is_matched_by_name(client):
 
 
 def test_backup_is_a_copy_that_can_be_served(tmp_path, run_command):
-    with priorstream.local("--data-dir", tmp_path / "live") as client:
+    with priorstream.local("--data-dir", tmp_path / "live", "--backup-dir", tmp_path) as client:
         client.create_model(features=["a", "b"])
         client.observe("u", X, Y)
-        assert client.backup(tmp_path / "backup") > 0
+        assert client.backup("backup") > 0
     run_command("restore", tmp_path / "backup", "--data-dir", tmp_path / "restored")
     with priorstream.local("--data-dir", tmp_path / "restored") as client:
         assert client.get_task("u").rows == 3

@@ -285,7 +285,7 @@ class AsyncClient:
         return (await self._session.call(pb.Request(stats=pb.StatsRequest(model=model)))).stats
 
     async def backup(self, directory: str | os.PathLike[str]) -> int:
-        """Copies the state into a new directory on the server's machine, and returns its bytes."""
+        """Copies the state into a new directory in the server's --backup-dir. Returns its bytes."""
         request = pb.Request(backup=pb.BackupRequest(directory=os.fspath(directory)))
         return (await self._session.call(request, patient=True)).backup.bytes
 
