@@ -8,3 +8,5 @@ target_link_libraries(priorstream_server
                       PUBLIC priorstream::api
                       PRIVATE Boost::headers OpenSSL::Crypto PkgConfig::prometheus spdlog::spdlog
                               Threads::Threads tomlplusplus::tomlplusplus)
+# GCC warns of the fences in Asio's handlers. The threads here meet only at mutexes.
+target_compile_options(priorstream_server PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)

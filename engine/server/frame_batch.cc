@@ -8,42 +8,14 @@
 #include "absl/strings/str_cat.h"
 #include "api/frame.h"
 #include "api/messages.h"
-#include "google/protobuf/io/coded_stream.h"
-#include "google/protobuf/wire_format_lite.h"
 #include "priorstream/limits.h"
 #include "server/access.h"
+#include "server/prescan.h"
 
 namespace priorstream::server {
 namespace {
 
 constexpr std::size_t kBatchRequests = 4096;
-
-struct Credentials {
-  std::uint64_t id = 0;
-  std::string token;
-};
-
-// Skips the verb. A parsed message can be many times the size of its bytes, which
-// a peer without the token should not be able to bring about.
-std::optional<Credentials> ReadCredentials(std::string_view message) {
-  using Wire = google::protobuf::internal::WireFormatLite;
-  google::protobuf::io::CodedInputStream in(reinterpret_cast<const std::uint8_t*>(message.data()),
-                                            static_cast<int>(message.size()));
-  Credentials found;
-  while (const std::uint32_t tag = in.ReadTag()) {
-    bool read = false;
-    if (tag == Wire::MakeTag(v1::Request::kIdFieldNumber, Wire::WIRETYPE_VARINT)) {
-      read = in.ReadVarint64(&found.id);
-    } else if (tag ==
-               Wire::MakeTag(v1::Request::kTokenFieldNumber, Wire::WIRETYPE_LENGTH_DELIMITED)) {
-      read = Wire::ReadString(&in, &found.token);
-    } else {
-      read = Wire::SkipField(&in, tag);
-    }
-    if (!read) return std::nullopt;
-  }
-  return found;
-}
 
 std::size_t PredictionBytes(const v1::Rows& rows, int quantiles) {
   const auto count = std::max<std::size_t>(
@@ -94,15 +66,16 @@ class Batch {
   // Returns false if the message is not a request.
   bool Add(std::string_view message) {
     ++count_;
-    if (!gateway_.options().token.empty()) {
-      const std::optional<Credentials> credentials = ReadCredentials(message);
-      if (!credentials) return false;
-      if (!TokenAdmits(gateway_.options(), credentials->token)) {
-        Refuse(credentials->id, v1::Request::VERB_NOT_SET,
-               absl::UnauthenticatedError(
-                   "the token is missing or wrong; put the server's in every request"));
-        return true;
-      }
+    const std::optional<Credentials> credentials = ReadCredentials(message);
+    if (!credentials) return false;
+    const absl::Status admission =
+        TokenAdmits(gateway_.options(), credentials->token)
+            ? CheckEntries(message)
+            : absl::UnauthenticatedError(
+                  "the token is missing or wrong; put the server's in every request");
+    if (!admission.ok()) {
+      Refuse(credentials->id, v1::Request::VERB_NOT_SET, admission);
+      return true;
     }
     v1::Request request;
     if (!request.ParseFromArray(message.data(), static_cast<int>(message.size()))) return false;

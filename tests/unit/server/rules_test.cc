@@ -11,6 +11,7 @@
 #include "server/access.h"
 #include "server/budget.h"
 #include "server/frame_batch.h"
+#include "server/prescan.h"
 #include "server/settings.h"
 #include "unit/server/fixture.h"
 
@@ -171,6 +172,26 @@ TEST(Batches, ShareOneCallButStopBeforeTheRepliesGrowTooLarge) {
   const BatchResult result = RunFrames(gateway, large, 1 << 20, Clock::now());
   EXPECT_GT(result.consumed, 0);
   EXPECT_LT(result.replies.size(), 1 << 20);
+}
+
+TEST(Batches, RefuseMillionsOfEmptyRowsUnparsedSlow) {
+  const auto field = [](char tag, const std::string& bytes) {
+    std::string framed(1, tag);
+    EXPECT_TRUE(AppendFrame(v1::Rows(), framed, bytes).ok());
+    return framed;
+  };
+  // Request.observe.rows.named, over and over.
+  const auto request = [&field](const std::string& entry, int entries) {
+    std::string rows;
+    for (int i = 0; i < entries; ++i) rows += entry;
+    return field('\x2a', field('\x1a', rows));
+  };
+  v1::Request parsed;
+  ASSERT_TRUE(parsed.ParseFromString(request(field('\x32', ""), 3)));
+  ASSERT_EQ(parsed.observe().rows().named_size(), 3);
+  EXPECT_FALSE(CheckEntries(request(field('\x32', ""), 4 * limits::kRows + 1)).ok());
+  EXPECT_TRUE(CheckEntries(request(field('\x3a', "an item's id"), limits::kRows)).ok());
+  EXPECT_FALSE(CheckJsonEntries(std::string(4 * limits::kRows + 1, '{')).ok());
 }
 
 TEST(Sizes, NeedAUnitUnlessClearlyBytes) {
