@@ -1,0 +1,81 @@
+#ifndef PRIORSTREAM_GIBBS_KERNELS_H_
+#define PRIORSTREAM_GIBBS_KERNELS_H_
+
+#include <cstddef>
+
+// The inner loops of a task's solve, built once for each instruction set.
+// Matrices are row-major, and padded so that widths are multiples of 4.
+namespace priorstream::gibbs {
+
+using Index = std::ptrdiff_t;
+
+// C = scale A B, or C += scale A B.
+struct Product {
+  // A(i, p) is a[i * a_row + p * a_column].
+  const double* a;
+  Index a_row;
+  Index a_column;
+  const double* b;
+  Index b_stride;
+  double* c;
+  Index c_stride;
+  // C is rows x columns, both multiples of 4, and A has `depth` columns.
+  Index rows;
+  Index columns;
+  Index depth;
+  double scale = 1;
+  bool add = false;
+  // Leave out the 4 x 4 blocks of C below its diagonal.
+  bool upper_c = false;
+  // A is upper triangular.
+  bool upper_a = false;
+};
+
+// Gaussian elimination of `count` rows of `width` numbers, whose first columns
+// hold the upper triangle of a symmetric matrix. Row i is reduced by those
+// before it to a pivot v >= 0, and `scaled` gets it times
+// weights[i] / (weights[i] v + noise), or times 0 if v < floors[i].
+struct Elimination {
+  double* rows;
+  double* scaled;
+  Index width;
+  Index count;
+  const double* weights;
+  double noise;
+  const double* floors;
+};
+
+struct Kernels {
+  const char* name;
+  void (*multiply)(const Product& product);
+  void (*eliminate)(const Elimination& elimination);
+  // Both sizes are multiples of 4.
+  void (*transpose)(const double* from, Index from_stride, Index rows, Index columns, double* to,
+                    Index to_stride);
+  // to(i, j) = (from(i, j) - from(i, 1) center[j]) scale[j].
+  void (*standardise)(const double* from, Index from_stride, Index rows, Index columns,
+                      const double* center, const double* scale, double* to, Index to_stride);
+  // to(i, j) = from(i, j) factors[i].
+  void (*scale_rows)(const double* from, const double* factors, Index rows, Index columns,
+                     double* to);
+  // to[j] -= sum_i factors[i * step] from(i, j).
+  void (*subtract_rows)(const double* from, Index from_stride, const double* factors, Index step,
+                        Index rows, Index columns, double* to);
+  // first[j] += sum_i a(i, 0) b(i, j), and diagonal[j] += sum_i a(i, j) b(i, j).
+  void (*gram_edges)(const double* a, const double* b, Index stride, Index rows, Index columns,
+                     double* first, double* diagonal);
+  // Whether every |values[i]| <= limit, which no NaN is. `count` is any number.
+  bool (*within)(const double* values, Index count, double limit);
+};
+
+const Kernels& BaselineKernels();
+// Null where the build or the processor lacks AVX2 and FMA.
+const Kernels* Avx2Kernels();
+
+// The best that the processor runs, unless PRIORSTREAM_KERNELS=baseline.
+const Kernels& ActiveKernels();
+const char* KernelName();
+
+}  // namespace priorstream::gibbs
+
+#endif  // PRIORSTREAM_GIBBS_KERNELS_H_

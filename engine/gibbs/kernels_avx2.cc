@@ -1,0 +1,11 @@
+#include "gibbs/kernel_bodies.h"
+
+namespace priorstream::gibbs {
+
+#ifdef __AVX2__
+// A constant, so that no code of this file runs before the processor is checked.
+extern constinit const Kernels kAvx2Kernels =
+    KernelBodies<double __attribute__((vector_size(32)))>::Table("avx2");
+#endif
+
+}  // namespace priorstream::gibbs

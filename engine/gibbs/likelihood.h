@@ -1,0 +1,54 @@
+#ifndef PRIORSTREAM_GIBBS_LIKELIHOOD_H_
+#define PRIORSTREAM_GIBBS_LIKELIHOOD_H_
+
+namespace priorstream::gibbs {
+
+// A distribution's first two moments.
+struct Moments {
+  double mean = 0;
+  double variance = 0;
+};
+
+// Of Z(m) = E p(label | s)^power, for a score s ~ N(m, v).
+struct Tilt {
+  double log_z = 0;
+  // d log Z / dm, and minus the second derivative.
+  double slope = 0;
+  double curvature = 0;
+  // The tilted variance over v. It is 1 - v curvature, without the cancellation.
+  double shrinkage = 1;
+};
+
+// A log-concave p(label | score), for expectation propagation.
+class Likelihood {
+ public:
+  // log p, its derivative in the score, and minus its second derivative.
+  struct Local {
+    double value;
+    double slope;
+    double curvature;
+  };
+
+  virtual ~Likelihood() = default;
+
+  // Leaves out `LogConstant`, which does not depend on the score.
+  virtual Local At(double label, double score) const = 0;
+  virtual double LogConstant(double /*label*/) const { return 0; }
+
+  // The expected label at a score.
+  virtual double Link(double score) const = 0;
+  // Of the label, averaged over a Gaussian score.
+  virtual Moments Label(const Moments& score) const = 0;
+  // A typical spread of scores, which is the hyper-prior's unit.
+  virtual double ScoreScale() const = 0;
+
+  // By quadrature about the tilted distribution's mode.
+  virtual Tilt Integrate(double label, double power, const Moments& score) const;
+};
+
+const Likelihood& Logistic();
+const Likelihood& Poisson();
+
+}  // namespace priorstream::gibbs
+
+#endif  // PRIORSTREAM_GIBBS_LIKELIHOOD_H_

@@ -1,0 +1,92 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numbers>
+
+#include "gibbs/likelihood.h"
+
+namespace priorstream::gibbs {
+namespace {
+
+// Evenly spaced nodes under a standard normal: within 1e-6 for variances up to 4.
+constexpr int kLogisticNodes = 24;
+constexpr double kLogisticStep = 0.6;
+constexpr double kFirstNode = -0.5 * (kLogisticNodes - 1) * kLogisticStep;
+
+const std::array<double, kLogisticNodes> kNodeWeights = [] {
+  std::array<double, kLogisticNodes> weights{};
+  double total = 0;
+  for (int j = 0; j < kLogisticNodes; ++j) {
+    const double z = kFirstNode + j * kLogisticStep;
+    total += weights[j] = std::exp(-0.5 * z * z);
+  }
+  for (double& weight : weights) weight /= total;
+  return weights;
+}();
+
+class LogisticLikelihood final : public Likelihood {
+ public:
+  Local At(double label, double score) const override {
+    const double sign = 2 * label - 1;
+    const double margin = sign * score;
+    const double tail = std::exp(-std::abs(margin));
+    const double likelier = 1 / (1 + tail);
+    return {std::min(margin, 0.0) - std::log1p(tail),
+            sign * (margin > 0 ? tail * likelier : likelier), tail * likelier * likelier};
+  }
+
+  double Link(double score) const override { return 1 / (1 + std::exp(-score)); }
+
+  Moments Label(const Moments& score) const override {
+    // The rarer label's probability is the one with all its digits.
+    const double rarer = score.mean > 0 ? 0 : 1;
+    const double p = IsOrdinary(1, score) ? Sum(-std::abs(score.mean), score.variance)[0]
+                                          : std::exp(Integrate(rarer, 1, score).log_z);
+    return {rarer == 1 ? p : 1 - p, p * (1 - p)};
+  }
+
+  // The logistic distribution's standard deviation.
+  double ScoreScale() const override { return std::numbers::pi / std::numbers::sqrt3; }
+
+  Tilt Integrate(double label, double power, const Moments& score) const override {
+    if (!IsOrdinary(power, score)) return Likelihood::Integrate(label, power, score);
+    const double sign = 2 * label - 1;
+    const auto [z, first, second] = Sum(sign * score.mean, score.variance);
+    const double miss = first / z;
+    const double curvature = miss - 2 * second / z + miss * miss;
+    return {std::log(z), sign * miss, curvature, 1 - score.variance * curvature};
+  }
+
+ private:
+  static bool IsOrdinary(double power, const Moments& score) {
+    return power == 1 && score.variance <= 4 && std::abs(score.mean) < 100;
+  }
+
+  // E p, E pq and E pq^2, for p = 1 - q the logistic function of N(margin, variance).
+  // The odds at the nodes are a geometric series, so two exponentials give them all.
+  static std::array<double, 3> Sum(double margin, double variance) {
+    using Pair = double __attribute__((vector_size(16)));
+    const double sd = std::sqrt(variance);
+    const double ratio = std::exp(-sd * kLogisticStep);
+    Pair odds = std::exp(-margin - sd * kFirstNode) * Pair{1, ratio};
+    std::array<Pair, 3> sums{};
+    for (int j = 0; j < kLogisticNodes; j += 2, odds *= ratio * ratio) {
+      const Pair p = 1 / (1 + odds);
+      const Pair q = odds * p;
+      const Pair mass = Pair{kNodeWeights[j], kNodeWeights[j + 1]} * p;
+      sums[0] += mass;
+      sums[1] += mass * q;
+      sums[2] += mass * q * q;
+    }
+    return {sums[0][0] + sums[0][1], sums[1][0] + sums[1][1], sums[2][0] + sums[2][1]};
+  }
+};
+
+}  // namespace
+
+const Likelihood& Logistic() {
+  static const LogisticLikelihood kLikelihood;
+  return kLikelihood;
+}
+
+}  // namespace priorstream::gibbs

@@ -1,0 +1,157 @@
+#include "gibbs/sites.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "gibbs/solver.h"
+
+namespace priorstream::gibbs {
+
+Site MatchSite(const Likelihood& likelihood, double label, double power, const Moments& cavity) {
+  const Tilt tilt = likelihood.Integrate(label, power, cavity);
+  // A confident miss pulls on the score with almost no curvature. The floor
+  // keeps that pull, and keeps the site's location within reach of rounding.
+  const double floor = std::max(1e-6 * std::abs(tilt.slope), 1e-100);
+  const double precision = std::max(tilt.curvature / tilt.shrinkage, floor);
+  const double widening = 1 + precision * cavity.variance;
+  const double gap = tilt.slope * widening / precision;
+  return {precision, cavity.mean + gap, tilt.log_z + 0.5 * (std::log(widening) + gap * tilt.slope)};
+}
+
+void SiteWindow::Clear() {
+  columns_ = 0;
+  values_.clear();
+}
+
+void SiteWindow::Add(const double* row, Index columns, const Outcome& outcome) {
+  if (columns > columns_) {
+    std::vector<double> wider(size() * (columns + kFields));
+    for (Index i = 0; i < size(); ++i) {
+      std::copy_n(entry(i), columns_ + kFields, &wider[i * (columns + kFields)]);
+    }
+    values_.assign(wider.begin(), wider.end());
+    columns_ = columns;
+  }
+  values_.insert(values_.end(),
+                 {outcome.label, outcome.offset, outcome.weight, outcome.power, 0.0, 0.0, 0.0});
+  values_.insert(values_.end(), row, row + columns);
+}
+
+void SiteWindow::AppendTo(Potential& out, Index begin, Index end) const {
+  for (Index i = begin; i < end; ++i) {
+    const double* fields = entry(i);
+    double* row = out.AddRow(fields[kPrecision]);
+    std::copy_n(fields + kFields, columns_, row);
+    row[kTarget] = fields[kLocation] - fields[kOffset];
+    out.tally() += {fields[kWeight], 0, fields[kLogScale]};
+  }
+}
+
+void SiteWindow::Spill(Cache& cache) {
+  const Index excess = size() - kCapacity;
+  if (excess <= 0) return;
+  thread_local Potential oldest;
+  oldest.Reset(columns_);
+  AppendTo(oldest, 0, excess);
+  cache.Add(oldest);
+  values_.erase(values_.begin(), values_.begin() + excess * (columns_ + kFields));
+}
+
+void SiteWindow::Fade(double factor) {
+  for (Index i = 0; i < size(); ++i) {
+    for (const Field field : {kWeight, kPower, kPrecision, kLogScale}) entry(i)[field] *= factor;
+  }
+}
+
+void SiteWindow::Pack(std::vector<double>& out) const {
+  out.push_back(static_cast<double>(columns_));
+  PackList(values_, out);
+}
+
+void SiteWindow::Unpack(Unpacker& in) {
+  columns_ = in.Count();
+  in.List(values_);
+}
+
+void Propagation::Start(const Likelihood& likelihood, const FactoredPrior& prior,
+                        const Cache& cache, Index columns, SiteWindow& window) {
+  likelihood_ = &likelihood;
+  window_ = &window;
+  const Index n = window.size();
+  thread_local Potential rows;
+  thread_local Solver solver;
+  rows.Reset(columns);
+  cache.AppendTo(rows);
+  const Index first = rows.rows();
+  window.AppendTo(rows, 0, n);
+  std::fill_n(rows.weights() + first, n, 0.0);
+  solver.Solve(prior, prior.collapsed(), rows);
+
+  stride_ = Pad(n);
+  double* covariance = Scratch(state_, (stride_ + 2) * stride_);
+  double* means = covariance + stride_ * stride_;
+  std::fill_n(covariance, (stride_ + 2) * stride_, 0.0);
+  for (Index i = 0; i < n; ++i) {
+    means[i] = solver.Mean(first + i) + window.entry(i)[SiteWindow::kOffset];
+    for (Index j = i; j < n; ++j) {
+      covariance[i * stride_ + j] = solver.Covariance(first + i, first + j);
+    }
+  }
+  for (Index i = 0; i < n; ++i) {
+    const double* fields = window.entry(i);
+    const double precision = fields[SiteWindow::kPrecision];
+    if (precision > 0) Absorb(i, precision, precision * (fields[SiteWindow::kLocation] - means[i]));
+  }
+}
+
+// Multiplies in a factor on score i, given by its curvature and its slope at the
+// score's mean. Only the covariance's upper triangle is kept.
+void Propagation::Absorb(Index i, double precision, double pull) {
+  double* covariance = state_.data();
+  double* means = covariance + stride_ * stride_;
+  double* column = means + stride_;
+  for (Index j = 0; j < i; ++j) column[j] = covariance[j * stride_ + i];
+  std::copy_n(covariance + i * stride_ + i, stride_ - i, column + i);
+  const double damping = 1 / (1 + precision * std::max(column[i], 0.0));
+  const double step = -pull * damping;
+  const Kernels& kernels = ActiveKernels();
+  kernels.subtract_rows(column, stride_, &step, 1, 1, stride_, means);
+  kernels.multiply({column, 1, stride_, column, stride_, covariance, stride_, stride_, stride_, 1,
+                    -precision * damping, true, true});
+}
+
+double Propagation::Sweep(Index begin, Index end) {
+  const double* means = state_.data() + stride_ * stride_;
+  double largest = 0;
+  for (Index i = begin; i < end; ++i) {
+    double* fields = window_->entry(i);
+    const double precision = fields[SiteWindow::kPrecision];
+    const double variance = std::max(state_[i * stride_ + i], 0.0);
+    // The cavity's share of the precision. When it is lost in rounding, the row
+    // decides its own score, and its site does not depend on the cavity.
+    const double share = 1 - precision * variance;
+    if (share < 1e-7 || fields[SiteWindow::kPower] == 0) continue;
+    const double old_pull = precision * (fields[SiteWindow::kLocation] - means[i]);
+    const Moments cavity{means[i] - old_pull * variance / share, variance / share};
+    const Site site =
+        MatchSite(*likelihood_, fields[SiteWindow::kLabel], fields[SiteWindow::kPower], cavity);
+    fields[SiteWindow::kPrecision] = site.precision;
+    fields[SiteWindow::kLocation] = site.location;
+    fields[SiteWindow::kLogScale] = site.log_scale;
+    const double pull = site.precision * (site.location - means[i]) - old_pull;
+    largest = std::max({largest, std::abs(pull) * std::sqrt(variance),
+                        std::abs(site.precision - precision) * variance});
+    Absorb(i, site.precision - precision, pull);
+  }
+  return largest;
+}
+
+void Propagation::Converge(Index end) {
+  constexpr int kMostSweeps = 8;
+  // A sweep leaves an error several times smaller than its largest change.
+  constexpr double kSettled = 0.15;
+  for (int sweep = 0; sweep < kMostSweeps && Sweep(0, end) > kSettled; ++sweep) {
+  }
+}
+
+}  // namespace priorstream::gibbs
