@@ -1,0 +1,113 @@
+#ifndef PRIORSTREAM_STORE_DATABASE_H_
+#define PRIORSTREAM_STORE_DATABASE_H_
+
+#include <cstddef>
+#include <future>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "store/disk.h"
+
+namespace rocksdb {
+class Cache;
+class DB;
+class Iterator;
+class WriteBatch;
+}  // namespace rocksdb
+
+namespace priorstream::store {
+
+// Writes that take effect in order, all or none.
+class Changes {
+ public:
+  explicit Changes(std::size_t reserved_bytes = 0);
+  // From another's `bytes`.
+  explicit Changes(std::string bytes);
+  ~Changes();
+
+  // The value is the concatenation of `head` and `tail`.
+  void Put(std::string_view key, std::string_view head, std::string_view tail = {});
+  void Delete(std::string_view key);
+  // Deletes the keys from `begin` up to, and without, `end`.
+  void DeleteRange(std::string_view begin, std::string_view end);
+
+  std::string_view bytes() const;
+  // Not OK if a write was too large to hold.
+  const absl::Status& status() const { return status_; }
+
+ private:
+  friend class Database;
+  std::unique_ptr<rocksdb::WriteBatch> batch_;
+  absl::Status status_;
+};
+
+// Keys and values in order, as they were when the cursor was made.
+class Cursor {
+ public:
+  Cursor(Cursor&&) noexcept;
+  ~Cursor();
+
+  // Moves to the first key, and then to each next one. After false, see `status`.
+  bool Next();
+  std::string_view key() const;
+  std::string_view value() const;
+  absl::Status status() const;
+
+ private:
+  friend class Database;
+  struct Parts;
+  explicit Cursor(std::unique_ptr<Parts> parts);
+  std::unique_ptr<Parts> parts_;
+};
+
+// The checkpointed state: RocksDB, without a log of its own. Reads are
+// thread-safe and wait for no write. `Compact` may run beside `Commit`; the other
+// writing methods must take turns.
+class Database {
+ public:
+  static absl::StatusOr<std::unique_ptr<Database>> Create(Disk disk, const std::string& directory);
+  // For reading only, so that the files can be checked before any is touched.
+  static absl::StatusOr<std::unique_ptr<Database>> Open(Disk disk, const std::string& directory,
+                                                        std::size_t cache_bytes);
+  ~Database();
+
+  // Calls `use` on the value, if the key has one.
+  absl::Status Get(std::string_view key,
+                   absl::FunctionRef<absl::Status(std::string_view)> use) const;
+  // From `begin` up to, and without, `end`.
+  Cursor Scan(std::string_view begin, std::string_view end) const;
+  std::size_t MemoryBytes() const;
+
+  // Opens the files for writing, afresh: RocksDB then forgets the keys that it
+  // had noted of files now gone. Waits for the cursors that are open.
+  absl::Status Reopen();
+  // Returns once the changes are on the disk.
+  absl::Status Commit(const Changes& changes);
+  // Rewrites every table without what was deleted or overwritten.
+  absl::Status Compact();
+  // Stops all writing for good, also in the background. Reads go on.
+  void StopWriting();
+
+ private:
+  enum class Mode { kCreate, kRead, kWrite };
+  Database(Disk disk, std::string directory, std::size_t cache_bytes);
+  // Opens a handle and puts it in place of the current one.
+  absl::Status Connect(Mode mode);
+  std::shared_ptr<rocksdb::DB> handle() const;
+
+  const Disk disk_;
+  const std::string directory_;
+  const std::shared_ptr<rocksdb::Cache> cache_;
+  mutable std::mutex mutex_;
+  std::shared_ptr<rocksdb::DB> handle_;
+  // Ready once the handle for writing has been closed.
+  std::future<void> writer_closed_;
+};
+
+}  // namespace priorstream::store
+
+#endif  // PRIORSTREAM_STORE_DATABASE_H_

@@ -1,0 +1,150 @@
+#include "store/directory.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+#include <system_error>
+#include <utility>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "api/status_macros.h"
+#include "store/journal.h"
+
+namespace priorstream::store {
+namespace {
+
+constexpr std::string_view kFirstSegmentKey = "j";
+
+std::string Named(const std::string& path) {
+  return absl::StrCat("data directory \"", absl::CHexEscape(path), "\"");
+}
+
+absl::Status Unusable(const std::string& path, std::error_code error) {
+  const bool missing = error == std::errc::no_such_file_or_directory;
+  return {missing ? absl::StatusCode::kNotFound : absl::StatusCode::kFailedPrecondition,
+          absl::StrCat(Named(path), " cannot be used: ", error.message())};
+}
+
+}  // namespace
+
+std::string FormatLine(const std::string& kind) {
+  return absl::StrCat("priorstream ", kind, " ", kFormatVersion, "\n");
+}
+
+absl::Status CheckFormatLine(const std::string& line, const std::string& kind,
+                             const std::string& path) {
+  if (line == FormatLine(kind)) return absl::OkStatus();
+  absl::string_view rest = line;
+  int version = 0;
+  if (absl::ConsumePrefix(&rest, absl::StrCat("priorstream ", kind, " ")) &&
+      absl::SimpleAtoi(rest, &version) && version > kFormatVersion) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(absl::CHexEscape(path), " has format version ", version,
+                     ", and this release reads up to ", kFormatVersion, "; use a newer release"));
+  }
+  return Damaged(path, "it does not name a format");
+}
+
+absl::StatusOr<std::uint64_t> GetFirstSegment(const Database& database) {
+  std::string text;
+  RETURN_IF_ERROR(database.Get(kFirstSegmentKey, [&](std::string_view value) {
+    text = value;
+    return absl::OkStatus();
+  }));
+  std::uint64_t segment = 0;
+  if (!absl::SimpleAtoi(text, &segment)) return Damaged("the checkpoint", "no journal position");
+  return segment;
+}
+
+void SetFirstSegment(std::uint64_t segment, Changes& changes) {
+  changes.Put(kFirstSegmentKey, std::to_string(segment));
+}
+
+Directory::Directory(Disk disk, std::string path, int lock)
+    : disk_(disk), path_(std::move(path)), lock_(lock) {}
+
+Directory::~Directory() { close(lock_); }
+
+absl::StatusOr<std::unique_ptr<Directory>> Directory::Lock(Disk disk, const std::string& path,
+                                                           bool create) {
+  std::error_code error;
+  // Absolute, so that the program may change its working directory.
+  const std::string absolute = std::filesystem::absolute(path, error);
+  if (create && !error && std::filesystem::create_directories(absolute, error)) {
+    RETURN_IF_ERROR(disk.SyncDirectory(absolute + "/.."));
+  }
+  if (error) return Unusable(path, error);
+
+  const int lock = open(absolute.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (lock < 0) return Unusable(path, {errno, std::generic_category()});
+  std::unique_ptr<Directory> directory(new Directory(disk, absolute, lock));
+  if (flock(lock, LOCK_EX | LOCK_NB) == 0) return directory;
+  if (errno != EWOULDBLOCK) return Unusable(path, {errno, std::generic_category()});
+  return absl::FailedPreconditionError(absl::StrCat(
+      Named(path), " is locked: it is in use by another process or engine; stop that one first"));
+}
+
+absl::StatusOr<std::unique_ptr<Directory>> Directory::Open(Disk disk, const std::string& path,
+                                                           bool create) {
+  ASSIGN_OR_RETURN(auto directory, Lock(disk, path, create));
+  const std::string format = directory->format_path();
+  ASSIGN_OR_RETURN(const bool used, disk.Exists(format));
+  if (!used) {
+    if (!create) return absl::NotFoundError(Named(path) + " holds no data: it has no FORMAT file");
+    RETURN_IF_ERROR(directory->SetUp([](Database&) { return absl::OkStatus(); }));
+  }
+  ASSIGN_OR_RETURN(const std::string line, disk.Read(format));
+  RETURN_IF_ERROR(CheckFormatLine(line, "data", format));
+  return directory;
+}
+
+absl::Status Directory::Create(Disk disk, const std::string& path, Filler fill) {
+  ASSIGN_OR_RETURN(const auto directory, Lock(disk, path, /*create=*/true));
+  ASSIGN_OR_RETURN(const bool used, disk.Exists(directory->format_path()));
+  if (used) return absl::AlreadyExistsError(Named(path) + " holds data already; name a new one");
+  return directory->SetUp(fill);
+}
+
+absl::Status Directory::ClearUnfinishedSetUp(const std::string& marker) const {
+  ASSIGN_OR_RETURN(const bool unfinished, disk_.Exists(marker));
+  for (const std::string& part : {database_path(), journal_path()}) {
+    ASSIGN_OR_RETURN(const bool exists, disk_.Exists(part));
+    if (!exists) continue;
+    if (!unfinished) {
+      return absl::DataLossError(absl::StrCat(Named(path_), " has no FORMAT file, but has ",
+                                              absl::CHexEscape(part),
+                                              "; name a new directory, or restore from a backup"));
+    }
+    std::error_code error;
+    std::filesystem::remove_all(part, error);
+    if (error) return Unusable(path_, error);
+  }
+  return absl::OkStatus();
+}
+
+// FORMAT is written first under another name, which marks the rest as ours to
+// delete, and gets its own name last.
+absl::Status Directory::SetUp(Filler fill) const {
+  const std::string marker = format_path() + ".new";
+  RETURN_IF_ERROR(ClearUnfinishedSetUp(marker));
+  RETURN_IF_ERROR(disk_.Write(marker, FormatLine("data")));
+  RETURN_IF_ERROR(disk_.SyncDirectory(path_));
+
+  RETURN_IF_ERROR(Journal::Create(disk_, journal_path()));
+  ASSIGN_OR_RETURN(const auto database, Database::Create(disk_, database_path()));
+  RETURN_IF_ERROR(fill(*database));
+  Changes changes;
+  SetFirstSegment(Journal::kFirstSegment, changes);
+  RETURN_IF_ERROR(database->Commit(changes));
+
+  RETURN_IF_ERROR(disk_.Rename(marker, format_path()));
+  return disk_.SyncDirectory(path_);
+}
+
+}  // namespace priorstream::store
