@@ -14,9 +14,12 @@ namespace priorstream {
 struct EngineOptions {
   // Where state is stored. Empty keeps it in memory only.
   std::string data_dir;
-  // Whether a change reaches the disk before it is acknowledged.
+  // Whether a `data_dir` that is missing or unused is set up, or refused.
+  bool create_if_missing = true;
+  // Whether a change reaches the disk before it is acknowledged. If not, it
+  // survives a crash of the process, but maybe not of the machine.
   bool sync = true;
-  // Bytes. Beyond it, cold tasks stay on disk. 0: no budget.
+  // Bytes. Beyond it, cold tasks stay on disk. 0: no budget. Needs `data_dir`.
   std::size_t memory_budget = 0;
   // Threads that share a batch of `Observe` requests.
   int threads = 1;
@@ -28,6 +31,10 @@ struct EngineOptions {
 class Engine : public Service {
  public:
   static absl::StatusOr<std::unique_ptr<Engine>> Open(const EngineOptions& options = {});
+
+  // Builds a new data directory from the directory that `Backup` made. A damaged
+  // backup is refused, and so is a `data_dir` that holds data.
+  static absl::Status Restore(const std::string& backup, const std::string& data_dir);
 
   // Writes everything out and refuses further requests. The destructor does the
   // same, but cannot report a failure.

@@ -1,0 +1,81 @@
+#ifndef PRIORSTREAM_CORE_CATALOG_H_
+#define PRIORSTREAM_CORE_CATALOG_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/model.h"
+#include "core/stored.pb.h"
+#include "store/database.h"
+
+namespace priorstream::core {
+
+// The models by name: takes each request to its model, and creates and deletes
+// them. Thread-safe. Requests have passed `CheckEnvelope`.
+class Catalog {
+ public:
+  explicit Catalog(Commons& commons) : commons_(commons) {}
+
+  // Reads the last checkpoint. Tasks stay on disk until they are needed.
+  absl::Status Load();
+  // Recovers an entry that holds a learner or no change.
+  absl::Status Restate(const stored::Entry& entry);
+  // There is no limit before this is called: recovery must not meet one.
+  void LimitModels(std::size_t limit) { max_models_ = limit; }
+
+  // Applies one change or a batch from the front of `requests`, and returns how
+  // many it has answered.
+  std::size_t Change(std::span<const v1::Request> requests, std::span<v1::Reply> replies);
+  // Any verb that is not a change, but for Backup.
+  absl::Status Read(const v1::Request& request, v1::Reply& reply) const;
+
+  // A checkpoint's steps, as in TaskTable. They need the gate to themselves.
+  void Export(store::Changes& changes) const;
+  void Seal();
+  void Stored();
+
+  // Evicts from the model that has most to give. False if none has anything.
+  bool Evict(std::size_t wanted);
+
+ private:
+  std::shared_ptr<Model> Find(const std::string& name) const;
+  std::vector<std::shared_ptr<Model>> All() const;
+  absl::Status GetStats(const v1::StatsRequest& request, v1::StatsReply& reply) const;
+
+  // These need the model's writer lock.
+  std::size_t ChangeModel(Model& model, std::span<const v1::Request> requests,
+                          std::span<v1::Reply> replies);
+  absl::Status ApplyToModel(Model& model, const v1::Request& request, v1::Reply& reply);
+  void Delete(Model& model, const v1::Request& request);
+
+  // These need `names_`.
+  void ChangeAbsent(const v1::Request& request, v1::Reply& reply);
+  absl::Status Create(const v1::Request& request, v1::CreateModelReply& reply);
+  std::uint64_t LastWhileAbsent(const v1::Request& request) const;
+  void UseWhileAbsent(const std::string& model, const std::string& producer,
+                      std::uint64_t sequence);
+
+  Commons& commons_;
+  std::size_t max_models_ = SIZE_MAX;
+
+  // The writer's lock for all names that have no model. It comes after a model's
+  // writer lock, and before the gate. The two members change under both.
+  std::mutex names_;
+  stored::Catalog stored_;
+  // Since the last checkpoint.
+  std::vector<std::uint64_t> deleted_;
+
+  mutable std::mutex models_mutex_;
+  std::map<std::string, std::shared_ptr<Model>> models_;
+};
+
+}  // namespace priorstream::core
+
+#endif  // PRIORSTREAM_CORE_CATALOG_H_

@@ -1,0 +1,233 @@
+#include "priorstream/engine.h"
+
+#include <algorithm>
+#include <atomic>
+#include <condition_variable>
+#include <mutex>
+#include <shared_mutex>
+#include <thread>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "api/messages.h"
+#include "api/status_macros.h"
+#include "core/state.h"
+#include "core/tuning.h"
+#include "store/backup.h"
+
+namespace priorstream {
+namespace core {
+namespace {
+
+constexpr int kMostThreads = 256;
+
+absl::Status CheckOptions(const EngineOptions& options) {
+  if (options.threads < 1 || options.threads > kMostThreads) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("threads = ", options.threads, " is outside [1, ", kMostThreads, "]"));
+  }
+  if (options.max_models < 1) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("max_models = ", options.max_models, " is less than 1"));
+  }
+  if (options.memory_budget != 0 && options.data_dir.empty()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("memory_budget = ", options.memory_budget,
+                     " needs a data directory to keep cold tasks in; set both or neither"));
+  }
+  return absl::OkStatus();
+}
+
+// Leaves the result, whose memory the next one may reuse.
+void StartReply(const v1::Request& request, v1::Reply& reply) {
+  reply.set_id(request.id());
+  reply.set_code(0);
+  reply.clear_message();
+  reply.set_duplicate(false);
+}
+
+// Runs requests on the current `State`, and replaces that when the disk fails and
+// when it works again. Its thread takes the checkpoints and retries the disk.
+class LocalEngine final : public Engine {
+ public:
+  LocalEngine(const EngineOptions& options, const Tuning& tuning)
+      : pool_(options.threads), setting_{options, tuning, &pool_, nullptr, [this] { Wake(); }} {}
+  ~LocalEngine() override { LocalEngine::Close().IgnoreError(); }
+
+  absl::Status Start();
+  void CallMany(std::span<const v1::Request> requests, std::span<v1::Reply> replies) override;
+  absl::Status Close() override;
+
+ private:
+  // An error if the disk cannot even be read, or the engine is closed.
+  absl::StatusOr<std::shared_ptr<State>> current() const;
+  void Install(absl::StatusOr<std::shared_ptr<State>> state);
+
+  // Replaces a spoiled state with one that has only what was committed.
+  void RollBack(const std::shared_ptr<State>& spoiled);
+  void TryWritingAgain();
+  void Wake();
+  void Maintain();
+
+  std::unique_ptr<store::Directory> directory_;
+  ThreadPool pool_;
+  Setting setting_;
+
+  // Shared by the calls in progress, so that `Close` can wait for them.
+  std::shared_mutex calls_;
+  std::atomic<bool> closing_ = false;
+  std::mutex close_mutex_;
+
+  // Held while the state is replaced.
+  std::mutex replace_mutex_;
+  // Since the disk failed: the end of the changes that were acknowledged.
+  std::optional<store::JournalPosition> limit_;
+
+  mutable std::mutex mutex_;
+  absl::StatusOr<std::shared_ptr<State>> state_;
+  std::condition_variable wakeup_;
+  bool woken_ = false;
+  std::thread maintainer_;
+};
+
+absl::Status LocalEngine::Start() {
+  const EngineOptions& options = setting_.options;
+  if (!options.data_dir.empty()) {
+    ASSIGN_OR_RETURN(directory_, store::Directory::Open(setting_.tuning.disk, options.data_dir,
+                                                        options.create_if_missing));
+    setting_.directory = directory_.get();
+  }
+  ASSIGN_OR_RETURN(auto state, State::Recover(setting_, std::nullopt, absl::OkStatus()));
+  // On a disk that is full or read-only, the engine still answers reads.
+  if (absl::Status status = state->StartWriting(); absl::IsDataLoss(status)) return status;
+  Install(std::move(state));
+  if (directory_ != nullptr) maintainer_ = std::thread([this] { Maintain(); });
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::shared_ptr<State>> LocalEngine::current() const {
+  const std::lock_guard lock(mutex_);
+  return state_;
+}
+
+void LocalEngine::Install(absl::StatusOr<std::shared_ptr<State>> state) {
+  const std::lock_guard lock(mutex_);
+  std::swap(state_, state);
+}
+
+void LocalEngine::CallMany(std::span<const v1::Request> requests, std::span<v1::Reply> replies) {
+  const auto refuse_all = [&](const absl::Status& status) {
+    for (v1::Reply& reply : replies) SetError(status, reply);
+  };
+  if (requests.size() != replies.size()) {
+    return refuse_all(absl::InvalidArgumentError(absl::StrCat(
+        "CallMany got ", requests.size(), " requests and room for ", replies.size(), " replies")));
+  }
+  std::shared_lock call(calls_, std::defer_lock);
+  if (!closing_) call.lock();
+  // How many replies, from the front, have to be started afresh.
+  std::size_t stale = requests.size();
+  while (!requests.empty()) {
+    for (std::size_t i = 0; i < stale; ++i) StartReply(requests[i], replies[i]);
+    if (!call.owns_lock()) return refuse_all(absl::UnavailableError("the engine is closed"));
+    const absl::StatusOr<std::shared_ptr<State>> state = current();
+    if (!state.ok()) return refuse_all(state.status());
+
+    const std::size_t done = (*state)->Run(requests, replies);
+    requests = requests.subspan(done);
+    replies = replies.subspan(done);
+    const bool cut_short = !requests.empty() && (*state)->spoiled();
+    if (cut_short) RollBack(*state);
+    stale = cut_short ? requests.size() : 0;
+  }
+}
+
+void LocalEngine::RollBack(const std::shared_ptr<State>& spoiled) {
+  const std::lock_guard lock(replace_mutex_);
+  if (current().value_or(nullptr) != spoiled) return;
+  limit_ = spoiled->Stop();
+  // Cuts off at once what was written and not acknowledged, if the disk lets it.
+  store::Journal::Open(directory_->disk(), directory_->journal_path(), *limit_,
+                       setting_.tuning.release)
+      .IgnoreError();
+  Install(State::Recover(setting_, limit_, spoiled->refusal()));
+  Wake();
+}
+
+void LocalEngine::TryWritingAgain() {
+  const std::lock_guard lock(replace_mutex_);
+  auto state = State::Recover(setting_, limit_, absl::OkStatus());
+  if (!state.ok()) return;
+  if ((*state)->StartWriting().ok()) {
+    limit_.reset();
+    // A disk that cannot take a checkpoint would only fail again.
+    if (!(*state)->Checkpoint().ok()) return;
+  }
+  Install(std::move(state));
+}
+
+void LocalEngine::Wake() {
+  const std::lock_guard lock(mutex_);
+  woken_ = true;
+  wakeup_.notify_one();
+}
+
+void LocalEngine::Maintain() {
+  constexpr std::chrono::milliseconds kLongestDelay = std::chrono::seconds(30);
+  std::chrono::milliseconds delay = setting_.tuning.retry_delay;
+  while (!closing_) {
+    std::shared_ptr<State> state = current().value_or(nullptr);
+    if (state != nullptr) state->Maintain();
+    if (state != nullptr && state->spoiled()) {
+      RollBack(state);
+      continue;
+    }
+    const bool writing = state != nullptr && !state->read_only();
+    state.reset();
+
+    std::unique_lock lock(mutex_);
+    if (writing) {
+      delay = setting_.tuning.retry_delay;
+      wakeup_.wait(lock, [&] { return std::exchange(woken_, false); });
+    } else if (!wakeup_.wait_for(lock, delay, [&] { return closing_.load(); })) {
+      lock.unlock();
+      TryWritingAgain();
+      delay = std::max(delay, std::min(2 * delay, kLongestDelay));
+    }
+  }
+}
+
+absl::Status LocalEngine::Close() {
+  const std::lock_guard once(close_mutex_);
+  if (closing_.exchange(true)) return absl::OkStatus();
+  Wake();
+  if (maintainer_.joinable()) maintainer_.join();
+  const std::lock_guard no_calls(calls_);
+  absl::Status status = current().status();
+  if (status.ok()) status = (*current())->Finish();
+  Install(absl::UnavailableError("the engine is closed"));
+  directory_.reset();
+  return status;
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Engine>> OpenEngine(const EngineOptions& options,
+                                                   const Tuning& tuning) {
+  RETURN_IF_ERROR(CheckOptions(options));
+  auto engine = std::make_unique<LocalEngine>(options, tuning);
+  RETURN_IF_ERROR(engine->Start());
+  return engine;
+}
+
+}  // namespace core
+
+absl::StatusOr<std::unique_ptr<Engine>> Engine::Open(const EngineOptions& options) {
+  return core::OpenEngine(options, core::Tuning());
+}
+
+absl::Status Engine::Restore(const std::string& backup, const std::string& data_dir) {
+  return store::RestoreBackup(store::Disk(), backup, data_dir);
+}
+
+}  // namespace priorstream

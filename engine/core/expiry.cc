@@ -1,0 +1,60 @@
+#include "core/expiry.h"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "api/status_macros.h"
+#include "core/keys.h"
+
+namespace priorstream::core {
+
+std::int64_t NewestTime(const v1::Rows& rows) {
+  std::int64_t newest = kNoTime;
+  for (int i = 0; i < rows.times_size(); ++i) {
+    if (i < rows.weights_size() && rows.weights(i) == 0) continue;
+    newest = std::max({newest, rows.times(i), kNoTime + 1});
+  }
+  return newest;
+}
+
+ExpiryQueue::ExpiryQueue(std::uint64_t model, const store::Database* database, std::int64_t horizon)
+    : model_(model), database_(database) {
+  // Starting at the horizon skips the deleted keys before it.
+  if (database != nullptr) unread_ = ExpiryKey(model, horizon + 1);
+}
+
+void ExpiryQueue::Move(std::string_view id, std::int64_t from, std::int64_t to) {
+  if (from == to) return;
+  if (from != kNoTime) keys_.erase(ExpiryKey(model_, from, id));
+  if (to != kNoTime) keys_.insert(ExpiryKey(model_, to, id));
+}
+
+std::int64_t ExpiryQueue::Earliest() const {
+  constexpr std::int64_t kNever = std::numeric_limits<std::int64_t>::max();
+  return std::min(keys_.empty() ? kNever : TimeOfExpiryKey(*keys_.begin()),
+                  unread_ ? TimeOfExpiryKey(*unread_) : kNever);
+}
+
+absl::Status ExpiryQueue::ReadMore() {
+  constexpr int kKeysPerRead = 1024;
+  store::Cursor cursor = database_->Scan(*unread_, Key(Table::kExpiry, model_ + 1));
+  unread_.reset();
+  for (int count = 0; !unread_ && cursor.Next(); ++count) {
+    if (count < kKeysPerRead) {
+      keys_.emplace(cursor.key());
+    } else {
+      unread_ = cursor.key();
+    }
+  }
+  return cursor.status();
+}
+
+absl::StatusOr<std::optional<std::string>> ExpiryQueue::Pop(std::int64_t horizon) {
+  if (Earliest() > horizon) return std::nullopt;
+  if (unread_ && (keys_.empty() || *unread_ <= *keys_.begin())) RETURN_IF_ERROR(ReadMore());
+  if (Earliest() > horizon) return std::nullopt;
+  return std::move(keys_.extract(keys_.begin()).value());
+}
+
+}  // namespace priorstream::core

@@ -1,0 +1,49 @@
+#ifndef PRIORSTREAM_CORE_EXPIRY_H_
+#define PRIORSTREAM_CORE_EXPIRY_H_
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "priorstream/v1/service.pb.h"
+#include "store/database.h"
+
+namespace priorstream::core {
+
+// The latest time among the rows that count, or kNoTime.
+std::int64_t NewestTime(const v1::Rows& rows);
+
+// A model's tasks in order of newest event time and then id, to expire them in
+// that order. The whole order is in the database; memory holds its front, and the
+// tasks that changed since the last checkpoint.
+//
+// The database lags, so an entry may be out of date: compare its time with the
+// task's own.
+class ExpiryQueue {
+ public:
+  // Each task in the database has a time after `horizon`.
+  ExpiryQueue(std::uint64_t model, const store::Database* database, std::int64_t horizon);
+
+  // Either time may be kNoTime.
+  void Move(std::string_view id, std::int64_t from, std::int64_t to);
+  // No entry has a time before this.
+  std::int64_t Earliest() const;
+  // Removes the first entry and returns its key, unless it is after `horizon`.
+  absl::StatusOr<std::optional<std::string>> Pop(std::int64_t horizon);
+
+ private:
+  absl::Status ReadMore();
+
+  std::uint64_t model_;
+  const store::Database* database_;
+  std::set<std::string> keys_;
+  // Where reading the database goes on, unless it has all been read.
+  std::optional<std::string> unread_;
+};
+
+}  // namespace priorstream::core
+
+#endif  // PRIORSTREAM_CORE_EXPIRY_H_

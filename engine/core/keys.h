@@ -1,0 +1,65 @@
+#ifndef PRIORSTREAM_CORE_KEYS_H_
+#define PRIORSTREAM_CORE_KEYS_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <string>
+#include <string_view>
+
+// The database's keys. Numbers in them are big-endian, so that they sort.
+namespace priorstream::core {
+
+// Earlier than any event.
+inline constexpr std::int64_t kNoTime = std::numeric_limits<std::int64_t>::min();
+
+inline constexpr std::string_view kCatalogKey = "c";
+// After every key.
+inline constexpr std::string_view kEndKey = "z";
+
+// A key's first byte. The model's number follows it.
+enum class Table : char {
+  // Then a time and a task's id; no value.
+  kExpiry = 'e',
+  // The value is the learner's saved state.
+  kLearner = 'l',
+  // The value is a stored::Model.
+  kModel = 'm',
+  // Then a task's id; the value is its newest time and its record.
+  kTask = 't',
+};
+
+inline constexpr std::size_t kKeyPrefixBytes = 9;
+
+inline void AppendBigEndian(std::uint64_t number, std::string& key) {
+  for (int shift = 56; shift >= 0; shift -= 8) key.push_back(static_cast<char>(number >> shift));
+}
+
+inline std::string Key(Table table, std::uint64_t model, std::string_view id = {}) {
+  std::string key(1, static_cast<char>(table));
+  AppendBigEndian(model, key);
+  return key.append(id);
+}
+
+// Flipping the sign bit makes signed order the order of bytes.
+inline std::string ExpiryKey(std::uint64_t model, std::int64_t time, std::string_view id = {}) {
+  std::string key = Key(Table::kExpiry, model);
+  AppendBigEndian(static_cast<std::uint64_t>(time ^ kNoTime), key);
+  return key.append(id);
+}
+
+inline std::int64_t TimeOfExpiryKey(std::string_view key) {
+  std::uint64_t bits = 0;
+  for (const char byte : key.substr(kKeyPrefixBytes, 8)) {
+    bits = bits << 8 | static_cast<unsigned char>(byte);
+  }
+  return static_cast<std::int64_t>(bits) ^ kNoTime;
+}
+
+inline std::string_view IdOfExpiryKey(std::string_view key) {
+  return key.substr(kKeyPrefixBytes + 8);
+}
+
+}  // namespace priorstream::core
+
+#endif  // PRIORSTREAM_CORE_KEYS_H_

@@ -1,0 +1,259 @@
+#include "core/model.h"
+
+#include <algorithm>
+#include <shared_mutex>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "api/messages.h"
+#include "api/status_macros.h"
+#include "core/checks.h"
+
+namespace priorstream::core {
+namespace {
+
+template <class Result>
+Result& Cleared(Result* result) {
+  result->Clear();
+  return *result;
+}
+
+}  // namespace
+
+void Model::Host::WithReaders(absl::FunctionRef<void()> work) {
+  if (!lock_.owns_lock()) return work();
+  const Clock::time_point start = Clock::now();
+  lock_.unlock();
+  work();
+  lock_.lock();
+  lent_ += Clock::now() - start;
+}
+
+Model::Clock::duration Model::Host::Finish() {
+  model_.changed_ = true;
+  model_.learner_bytes_ = model_.learner_->MemoryBytes();
+  model_.Account();
+  lock_.unlock();
+  const std::chrono::nanoseconds busy = Clock::now() - start_;
+  model_.commons_.busy_nanoseconds += busy.count();
+  return busy - lent_;
+}
+
+absl::StatusOr<std::shared_ptr<Model>> Model::Make(Commons& commons, const stored::Model& stored,
+                                                   std::optional<std::string_view> learner) {
+  ASSIGN_OR_RETURN(auto made, learn::MakeLearner(stored.options()));
+  if (learner) RETURN_IF_ERROR(made->Load(*learner));
+  auto model = std::make_shared<Model>(commons, stored, std::move(made));
+  model->changed_ = !learner;
+  return model;
+}
+
+Model::Model(Commons& commons, const stored::Model& stored, std::unique_ptr<learn::Learner> learner)
+    : commons_(commons),
+      number_(stored.number()),
+      name_(stored.name()),
+      options_(stored.options()),
+      learner_(std::move(learner)),
+      tasks_(number_, commons.database, stored.tasks()),
+      producers_(stored),
+      totals_(stored.totals()),
+      newest_(stored.newest()),
+      learner_bytes_(learner_->MemoryBytes()) {
+  if (options_.expire_after_microseconds() > 0) {
+    expiry_.emplace(number_, commons.database, Horizon(newest_));
+  }
+  Pace({});
+  Account();
+}
+
+Model::~Model() {
+  commons_.bytes -= counted_bytes_;
+  commons_.changed_bytes -= counted_changed_bytes_;
+}
+
+void Model::Account() {
+  const std::size_t bytes = tasks_.bytes() + learner_bytes_;
+  // The differences may wrap around, and still add up.
+  commons_.bytes += bytes - std::exchange(counted_bytes_, bytes);
+  if (commons_.database == nullptr) return;
+  const std::size_t changed = tasks_.changed_bytes();
+  commons_.changed_bytes += changed - std::exchange(counted_changed_bytes_, changed);
+  evictable_bytes_ = tasks_.bytes() - std::min(tasks_.bytes(), changed + sealed_bytes_);
+}
+
+absl::Status Model::Read(const v1::Request& request, v1::Reply& reply) const {
+  const std::shared_lock lock(state_);
+  if (retired_) return UnknownModel(name_);
+  if (request.has_predict()) return ReadTask(request, request.predict().task(), reply);
+  if (request.has_rank()) return ReadTask(request, request.rank().task(), reply);
+  if (request.has_get_task()) return ReadTask(request, request.get_task().task(), reply);
+  learner_->GetPrior(Cleared(reply.mutable_get_prior()));
+  return absl::OkStatus();
+}
+
+absl::Status Model::ReadTask(const v1::Request& request, const std::string& id,
+                             v1::Reply& reply) const {
+  Task scratch;
+  ASSIGN_OR_RETURN(const learn::TaskRecord* record, tasks_.Find(id, scratch));
+  if (request.has_predict()) {
+    return learner_->Predict(request.predict(), *record, *Reuse(reply.mutable_predict()));
+  }
+  if (request.has_rank()) {
+    return learner_->Rank(request.rank(), *record, Cleared(reply.mutable_rank()));
+  }
+  if (record->empty()) {
+    return absl::NotFoundError(
+        absl::StrCat("task = ", Quote(id), " is not in model ", Quote(name_)));
+  }
+  learner_->GetTask(id, *record, Cleared(reply.mutable_get_task()));
+  return absl::OkStatus();
+}
+
+void Model::GetStats(v1::StatsReply::Model& stats) const {
+  const std::shared_lock lock(state_);
+  stats.set_name(name_);
+  stats.set_rows(totals_.rows());
+  stats.set_tasks(tasks_.size());
+  stats.set_tasks_in_memory(tasks_.in_memory());
+  stats.set_prior_version(learner_->prior_version());
+  if (totals_.weight() > 0) {
+    stats.set_progressive_loss(totals_.loss() / totals_.weight());
+    stats.set_progressive_log_density(totals_.log_density() / totals_.weight());
+  }
+  producers_.Export(stats);
+}
+
+bool Model::Admit(const v1::Request& request, v1::Reply& reply) const {
+  return AdmitAfter(producers_.Last(request.producer()), request, reply);
+}
+
+void Model::Skip(const v1::Request& request) {
+  if (request.producer().empty()) return;
+  const std::shared_lock gate(commons_.gate);
+  Host host(*this);
+  producers_.Use(request.producer(), request.sequence());
+  host.Finish();
+  commons_.log.Unchanged(request);
+}
+
+void Model::Retire() {
+  const std::lock_guard lock(state_);
+  retired_ = true;
+}
+
+absl::StatusOr<Task*> Model::PinWarm(std::string_view id) {
+  Task& task = *tasks_.Pin(id);
+  if (!task.cold) return &task;
+  if (absl::Status status = tasks_.Fetch(task); !status.ok()) {
+    tasks_.Unpin(task, /*changed=*/false);
+    return status;
+  }
+  tasks_.Warm(task);
+  return &task;
+}
+
+void Model::Drop(Task& task) {
+  if (expiry_) expiry_->Move(task.id, task.newest, kNoTime);
+  task.newest = kNoTime;
+  task.record = learn::TaskRecord();
+  tasks_.Unpin(task, /*changed=*/true);
+}
+
+absl::Status Model::Forget(const v1::Request& request, v1::ForgetTaskReply& reply) {
+  const std::shared_lock gate(commons_.gate);
+  Host host(*this);
+  ASSIGN_OR_RETURN(Task * task, PinWarm(request.forget_task().task()));
+  reply.set_forgotten(!task->record.empty());
+  if (reply.forgotten()) learner_->Forget(task->id, task->record, host);
+  Drop(*task);
+  producers_.Use(request.producer(), request.sequence());
+  host.Finish();
+  if (reply.forgotten()) {
+    commons_.log.Forgot(request);
+  } else {
+    commons_.log.Unchanged(request);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::unique_ptr<learn::Learner>> Model::LoadLearner(std::string_view saved) const {
+  ASSIGN_OR_RETURN(auto learner, learn::MakeLearner(options_));
+  RETURN_IF_ERROR(learner->Load(saved));
+  return learner;
+}
+
+// Only the writer changes the learner and the records, so it reads them freely.
+absl::Status Model::Fit(const v1::Request& request, v1::Reply& reply) {
+  ASSIGN_OR_RETURN(auto learner, LoadLearner(learner_->Save()));
+  RETURN_IF_ERROR(tasks_.WithScan(commons_.checkpoint, [&](learn::TaskScan scan) {
+    if (request.has_refit()) return learner->Refit(scan, Cleared(reply.mutable_refit()));
+    RETURN_IF_ERROR(learner->SetPrior(request.set_prior(), scan));
+    reply.mutable_set_prior()->set_prior_version(learner->prior_version());
+    return absl::OkStatus();
+  }));
+  std::string saved = commons_.database == nullptr ? "" : learner->Save();
+
+  const std::shared_lock gate(commons_.gate);
+  Host host(*this);
+  learner_.swap(learner);
+  producers_.Use(request.producer(), request.sequence());
+  host.Finish();
+  commons_.log.Replaced(request, std::move(saved));
+  return absl::OkStatus();
+}
+
+absl::Status Model::Restate(const stored::Entry& entry) {
+  Host host(*this);
+  if (entry.has_learner()) {
+    ASSIGN_OR_RETURN(learner_, LoadLearner(entry.learner()));
+  }
+  producers_.Use(entry.producer(), entry.sequence());
+  host.Finish();
+  return absl::OkStatus();
+}
+
+void Model::Export(store::Changes& changes) const {
+  if (!changed_) return;
+  stored::Model stored;
+  stored.set_number(number_);
+  stored.set_name(name_);
+  *stored.mutable_options() = options_;
+  stored.set_tasks(tasks_.size());
+  *stored.mutable_totals() = totals_;
+  stored.set_newest(newest_);
+  producers_.Export(stored);
+  changes.Put(Key(Table::kModel, number_), stored.SerializeAsString());
+  changes.Put(Key(Table::kLearner, number_), learner_->Save());
+  tasks_.Export(changes);
+}
+
+void Model::Seal() {
+  const std::lock_guard lock(state_);
+  sealed_bytes_ = tasks_.changed_bytes();
+  tasks_.Seal();
+  changed_ = false;
+  Account();
+}
+
+void Model::Stored() {
+  const std::lock_guard lock(state_);
+  tasks_.Stored();
+  sealed_bytes_ = 0;
+  Account();
+  if (!expiry_) return;
+  // The database now has the order of all but the tasks that changed again.
+  expiry_.emplace(number_, commons_.database, Horizon(newest_));
+  tasks_.ForEachChanged([&](const Task& task) { expiry_->Move(task.id, kNoTime, task.newest); });
+}
+
+void Model::Evict(std::size_t wanted) {
+  const std::shared_lock gate(commons_.gate);
+  const std::lock_guard lock(state_);
+  const std::size_t before = tasks_.bytes();
+  tasks_.Evict(wanted);
+  Account();
+  // Until the next change, there is no use in trying again.
+  if (tasks_.bytes() == before) evictable_bytes_ = 0;
+}
+
+}  // namespace priorstream::core

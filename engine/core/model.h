@@ -1,0 +1,187 @@
+#ifndef PRIORSTREAM_CORE_MODEL_H_
+#define PRIORSTREAM_CORE_MODEL_H_
+
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "core/change_log.h"
+#include "core/expiry.h"
+#include "core/fair_mutex.h"
+#include "core/producers.h"
+#include "core/stored.pb.h"
+#include "core/task_table.h"
+#include "core/thread_pool.h"
+#include "learn/learner.h"
+#include "store/database.h"
+
+namespace priorstream::core {
+
+// Makes `reply` empty, and keeps the memory of its predictions.
+template <class Result>
+Result* Reuse(Result* reply) {
+  v1::Predictions* predictions = reply->unsafe_arena_release_predictions();
+  reply->Clear();
+  reply->unsafe_arena_set_allocated_predictions(predictions);
+  reply->mutable_predictions()->Clear();
+  return reply;
+}
+
+// What the models of an engine have in common.
+struct Commons {
+  ThreadPool* pool = nullptr;
+  // Null in memory. `checkpoint` brings it up to date.
+  const store::Database* database = nullptr;
+  std::function<absl::Status()> checkpoint;
+
+  // Shared from the start of a change until it is in the log, so that whoever
+  // holds it alone finds all models at one point of the log.
+  FairMutex gate;
+  ChangeLog log;
+
+  // Of the tasks and learners in memory.
+  std::atomic<std::size_t> bytes = 0;
+  // Since the last checkpoint: the bytes of the tasks that changed, and the time
+  // that recovery would need to change them again.
+  std::atomic<std::size_t> changed_bytes = 0;
+  std::atomic<std::int64_t> busy_nanoseconds = 0;
+};
+
+// One named model: its learner, tasks, producers and totals.
+//
+// Locks are taken in the order `writer`, the gate, `state_`. Readers need only
+// `state_`, which a writer holds for one short batch at a time, and never across
+// a fit or a write to the disk.
+class Model {
+ public:
+  // `learner` is saved state, or nothing for a new model.
+  static absl::StatusOr<std::shared_ptr<Model>> Make(Commons& commons, const stored::Model& stored,
+                                                     std::optional<std::string_view> learner);
+  Model(Commons& commons, const stored::Model& stored, std::unique_ptr<learn::Learner> learner);
+  ~Model();
+
+  std::uint64_t number() const { return number_; }
+  const std::string& name() const { return name_; }
+  const v1::ModelOptions& options() const { return options_; }
+  // Of its tasks in memory, those that could be evicted, roughly.
+  std::size_t evictable_bytes() const { return evictable_bytes_; }
+
+  // Predict, Rank, GetTask and GetPrior.
+  absl::Status Read(const v1::Request& request, v1::Reply& reply) const;
+  void GetStats(v1::StatsReply::Model& stats) const;
+
+  // The methods from here to `Restate` need this lock.
+  std::mutex& writer() { return writer_; }
+  bool retired() const { return retired_; }
+  // Whether the request's sequence number is the next. If not, fills in `reply`.
+  bool Admit(const v1::Request& request, v1::Reply& reply) const;
+
+  // Applies a batch from the front of `requests`, and returns its size. The first
+  // request is an admitted `Observe` that has passed the checks.
+  std::size_t Observe(std::span<const v1::Request> requests, std::span<v1::Reply> replies);
+  // These take an admitted request. Unless they fail, they use up its number.
+  absl::Status Forget(const v1::Request& request, v1::ForgetTaskReply& reply);
+  // SetPrior and Refit.
+  absl::Status Fit(const v1::Request& request, v1::Reply& reply);
+  // Uses up the request's number, and changes nothing else.
+  void Skip(const v1::Request& request);
+  // The model has been deleted. Needs the gate too.
+  void Retire();
+  // Recovers an entry that holds a learner or no change.
+  absl::Status Restate(const stored::Entry& entry);
+
+  // A checkpoint's steps, as in TaskTable. They need the gate to themselves.
+  void Export(store::Changes& changes) const;
+  void Seal();
+  void Stored();
+
+  void Evict(std::size_t wanted);
+
+ private:
+  class Host;
+  using Clock = std::chrono::steady_clock;
+
+  absl::StatusOr<std::unique_ptr<learn::Learner>> LoadLearner(std::string_view saved) const;
+  absl::Status ReadTask(const v1::Request& request, const std::string& id, v1::Reply& reply) const;
+
+  // The parts of `Observe`.
+  bool JoinsBatch(const v1::Request& request) const;
+  void Gather(std::span<const v1::Request> requests, std::span<v1::Reply> replies);
+  void FetchCold(Host& host);
+  void Learn(Host& host);
+  void Settle(const learn::Observation& observation, Task& task);
+  void Pace(Clock::duration held);
+
+  // Pins a task that is not pinned, with its record.
+  absl::StatusOr<Task*> PinWarm(std::string_view id);
+  void Drop(Task& task);
+  // A task expires when its newest time is at or before this.
+  std::int64_t Horizon(std::int64_t newest) const;
+  absl::Status ExpireTasks(Host& host);
+  // Brings the engine's counts up to date.
+  void Account();
+
+  Commons& commons_;
+  const std::uint64_t number_;
+  const std::string name_;
+  const v1::ModelOptions options_;
+
+  std::mutex writer_;
+  mutable FairMutex state_;
+  std::unique_ptr<learn::Learner> learner_;
+  TaskTable tasks_;
+  Producers producers_;
+  stored::Totals totals_;
+  std::int64_t newest_;
+  // Only if tasks expire.
+  std::optional<ExpiryQueue> expiry_;
+  bool retired_ = false;
+  // Whether it differs from the last checkpoint.
+  bool changed_ = false;
+
+  // The batch in progress, and its tasks.
+  std::vector<learn::Observation> batch_;
+  std::vector<Task*> batch_tasks_;
+  std::size_t batch_limit_ = 0;
+
+  // What `commons_` was last told.
+  std::size_t learner_bytes_ = 0;
+  std::size_t counted_bytes_ = 0;
+  std::size_t counted_changed_bytes_ = 0;
+  std::size_t sealed_bytes_ = 0;
+  std::atomic<std::size_t> evictable_bytes_ = 0;
+};
+
+// Lends a learner the threads, and the model's lock for its readers.
+class Model::Host final : public learn::Host {
+ public:
+  explicit Host(Model& model) : model_(model), lock_(model.state_) {}
+
+  void WithReaders(absl::FunctionRef<void()> work) override;
+  void ParallelFor(std::size_t count, absl::FunctionRef<void(std::size_t)> work) override {
+    model_.commons_.pool->ParallelFor(count, work);
+  }
+  int threads() const override { return model_.commons_.pool->threads(); }
+
+  // Lets readers in for good, and returns how long they were kept out.
+  Clock::duration Finish();
+
+ private:
+  Model& model_;
+  std::unique_lock<FairMutex> lock_;
+  const Clock::time_point start_ = Clock::now();
+  Clock::duration lent_{};
+};
+
+}  // namespace priorstream::core
+
+#endif  // PRIORSTREAM_CORE_MODEL_H_

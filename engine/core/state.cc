@@ -1,0 +1,295 @@
+#include "core/state.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "api/messages.h"
+#include "api/status_macros.h"
+#include "core/checks.h"
+#include "core/recovery.h"
+#include "store/backup.h"
+
+namespace priorstream::core {
+namespace {
+
+constexpr std::size_t kMiB = std::size_t{1} << 20;
+
+// An eighth of the budget caches the database's blocks.
+std::size_t CacheBytes(std::size_t budget) {
+  return budget == 0 ? 64 * kMiB : std::max(budget / 8, kMiB / 4);
+}
+
+std::size_t ChangedLimit(std::size_t budget, const Tuning& tuning) {
+  return budget == 0 ? tuning.changed_bytes
+                     : std::min(tuning.changed_bytes, std::max(budget / 16, kMiB / 4));
+}
+
+// A checkpoint holds two copies of the changed tasks, and buffers take a third.
+std::size_t ResidentLimit(std::size_t budget, const Tuning& tuning) {
+  if (budget == 0) return SIZE_MAX;
+  return budget - budget / 8 - 3 * std::min(budget / 16, tuning.changed_bytes);
+}
+
+bool IsPurge(const v1::Request& request) { return request.forget_task().purge(); }
+
+bool IsWithin(const std::string& path, const std::string& directory) {
+  std::error_code error;
+  std::filesystem::path ancestor =
+      std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
+  for (; ancestor.has_relative_path(); ancestor = ancestor.parent_path()) {
+    if (std::filesystem::equivalent(ancestor, directory, error)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+std::string ThisRelease() { return PRIORSTREAM_RELEASE; }
+
+State::State(const Setting& setting)
+    : setting_(setting),
+      cache_bytes_(CacheBytes(setting.options.memory_budget)),
+      changed_limit_(ChangedLimit(setting.options.memory_budget, setting.tuning)),
+      resident_limit_(ResidentLimit(setting.options.memory_budget, setting.tuning)) {
+  commons_.pool = setting.pool;
+  commons_.checkpoint = [this] { return Checkpoint(); };
+}
+
+absl::StatusOr<std::shared_ptr<State>> State::Recover(const Setting& setting,
+                                                      std::optional<store::JournalPosition> limit,
+                                                      absl::Status reason) {
+  auto state = std::make_shared<State>(setting);
+  if (setting.directory != nullptr) {
+    state->reason_ = std::move(reason);
+    RETURN_IF_ERROR(state->Load(limit));
+  }
+  state->catalog_.LimitModels(setting.options.max_models);
+  return state;
+}
+
+absl::Status State::Load(std::optional<store::JournalPosition> limit) {
+  const store::Directory& directory = *setting_.directory;
+  ASSIGN_OR_RETURN(
+      database_, store::Database::Open(directory.disk(), directory.database_path(), cache_bytes_));
+  commons_.database = database_.get();
+  ASSIGN_OR_RETURN(end_,
+                   RecoverCatalog(directory, setting_.tuning.release, limit, commons_, catalog_));
+  return absl::OkStatus();
+}
+
+absl::Status State::StartWriting() {
+  if (database_ == nullptr) return absl::OkStatus();
+  const store::Directory& directory = *setting_.directory;
+  auto journal = store::Journal::Open(directory.disk(), directory.journal_path(), end_,
+                                      setting_.tuning.release);
+  reason_ = journal.ok() ? database_->Reopen() : journal.status();
+  RETURN_IF_ERROR(reason_);
+  journal_ = *std::move(journal);
+  commons_.log.WriteTo(journal_.get());
+  return absl::OkStatus();
+}
+
+absl::Status State::refusal() const { return spoiled() ? journal_->failure() : reason_; }
+
+store::JournalPosition State::Stop() {
+  const std::lock_guard lock(checkpoint_mutex_);
+  database_->StopWriting();
+  return journal_->committed();
+}
+
+std::size_t State::Run(std::span<const v1::Request> requests, std::span<v1::Reply> replies) {
+  // Where each step of changes began, and the last entry that its replies rest on.
+  // That is the journal's last: a duplicate rests on the original, whoever sent it.
+  std::vector<std::pair<std::size_t, store::Journal::Ticket>> steps;
+  std::size_t done = 0;
+  while (done < requests.size()) {
+    const v1::Request& request = requests[done];
+    // It cannot be done twice, so all before it must be final.
+    if (request.has_backup() && done > 0) break;
+    const bool logged = journal_ != nullptr && IsChange(request);
+    if (logged && spoiled()) break;
+    const std::size_t count = Step(requests.subspan(done), replies.subspan(done));
+    if (logged) {
+      steps.emplace_back(done, journal_->appended());
+      Relieve();
+    }
+    done += count;
+    if (IsPurge(request)) break;
+  }
+  if (steps.empty()) return done;
+
+  const bool sync = setting_.options.sync;
+  if (!journal_->Commit(steps.back().second, sync).ok()) {
+    for (const auto& [begin, ticket] : steps) {
+      if (!journal_->Commit(ticket, sync).ok()) return begin;
+    }
+  }
+  // Also for a duplicate: its original may have been cut off before the purge.
+  if (IsPurge(requests[done - 1]) && replies[done - 1].code() == 0) {
+    if (const absl::Status status = Purge(); !status.ok()) {
+      SetError(absl::UnavailableError(
+                   absl::StrCat("the task is forgotten, but the purge failed (", status.message(),
+                                "); send the request again once the disk is in order")),
+               replies[done - 1]);
+    }
+  }
+  return done;
+}
+
+std::size_t State::Step(std::span<const v1::Request> requests, std::span<v1::Reply> replies) {
+  const v1::Request& request = requests[0];
+  absl::Status status = CheckEnvelope(request);
+  if (status.ok() && !IsChange(request)) {
+    status = Read(request, replies[0]);
+  } else if (status.ok()) {
+    if (reason_.ok()) return catalog_.Change(requests, replies);
+    status = absl::UnavailableError(absl::StrCat(
+        "changes are refused until the data directory can be written: ", reason_.message()));
+  }
+  if (!status.ok()) SetError(status, replies[0]);
+  return 1;
+}
+
+absl::Status State::Read(const v1::Request& request, v1::Reply& reply) {
+  if (request.has_backup()) return Backup(request.backup(), *reply.mutable_backup());
+  RETURN_IF_ERROR(catalog_.Read(request, reply));
+  if (request.has_stats()) {
+    v1::StatsReply& stats = *reply.mutable_stats();
+    stats.set_memory_bytes(commons_.bytes + (database_ == nullptr ? 0 : database_->MemoryBytes()));
+    stats.set_write_failure(std::string(refusal().message()));
+  }
+  return absl::OkStatus();
+}
+
+double State::Backlog() const {
+  // Every checkpoint writes the learners whole, so large ones make them rarer.
+  const Tuning& tuning = setting_.tuning;
+  const double stretch =
+      std::max(1.0, static_cast<double>(fixed_bytes_) / static_cast<double>(32 * kMiB));
+  const auto share = [](auto used, auto limit) {
+    return static_cast<double>(used) / static_cast<double>(limit);
+  };
+  return std::max({share(commons_.changed_bytes.load(), changed_limit_),
+                   share(commons_.log.bytes.load(), tuning.journal_bytes) / stretch,
+                   share(commons_.busy_nanoseconds.load(), tuning.busy_time.count()) / stretch});
+}
+
+// Failures here spoil the state, which is how the caller learns of them.
+void State::Relieve() {
+  if (journal_->buffered_bytes() > 4 * kMiB) {
+    journal_->Commit(journal_->appended(), setting_.options.sync).IgnoreError();
+  }
+  const double backlog = Backlog();
+  if (backlog >= 2) {
+    const std::lock_guard lock(checkpoint_mutex_);
+    if (Backlog() >= 2) CheckpointLocked().IgnoreError();
+  } else if (backlog >= 1 && !woken_.exchange(true)) {
+    setting_.wake();
+  }
+  EvictExcess();
+}
+
+// In small pieces, since readers wait for each.
+void State::EvictExcess() {
+  const std::size_t piece = std::clamp<std::size_t>(resident_limit_ / 16, 1, kMiB / 8);
+  while (commons_.bytes > resident_limit_ && catalog_.Evict(piece)) {
+  }
+}
+
+void State::Maintain() {
+  if (journal_ == nullptr) return;
+  const std::lock_guard lock(checkpoint_mutex_);
+  if (Backlog() >= 1) CheckpointLocked().IgnoreError();
+  woken_ = false;
+}
+
+absl::Status State::Checkpoint() {
+  if (journal_ == nullptr) return reason_;
+  const std::lock_guard lock(checkpoint_mutex_);
+  return CheckpointLocked();
+}
+
+absl::Status State::Finish() { return commons_.log.bytes == 0 ? absl::OkStatus() : Checkpoint(); }
+
+absl::Status State::SpoilOnError(absl::Status status) {
+  if (!status.ok()) {
+    journal_->Fail(status);
+    setting_.wake();
+  }
+  return status;
+}
+
+// Changes wait only while the changed state is copied, not while it is written.
+absl::Status State::CheckpointLocked() {
+  if (spoiled()) return journal_->failure();
+  // Most of the syncing is done here, before changes are held up.
+  RETURN_IF_ERROR(SpoilOnError(journal_->Commit(journal_->appended(), /*sync=*/true)));
+  std::uint64_t segment = 0;
+  {
+    store::Changes changes(commons_.changed_bytes + fixed_bytes_ + kMiB);
+    std::unique_lock gate(commons_.gate);
+    const absl::StatusOr<std::uint64_t> rotated = journal_->Rotate();
+    RETURN_IF_ERROR(SpoilOnError(rotated.status()));
+    segment = *rotated;
+    catalog_.Export(changes);
+    const std::size_t size = changes.bytes().size();
+    fixed_bytes_ = size - std::min<std::size_t>(size, commons_.changed_bytes);
+    catalog_.Seal();
+    commons_.log.bytes = 0;
+    commons_.busy_nanoseconds = 0;
+    gate.unlock();
+
+    store::SetFirstSegment(segment, changes);
+    RETURN_IF_ERROR(SpoilOnError(database_->Commit(changes)));
+    gate.lock();
+    catalog_.Stored();
+  }
+  EvictExcess();
+  return SpoilOnError(journal_->Trim(segment));
+}
+
+// The checkpoint trims the journal, the compaction rewrites the tables, and
+// reopening replaces the manifest, which names each table's first and last key.
+absl::Status State::Purge() {
+  const std::lock_guard purge(purge_mutex_);
+  RETURN_IF_ERROR(Checkpoint());
+  RETURN_IF_ERROR(SpoilOnError(database_->Compact()));
+  const std::lock_guard lock(checkpoint_mutex_);
+  if (spoiled()) return journal_->failure();
+  return SpoilOnError(database_->Reopen());
+}
+
+absl::Status State::Backup(const v1::BackupRequest& request, v1::BackupReply& reply) {
+  const std::string& directory = request.directory();
+  if (directory.empty() || directory.find('\0') != std::string::npos) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("directory = ", Quote(directory), " is no path; name a new directory"));
+  }
+  if (database_ != nullptr && IsWithin(directory, setting_.directory->path())) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "directory = ", Quote(directory), " is within the data directory; name one outside it"));
+  }
+  ASSIGN_OR_RETURN(const auto backup, store::BackupWriter::Create(setting_.tuning.disk, directory));
+
+  // The database, and on top of it what a checkpoint would write now. The
+  // checkpoint before that keeps forgotten tasks out of the backup.
+  std::optional<store::Cursor> stored;
+  store::Changes latest;
+  {
+    const std::lock_guard lock(checkpoint_mutex_);
+    if (journal_ != nullptr) RETURN_IF_ERROR(CheckpointLocked());
+    const std::lock_guard gate(commons_.gate);
+    if (database_ != nullptr) stored.emplace(database_->Scan("", kEndKey));
+    catalog_.Export(latest);
+  }
+  if (stored) RETURN_IF_ERROR(backup->Add(*std::move(stored)));
+  RETURN_IF_ERROR(backup->Add(latest));
+  ASSIGN_OR_RETURN(const std::uint64_t bytes, backup->Finish());
+  reply.set_bytes(bytes);
+  return absl::OkStatus();
+}
+
+}  // namespace priorstream::core

@@ -1,0 +1,36 @@
+#ifndef PRIORSTREAM_CORE_TUNING_H_
+#define PRIORSTREAM_CORE_TUNING_H_
+
+#include <chrono>
+#include <cstddef>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "priorstream/engine.h"
+#include "store/disk.h"
+
+namespace priorstream::core {
+
+// The version of this build.
+std::string ThisRelease();
+
+// What tests may vary and users need not. None of it changes a result.
+struct Tuning {
+  store::Disk disk;
+  // A checkpoint starts when one of these has built up since the last, and
+  // changes wait for it at twice as much. They bound the time of a recovery.
+  std::size_t journal_bytes = std::size_t{64} << 20;
+  std::size_t changed_bytes = std::size_t{32} << 20;
+  std::chrono::nanoseconds busy_time = std::chrono::seconds(1);
+  // The first wait before a disk that has failed is tried again.
+  std::chrono::milliseconds retry_delay = std::chrono::seconds(1);
+  std::string release = ThisRelease();
+};
+
+absl::StatusOr<std::unique_ptr<Engine>> OpenEngine(const EngineOptions& options,
+                                                   const Tuning& tuning);
+
+}  // namespace priorstream::core
+
+#endif  // PRIORSTREAM_CORE_TUNING_H_
