@@ -151,7 +151,7 @@ void Catalog::Delete(Model& model, const v1::Request& request) {
   const std::shared_lock gate(commons_.gate);
   model.Retire();
   if (commons_.database != nullptr) deleted_.push_back(model.number());
-  UseWhileAbsent(model.name(), request.producer(), request.sequence());
+  UseWhileAbsent(model.name(), request);
   commons_.log.Deleted(request);
   const std::lock_guard lock(models_mutex_);
   models_.erase(model.name());
@@ -172,7 +172,7 @@ void Catalog::ChangeAbsent(const v1::Request& request, v1::Reply& reply) {
   if (status.ok()) return;
   SetError(status, reply);
   const std::shared_lock gate(commons_.gate);
-  UseWhileAbsent(ModelOf(request), request.producer(), request.sequence());
+  UseWhileAbsent(ModelOf(request), request);
   commons_.log.Unchanged(request);
 }
 
@@ -193,9 +193,10 @@ absl::Status Catalog::Create(const v1::Request& request, v1::CreateModelReply& r
   Producers producers;
   for (const auto& position : stored_.positions()) {
     if (position.model() != name) continue;
-    producers.Use(position.producer().name(), position.producer().sequence());
+    const stored::Producer& producer = position.producer();
+    producers.Use(producer.name(), producer.sequence(), producer.bookmark());
   }
-  producers.Use(request.producer(), request.sequence());
+  producers.Use(request);
   producers.Export(stored);
   ASSIGN_OR_RETURN(auto model, Model::Make(commons_, stored, std::nullopt));
   *reply.mutable_options() = stored.options();
@@ -221,8 +222,8 @@ std::uint64_t Catalog::LastWhileAbsent(const v1::Request& request) const {
   return found == positions.end() ? 0 : found->producer().sequence();
 }
 
-void Catalog::UseWhileAbsent(const std::string& model, const std::string& producer,
-                             std::uint64_t sequence) {
+void Catalog::UseWhileAbsent(const std::string& model, const v1::Request& request) {
+  const std::string& producer = request.producer();
   if (producer.empty()) return;
   auto& positions = *stored_.mutable_positions();
   const auto found =
@@ -232,7 +233,8 @@ void Catalog::UseWhileAbsent(const std::string& model, const std::string& produc
   stored::Catalog::Position& position = *positions.Add();
   position.set_model(model);
   position.mutable_producer()->set_name(producer);
-  position.mutable_producer()->set_sequence(sequence);
+  position.mutable_producer()->set_sequence(request.sequence());
+  position.mutable_producer()->set_bookmark(request.bookmark());
 }
 
 absl::Status Catalog::Load() {
@@ -247,10 +249,11 @@ absl::Status Catalog::Load() {
   return cursor.status();
 }
 
-absl::Status Catalog::Restate(const stored::Entry& entry) {
-  if (const std::shared_ptr<Model> model = Find(entry.model())) return model->Restate(entry);
+absl::Status Catalog::Restate(const stored::Entry& entry, const v1::Request& envelope) {
+  if (const std::shared_ptr<Model> model = Find(entry.model()))
+    return model->Restate(entry, envelope);
   if (entry.has_learner()) return UnknownModel(entry.model());
-  UseWhileAbsent(entry.model(), entry.producer(), entry.sequence());
+  UseWhileAbsent(entry.model(), envelope);
   return absl::OkStatus();
 }
 

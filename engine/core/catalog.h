@@ -26,7 +26,7 @@ class Catalog {
   // Reads the last checkpoint. Tasks stay on disk until they are needed.
   absl::Status Load();
   // Recovers an entry that holds a learner or no change.
-  absl::Status Restate(const stored::Entry& entry);
+  absl::Status Restate(const stored::Entry& entry, const v1::Request& envelope);
   // There is no limit before this is called: recovery must not meet one.
   void LimitModels(std::size_t limit) { max_models_ = limit; }
 
@@ -59,8 +59,7 @@ class Catalog {
   void ChangeAbsent(const v1::Request& request, v1::Reply& reply);
   absl::Status Create(const v1::Request& request, v1::CreateModelReply& reply);
   std::uint64_t LastWhileAbsent(const v1::Request& request) const;
-  void UseWhileAbsent(const std::string& model, const std::string& producer,
-                      std::uint64_t sequence);
+  void UseWhileAbsent(const std::string& model, const v1::Request& request);
 
   Commons& commons_;
   std::size_t max_models_ = SIZE_MAX;

@@ -12,6 +12,7 @@ void ChangeLog::Append(const v1::Request& request, stored::Entry& entry) {
   if (!entry.has_observe()) entry.set_model(ModelOf(request));
   entry.set_producer(request.producer());
   entry.set_sequence(request.sequence());
+  entry.set_bookmark(request.bookmark());
   bytes += journal_->Append(entry);
 }
 
@@ -65,6 +66,7 @@ void ChangeLog::Abandon(const absl::Status& reason) {
 bool TakeRequest(stored::Entry& entry, v1::Request& request) {
   request.set_producer(entry.producer());
   request.set_sequence(entry.sequence());
+  request.set_bookmark(entry.bookmark());
   switch (entry.change_case()) {
     case stored::Entry::kObserve:
       request.mutable_observe()->Swap(entry.mutable_observe());

@@ -42,8 +42,8 @@ class ChangeLog {
   absl::Status abandoned_;
 };
 
-// The request that repeats an entry's change, moved out of the entry. False if
-// the entry is to be restated instead: it has a learner, or no change.
+// The request that repeats an entry's change, moved out of the entry. False, with
+// only the envelope set, if the entry has a learner or no change: it is restated.
 bool TakeRequest(stored::Entry& entry, v1::Request& request);
 
 }  // namespace priorstream::core

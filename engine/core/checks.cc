@@ -13,6 +13,8 @@
 namespace priorstream::core {
 namespace {
 
+constexpr std::size_t kBookmarkBytes = 64;
+
 // Protobuf's own test is not public.
 bool IsUtf8(std::string_view text) {
   constexpr std::array<char32_t, 5> kSmallest = {0, 0, 0x80, 0x800, 0x10000};
@@ -109,6 +111,10 @@ absl::Status CheckEnvelope(const v1::Request& request) {
   if (request.sequence() == 0) {
     return absl::InvalidArgumentError(absl::StrCat(
         "sequence = 0 with producer = ", Quote(request.producer()), "; numbers start at 1"));
+  }
+  if (request.bookmark().size() > kBookmarkBytes) {
+    return absl::InvalidArgumentError(absl::StrCat("bookmark has ", request.bookmark().size(),
+                                                   " bytes; the limit is ", kBookmarkBytes));
   }
   return CheckName("producer", request.producer());
 }

@@ -131,7 +131,7 @@ void Model::Skip(const v1::Request& request) {
   if (request.producer().empty()) return;
   const std::shared_lock gate(commons_.gate);
   Host host(*this);
-  producers_.Use(request.producer(), request.sequence());
+  producers_.Use(request);
   host.Finish();
   commons_.log.Unchanged(request);
 }
@@ -166,7 +166,7 @@ absl::Status Model::Forget(const v1::Request& request, v1::ForgetTaskReply& repl
   reply.set_forgotten(!task->record.empty());
   if (reply.forgotten()) learner_->Forget(task->id, task->record, host);
   Drop(*task);
-  producers_.Use(request.producer(), request.sequence());
+  producers_.Use(request);
   host.Finish();
   if (reply.forgotten()) {
     commons_.log.Forgot(request);
@@ -196,18 +196,18 @@ absl::Status Model::Fit(const v1::Request& request, v1::Reply& reply) {
   const std::shared_lock gate(commons_.gate);
   Host host(*this);
   learner_.swap(learner);
-  producers_.Use(request.producer(), request.sequence());
+  producers_.Use(request);
   host.Finish();
   commons_.log.Replaced(request, std::move(saved));
   return absl::OkStatus();
 }
 
-absl::Status Model::Restate(const stored::Entry& entry) {
+absl::Status Model::Restate(const stored::Entry& entry, const v1::Request& envelope) {
   Host host(*this);
   if (entry.has_learner()) {
     ASSIGN_OR_RETURN(learner_, LoadLearner(entry.learner()));
   }
-  producers_.Use(entry.producer(), entry.sequence());
+  producers_.Use(envelope);
   host.Finish();
   return absl::OkStatus();
 }

@@ -97,7 +97,7 @@ class Model {
   // The model has been deleted. Needs the gate too.
   void Retire();
   // Recovers an entry that holds a learner or no change.
-  absl::Status Restate(const stored::Entry& entry);
+  absl::Status Restate(const stored::Entry& entry, const v1::Request& envelope);
 
   // A checkpoint's steps, as in TaskTable. They need the gate to themselves.
   void Export(store::Changes& changes) const;

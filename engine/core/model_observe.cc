@@ -85,7 +85,7 @@ void Model::Gather(std::span<const v1::Request> requests, std::span<v1::Reply> r
     const v1::ObserveRequest& request = requests[i].observe();
     Task* task = tasks_.Pin(request.task());
     if (task == nullptr) break;
-    producers_.Use(requests[i].producer(), requests[i].sequence());
+    producers_.Use(requests[i]);
     batch_.push_back({&request, &task->record, Reuse(replies[i].mutable_observe()), {}});
     batch_tasks_.push_back(task);
     if (!expiry_) continue;

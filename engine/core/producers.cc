@@ -24,7 +24,7 @@ bool AdmitAfter(std::uint64_t last, const v1::Request& request, v1::Reply& reply
 
 Producers::Producers(const stored::Model& stored) {
   for (const stored::Producer& producer : stored.producers()) {
-    positions_[producer.name()] = {producer.sequence(), producer.last_used()};
+    positions_[producer.name()] = {producer.sequence(), producer.last_used(), producer.bookmark()};
     uses_ = std::max(uses_, producer.last_used());
   }
 }
@@ -34,9 +34,12 @@ std::uint64_t Producers::Last(const std::string& producer) const {
   return found == positions_.end() ? 0 : found->second.sequence;
 }
 
-void Producers::Use(const std::string& producer, std::uint64_t sequence) {
-  if (producer.empty()) return;
-  positions_[producer] = {sequence, ++uses_};
+void Producers::Use(const std::string& producer, std::uint64_t sequence,
+                    const std::string& bookmark) {
+  Position& position = positions_[producer];
+  position.sequence = sequence;
+  position.last_used = ++uses_;
+  position.bookmark = bookmark;
   if (positions_.size() <= kLimit) return;
   positions_.erase(std::min_element(
       positions_.begin(), positions_.end(),
@@ -48,6 +51,7 @@ void Producers::Export(stored::Model& out) const {
     stored::Producer& producer = *out.add_producers();
     producer.set_name(name);
     producer.set_sequence(position.sequence);
+    producer.set_bookmark(position.bookmark);
     producer.set_last_used(position.last_used);
   }
 }
@@ -57,6 +61,7 @@ void Producers::Export(v1::StatsReply::Model& out) const {
     v1::StatsReply::Producer& producer = *out.add_producers();
     producer.set_name(name);
     producer.set_sequence(position.sequence);
+    producer.set_bookmark(position.bookmark);
   }
 }
 

@@ -27,8 +27,12 @@ class Producers {
   // 0 for an unknown producer.
   std::uint64_t Last(const std::string& producer) const;
 
-  // Does nothing for an empty name.
-  void Use(const std::string& producer, std::uint64_t sequence);
+  // Does nothing for a request without a producer.
+  void Use(const v1::Request& request) {
+    if (!request.producer().empty())
+      Use(request.producer(), request.sequence(), request.bookmark());
+  }
+  void Use(const std::string& producer, std::uint64_t sequence, const std::string& bookmark);
 
   void Export(stored::Model& out) const;
   void Export(v1::StatsReply::Model& out) const;
@@ -37,6 +41,7 @@ class Producers {
   struct Position {
     std::uint64_t sequence = 0;
     std::uint64_t last_used = 0;
+    std::string bookmark;
   };
   std::map<std::string, Position> positions_;
   std::uint64_t uses_ = 0;

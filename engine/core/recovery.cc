@@ -20,11 +20,12 @@ class Reapplier {
       return store::Damaged("the journal", "a malformed entry");
     }
     commons_.log.bytes += bytes.size();
-    if (TakeRequest(entry_, requests_[count_])) {
+    v1::Request& request = requests_[count_];
+    if (TakeRequest(entry_, request)) {
       return ++count_ == requests_.size() ? Flush() : absl::OkStatus();
     }
     RETURN_IF_ERROR(Flush());
-    return Explained(catalog_.Restate(entry_));
+    return Explained(catalog_.Restate(entry_, request));
   }
 
   absl::Status Flush() {

@@ -194,7 +194,9 @@ absl::Status Database::Reopen() {
     RETURN_IF_ERROR(Connect(Mode::kRead));
     writer_closed_.get();
   }
-  return Connect(Mode::kWrite);
+  RETURN_IF_ERROR(Connect(Mode::kWrite));
+  // Or a power cut could bring back the files that were deleted.
+  return disk_.SyncDirectory(directory_);
 }
 
 absl::Status Database::Commit(const Changes& changes) {
