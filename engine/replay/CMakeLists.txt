@@ -1,5 +1,14 @@
+find_package(nlohmann_json REQUIRED)
+find_package(simdjson REQUIRED)
+find_library(CSV_LIBRARY csv REQUIRED)
+pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 
 priorstream_library(replay)
-target_link_libraries(priorstream_replay PUBLIC priorstream::api Threads::Threads
-                      PRIVATE Boost::headers PkgConfig::XXHASH absl::str_format)
+target_link_libraries(
+  priorstream_replay
+  PUBLIC priorstream::api Boost::headers PkgConfig::XXHASH Threads::Threads
+  PRIVATE absl::str_format absl::time nlohmann_json::nlohmann_json PkgConfig::UTF8PROC
+          simdjson::simdjson ${CSV_LIBRARY})
+# These run once, and take long to optimise.
+set_property(SOURCE json.cc summary.cc APPEND PROPERTY COMPILE_OPTIONS -O0)

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
-#include "api/messages.h"
+#include "replay/text.h"
 
 namespace priorstream::replay {
 namespace {
@@ -55,7 +55,7 @@ std::string DidYouMean(std::string_view typed, std::span<const std::string> name
       least = distance;
     }
   }
-  return best == nullptr ? "" : "; did you mean " + Quote(*best) + "?";
+  return best == nullptr ? "" : "; did you mean " + Show(*best) + "?";
 }
 
 }  // namespace priorstream::replay

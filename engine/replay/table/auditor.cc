@@ -1,0 +1,138 @@
+#include "replay/table/auditor.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "api/status_macros.h"
+#include "priorstream/limits.h"
+#include "replay/rows.h"
+#include "replay/text.h"
+
+namespace priorstream::replay {
+namespace {
+
+constexpr std::uint64_t kAuditedRows = 2000;
+
+// As are "id", "item_id", "movieId" and "userid", but not "paid".
+bool IsNamedAsId(const std::string& name) {
+  const std::string lower = absl::AsciiStrToLower(name);
+  if (!lower.ends_with("id")) return lower == "user" || lower == "item" || lower == "sku";
+  const std::string stem = lower.substr(0, lower.size() - 2);
+  const bool capital =
+      name[stem.size()] == 'I' && !stem.empty() && absl::ascii_islower(name[stem.size() - 1]);
+  return stem.empty() || !absl::ascii_isalpha(stem.back()) || capital || stem == "user" ||
+         stem == "item" || stem == "movie" || stem == "product";
+}
+
+bool LooksLikeId(const std::string& name, const std::set<double>& values, std::uint64_t rows) {
+  const auto whole = [](double value) { return value >= 0 && value == std::floor(value); };
+  if (values.empty() || !std::all_of(values.begin(), values.end(), whole)) return false;
+  // A count has many small values, and a measurement many repeats.
+  const bool scattered =
+      values.size() >= 50 && values.size() * 4 >= rows && *values.rbegin() >= 1000;
+  const bool all_different = rows >= 50 && values.size() == rows;
+  return IsNamedAsId(name) || scattered || all_different;
+}
+
+bool IsNamedAsTotal(const std::string& task) {
+  if (task.size() < 3 || task.size() > 11 || !absl::ascii_isalpha(task[2])) return false;
+  const std::string lower = absl::AsciiStrToLower(task);
+  return lower == "total" || lower == "totals" || lower == "total:" || lower == "grand total" ||
+         lower == "sum";
+}
+
+}  // namespace
+
+absl::Status Auditor::Check(const Row& row) {
+  if (++rows_ <= kAuditedRows) Sample(row);
+  if (rows_ == kAuditedRows) WarnOfSample();
+  RETURN_IF_ERROR(CheckTotals(row));
+  if (columns_.sparse.empty() && columns_.categorical.empty()) return absl::OkStatus();
+  for (const auto& [column, value] : row.named.categories()) {
+    RETURN_IF_ERROR(CheckFeature(row, column, value));
+  }
+  for (const auto& number : row.named.numbers())
+    RETURN_IF_ERROR(CheckFeature(row, number.first, ""));
+  return absl::OkStatus();
+}
+
+void Auditor::Finish() {
+  if (rows_ < kAuditedRows) WarnOfSample();
+  if (total_line_ != 0) {
+    listeners_.Warn(absl::StrCat("the last row, ", total_line_,
+                                 ", is named like a row of totals, and is read as a task"));
+  }
+}
+
+void Auditor::Sample(const Row& row) {
+  if (!listeners_.on_warning) return;
+  if (rows_ == 1) first_time_ = row.time;
+  labels_.insert(row.label);
+  for (std::size_t i = 0; i < values_.size(); ++i) {
+    // One fraction settles that a column is not an id.
+    const bool settled = values_[i].contains(-1);
+    if (!settled) values_[i].insert(row.dense[i] == std::floor(row.dense[i]) ? row.dense[i] : -1);
+  }
+}
+
+void Auditor::WarnOfSample() {
+  for (std::size_t i = 0; i < values_.size(); ++i) {
+    const std::string& name = columns_.dense[i].name;
+    if (!LooksLikeId(name, values_[i], rows_)) continue;
+    listeners_.Warn(absl::StrCat(
+        "column ", Show(name),
+        " looks like an id or a time, and is used as a "
+        "quantity; if it is not one, give it to --item, --categorical, --time or --ignore"));
+  }
+  values_.clear();
+  const bool binary = labels_ == std::set<double>{0, 1};
+  if (columns_.label && binary && IsSquared(model_.loss())) {
+    listeners_.Warn(absl::StrCat(
+        "the labels in column ", Show(columns_.label->name),
+        " look binary, and the loss is squared; for probabilities, pass --loss logistic"));
+  }
+  const std::int64_t seconds = first_time_ / 1'000'000;
+  if (columns_.time && seconds >= 19700101 && seconds <= 20991231 && seconds % 10000 <= 1231) {
+    listeners_.Warn(absl::StrCat("column ", Show(columns_.time->name),
+                                 " is read as Unix seconds; if ", seconds,
+                                 " is a date, write it with dashes"));
+  }
+}
+
+absl::Status Auditor::CheckTotals(const Row& row) {
+  total_line_ = IsNamedAsTotal(row.task) ? row.line : 0;
+  const bool is_sum = std::abs(row.label - label_sum_) <= 1e-4 * std::abs(label_sum_);
+  if (total_line_ != 0 && rows_ > 2 && is_sum && std::abs(label_sum_) > 1) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("row ", row.line, ", column ", Show(columns_.task.name), ": ", Show(row.task),
+                     " is a row of totals, whose label is the sum of those above; delete the row"));
+  }
+  label_sum_ += row.label;
+  return absl::OkStatus();
+}
+
+absl::Status Auditor::CheckFeature(const Row& row, const std::string& column,
+                                   const std::string& value) {
+  feature_.assign(column).append(value.empty() ? "" : "=").append(value);
+  if (!features_.insert(feature_).second) return absl::OkStatus();
+  if (columns_.dense.size() + features_.size() > limits::kFeatures) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "row ", row.line, ", column ", Show(column), ": ", Show(value.empty() ? column : value),
+        " takes the model past its limit of ", limits::kFeatures,
+        " features and categories; give a column of ids to --item, or to --ignore"));
+  }
+  std::string key = Fold(feature_);
+  if (key.ends_with('.')) key.pop_back();
+  const auto [first, added] = spellings_.emplace(key, feature_);
+  if (!added && warned_columns_.insert(column).second) {
+    listeners_.Warn(absl::StrCat("row ", row.line, ": ", Show(feature_), " and ",
+                                 Show(first->second),
+                                 " are two features; if they mean one, spell them alike"));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace priorstream::replay

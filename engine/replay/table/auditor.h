@@ -1,0 +1,59 @@
+#ifndef PRIORSTREAM_REPLAY_TABLE_AUDITOR_H_
+#define PRIORSTREAM_REPLAY_TABLE_AUDITOR_H_
+
+#include <cstdint>
+#include <map>
+#include <set>
+#include <string>
+#include <unordered_set>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "replay/source.h"
+#include "replay/table/columns.h"
+#include "replay/table/row_parser.h"
+
+namespace priorstream::replay {
+
+// Looks across rows for what no single row shows: ids or 0/1 labels taken for
+// quantities, a row of totals, and categories that are too many or nearly alike.
+class Auditor {
+ public:
+  // The arguments must outlive it.
+  Auditor(const Columns& columns, const v1::ModelOptions& model, const Listeners& listeners)
+      : columns_(columns), model_(model), listeners_(listeners), values_(columns.dense.size()) {}
+
+  absl::Status Check(const Row& row);
+  // At the end of the table.
+  void Finish();
+
+ private:
+  void Sample(const Row& row);
+  void WarnOfSample();
+  absl::Status CheckTotals(const Row& row);
+  absl::Status CheckFeature(const Row& row, const std::string& column, const std::string& value);
+
+  const Columns& columns_;
+  const v1::ModelOptions& model_;
+  const Listeners& listeners_;
+  std::uint64_t rows_ = 0;
+
+  // Of the first rows.
+  std::vector<std::set<double>> values_;
+  std::set<double> labels_;
+  std::int64_t first_time_ = 0;
+
+  double label_sum_ = 0;
+  // The line of the latest row, if its task is named as a total would be.
+  std::uint64_t total_line_ = 0;
+
+  // Named features, as the model calls them, and the first spelling of each.
+  std::unordered_set<std::string> features_;
+  std::map<std::string, std::string> spellings_;
+  std::set<std::string> warned_columns_;
+  std::string feature_;
+};
+
+}  // namespace priorstream::replay
+
+#endif  // PRIORSTREAM_REPLAY_TABLE_AUDITOR_H_

@@ -1,0 +1,202 @@
+#include "replay/table/columns.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "api/status_macros.h"
+#include "replay/nearest.h"
+#include "replay/text.h"
+
+namespace priorstream::replay {
+namespace {
+
+using Column = Columns::Column;
+
+class Binder {
+ public:
+  explicit Binder(const std::vector<std::string>& names) : names_(names), uses_(names.size()) {
+    for (std::size_t i = 0; i < names.size(); ++i) folded_.emplace(Fold(names[i]), i);
+  }
+
+  // Every column that `wanted` could mean.
+  std::vector<std::size_t> Matches(const std::string& wanted) const {
+    std::vector<std::size_t> exact;
+    std::vector<std::size_t> alike;
+    const auto [begin, end] = folded_.equal_range(Fold(wanted));
+    for (auto entry = begin; entry != end; ++entry) {
+      (names_[entry->second] == wanted ? exact : alike).push_back(entry->second);
+    }
+    if (!exact.empty()) return exact;
+    const std::size_t number = ColumnNumber(wanted).value_or(0);
+    if (alike.empty() && number >= 1 && number <= names_.size()) return {number - 1};
+    return alike;
+  }
+
+  absl::StatusOr<Column> Find(const std::string& flag, const std::string& wanted) const {
+    const std::vector<std::size_t> matches = Matches(wanted);
+    if (matches.empty()) {
+      const std::string nearest = DidYouMean(wanted, names_);
+      return absl::InvalidArgumentError(absl::StrCat(
+          "there is no column ", Show(wanted), " for ", flag, " among ", ShowAll(names_),
+          !nearest.empty()     ? nearest
+          : names_.size() == 1 ? "; if that is several columns, pass --delimiter"
+                               : "; give one of them to " + flag));
+    }
+    if (matches.size() > 1) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("columns ", matches[0] + 1, " and ", matches[1] + 1, " are both named ",
+                       Show(wanted), "; rename one, or give ", flag, " the column's number"));
+    }
+    const std::size_t index = matches.front();
+    return Column{index, names_[index].empty() ? std::to_string(index + 1) : names_[index]};
+  }
+
+  // A column has one use, except that an item or a time can be a feature too.
+  absl::StatusOr<Column> Take(const std::string& flag, const std::string& wanted) {
+    ASSIGN_OR_RETURN(Column column, Find(flag, wanted));
+    std::string& use = uses_[column.index];
+    const bool shared = (use == "--time" || use == "--item") && IsFeatureFlag(flag);
+    if (!use.empty() && !shared) {
+      return absl::InvalidArgumentError(absl::StrCat("column ", Show(column.name), " is given to ",
+                                                     use, " and again to ", flag, "; drop one"));
+    }
+    use = flag;
+    return column;
+  }
+
+  absl::Status TakeIfGiven(const std::string& flag, const std::string& wanted,
+                           std::optional<Column>& column) {
+    if (wanted.empty()) return absl::OkStatus();
+    ASSIGN_OR_RETURN(column, Take(flag, wanted));
+    return absl::OkStatus();
+  }
+
+  absl::Status Ignore(const std::string& wanted) {
+    const std::vector<std::size_t> matches = Matches(wanted);
+    if (matches.empty()) return Find("--ignore", wanted).status();
+    for (const std::size_t index : matches) {
+      if (uses_[index].empty()) uses_[index] = "--ignore";
+    }
+    return absl::OkStatus();
+  }
+
+  const std::string& use(std::size_t index) const { return uses_[index]; }
+
+ private:
+  static bool IsFeatureFlag(const std::string& flag) {
+    return flag == "--features" || flag == "--categorical";
+  }
+
+  const std::vector<std::string>& names_;
+  std::multimap<std::string, std::size_t> folded_;
+  std::vector<std::string> uses_;
+};
+
+bool Lists(const std::vector<std::string>& list, const std::string& name) {
+  const std::string folded = Fold(name);
+  return std::any_of(list.begin(), list.end(), [&](auto& entry) { return Fold(entry) == folded; });
+}
+
+absl::Status BindRoles(const TableOptions& options, Binder& binder, Columns& columns) {
+  ASSIGN_OR_RETURN(columns.task, binder.Take("--task", options.task));
+  RETURN_IF_ERROR(binder.TakeIfGiven("--label", options.label, columns.label));
+  RETURN_IF_ERROR(binder.TakeIfGiven("--item", options.item, columns.item));
+  RETURN_IF_ERROR(binder.TakeIfGiven("--time", options.time, columns.time));
+  RETURN_IF_ERROR(binder.TakeIfGiven("--weight", options.weight, columns.weight));
+  return binder.TakeIfGiven("--offset", options.offset, columns.offset);
+}
+
+absl::Status BindListed(const TableOptions& options, bool more_may_come, Binder& binder,
+                        Columns& columns) {
+  const auto late = [&](auto& name) { return more_may_come && binder.Matches(name).empty(); };
+  for (const std::string& name : options.ignore) {
+    if (!late(name)) RETURN_IF_ERROR(binder.Ignore(name));
+  }
+  for (const std::string& name : options.categorical) {
+    if (late(name)) continue;
+    ASSIGN_OR_RETURN(columns.categorical.emplace_back(), binder.Take("--categorical", name));
+  }
+  for (const std::string& name : options.features) {
+    if (late(name) || Lists(options.categorical, name)) continue;
+    ASSIGN_OR_RETURN(columns.dense.emplace_back(), binder.Take("--features", name));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status BindRest(const std::vector<std::string>& names, const Binder& binder,
+                      Columns& columns) {
+  std::map<std::string, std::size_t> seen;
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    if (!binder.use(i).empty()) continue;
+    if (names[i].empty()) {
+      columns.blank.push_back(i);
+    } else if (const auto [other, added] = seen.emplace(names[i], i); added) {
+      columns.dense.push_back({i, names[i]});
+    } else {
+      return absl::InvalidArgumentError(absl::StrCat("columns ", other->second + 1, " and ", i + 1,
+                                                     " are both named ", Show(names[i]),
+                                                     "; rename one, or pass --ignore ", i + 1));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+std::optional<std::size_t> ColumnNumber(const std::string& column) {
+  std::size_t number = 0;
+  const bool digits = std::all_of(column.begin(), column.end(), absl::ascii_isdigit);
+  if (!digits || !absl::SimpleAtoi(column, &number) || number == 0) return std::nullopt;
+  return number;
+}
+
+absl::StatusOr<Columns> BindColumns(const std::vector<std::string>& names,
+                                    const TableOptions& options, bool more_may_come) {
+  Binder binder(names);
+  Columns columns;
+  RETURN_IF_ERROR(BindRoles(options, binder, columns));
+  RETURN_IF_ERROR(BindListed(options, more_may_come, binder, columns));
+  if (options.features.empty()) RETURN_IF_ERROR(BindRest(names, binder, columns));
+  return columns;
+}
+
+void BindLateKey(std::size_t index, const std::string& name, const TableOptions& options,
+                 Columns& columns) {
+  if (Lists(options.categorical, name)) {
+    columns.categorical.push_back({index, name});
+  } else if (options.features.empty() ? !Lists(options.ignore, name)
+                                      : Lists(options.features, name)) {
+    columns.sparse.push_back({index, name});
+  }
+}
+
+absl::Status CheckKeysCame(const std::vector<std::string>& names, const TableOptions& options) {
+  const Binder binder(names);
+  for (const std::string& name : options.features) {
+    RETURN_IF_ERROR(binder.Find("--features", name).status());
+  }
+  for (const std::string& name : options.categorical) {
+    RETURN_IF_ERROR(binder.Find("--categorical", name).status());
+  }
+  return absl::OkStatus();
+}
+
+void AdoptFeatures(const std::vector<std::string>& features, Columns& columns) {
+  if (features.size() != columns.dense.size()) return;
+  std::vector<std::string> names;
+  names.reserve(features.size());
+  for (const Column& column : columns.dense) names.push_back(column.name);
+  Binder binder(names);
+  std::vector<Column> adopted;
+  for (const std::string& feature : features) {
+    const absl::StatusOr<Column> match = binder.Take("--features", feature);
+    if (!match.ok() || Fold(match->name) != Fold(feature)) return;
+    adopted.push_back({columns.dense[match->index].index, feature});
+  }
+  columns.dense = std::move(adopted);
+}
+
+}  // namespace priorstream::replay

@@ -1,0 +1,56 @@
+#ifndef PRIORSTREAM_REPLAY_TABLE_COLUMNS_H_
+#define PRIORSTREAM_REPLAY_TABLE_COLUMNS_H_
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "replay/table/options.h"
+
+namespace priorstream::replay {
+
+// The number, from 1, if that is how `column` is given.
+std::optional<std::size_t> ColumnNumber(const std::string& column);
+
+// What each column of a table is for.
+struct Columns {
+  struct Column {
+    std::size_t index = 0;
+    std::string name;
+  };
+  Column task;
+  std::optional<Column> label;
+  std::optional<Column> item;
+  std::optional<Column> time;
+  std::optional<Column> weight;
+  std::optional<Column> offset;
+  std::vector<Column> dense;
+  // Numeric keys of JSON Lines that its first row lacks.
+  std::vector<Column> sparse;
+  std::vector<Column> categorical;
+  // Without a name, and so expected to be empty.
+  std::vector<std::size_t> blank;
+};
+
+// Matches the options to `names`, exactly or else in any letter case. An empty
+// `options.label` asks for no label. If `more_may_come`, as in JSON Lines, a
+// feature or category that is not among `names` is left for `BindLateKey`.
+absl::StatusOr<Columns> BindColumns(const std::vector<std::string>& names,
+                                    const TableOptions& options, bool more_may_come);
+
+// Gives the key at `index`, which the first row lacked, its use.
+void BindLateKey(std::size_t index, const std::string& name, const TableOptions& options,
+                 Columns& columns);
+
+// Fails if a feature or category of the options is not among `names`.
+absl::Status CheckKeysCame(const std::vector<std::string>& names, const TableOptions& options);
+
+// If the dense columns are `features` in another order or letter case, makes them
+// those exactly.
+void AdoptFeatures(const std::vector<std::string>& features, Columns& columns);
+
+}  // namespace priorstream::replay
+
+#endif  // PRIORSTREAM_REPLAY_TABLE_COLUMNS_H_

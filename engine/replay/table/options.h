@@ -1,0 +1,49 @@
+#ifndef PRIORSTREAM_REPLAY_TABLE_OPTIONS_H_
+#define PRIORSTREAM_REPLAY_TABLE_OPTIONS_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace priorstream::replay {
+
+inline constexpr std::size_t kMostRowBytes = std::size_t{16} << 20;
+inline constexpr std::size_t kMostColumns = 16384;
+
+// What to do with an empty or NA cell.
+enum class Missing {
+  kError,
+  kSkip,  // Leave the row out.
+  kZero,  // A feature or offset is 0, and a category is absent. Otherwise as kSkip.
+};
+
+// How to read a table. A column is given by its name, or by its number from 1.
+struct TableOptions {
+  std::string task = "task";
+  std::string label = "y";
+  std::string item;
+  std::string time;
+  std::string weight;
+  std::string offset;
+  // Empty: every column that has no other use.
+  std::vector<std::string> features;
+  std::vector<std::string> ignore;
+  std::vector<std::string> categorical;
+
+  // The columns' names, for a table without a header.
+  std::vector<std::string> columns;
+  // Empty, or 0 for `decimal`: whatever the table shows.
+  std::string delimiter;
+  char decimal = 0;
+  std::uint64_t skip_rows = 0;
+  Missing missing = Missing::kError;
+  // Whether "NA" is an id or a category like any other.
+  bool na_is_text = false;
+  // Of a time that is a number. 0: seconds, unless it is too large to be.
+  std::int64_t microseconds_per_time_unit = 0;
+};
+
+}  // namespace priorstream::replay
+
+#endif  // PRIORSTREAM_REPLAY_TABLE_OPTIONS_H_

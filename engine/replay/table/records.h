@@ -1,0 +1,46 @@
+#ifndef PRIORSTREAM_REPLAY_TABLE_RECORDS_H_
+#define PRIORSTREAM_REPLAY_TABLE_RECORDS_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "replay/table/lines.h"
+
+namespace priorstream::replay {
+
+// A table's rows as cells of text, whatever its format. Empty rows are passed over.
+class Records {
+ public:
+  virtual ~Records() = default;
+
+  // False at the end.
+  virtual absl::StatusOr<bool> Next() = 0;
+
+  // Valid until the next call of `Next`.
+  const std::vector<std::string_view>& cells() const { return cells_; }
+  // The line on which the row begins.
+  std::uint64_t line() const { return line_; }
+
+ protected:
+  std::vector<std::string_view> cells_;
+  std::uint64_t line_ = 0;
+};
+
+// Whether the row has no such key, which only JSON Lines can say.
+inline bool IsAbsent(std::string_view cell) { return cell.data() == nullptr; }
+
+// Cells lose the spaces around them, unless those are inside quotes. `delimiter`
+// is one character, or "::", under which quotes are ordinary text.
+std::unique_ptr<Records> ReadDelimited(LineReader& lines, const std::string& delimiter);
+
+// A cell for each of `names`, to which every new key is appended. Nested keys are
+// joined by dots, and null is an empty cell. Both arguments must outlive it.
+std::unique_ptr<Records> ReadJsonLines(LineReader& lines, std::vector<std::string>& names);
+
+}  // namespace priorstream::replay
+
+#endif  // PRIORSTREAM_REPLAY_TABLE_RECORDS_H_

@@ -1,0 +1,171 @@
+#include "replay/table/row_parser.h"
+
+#include "absl/strings/str_cat.h"
+#include "api/messages.h"
+#include "api/status_macros.h"
+#include "priorstream/limits.h"
+#include "replay/rows.h"
+#include "replay/table/records.h"
+#include "replay/text.h"
+
+namespace priorstream::replay {
+
+absl::Status RowParser::Parse(const std::vector<std::string_view>& cells, Row& row) {
+  cells_ = &cells;
+  row_ = &row;
+  row.skipped = false;
+  for (const std::size_t index : columns_.blank) {
+    if (cells[index].empty()) continue;
+    return absl::InvalidArgumentError(absl::StrCat(
+        "row ", row.line, ", column ", index + 1, ": ", Show(cells[index]),
+        " is in a column without a name; name the column, or pass --ignore ", index + 1));
+  }
+  RETURN_IF_ERROR(ReadText(columns_.task, Need::kRequired, row.task));
+  RETURN_IF_ERROR(ParseOutcome(row));
+  if (columns_.item) RETURN_IF_ERROR(ReadText(*columns_.item, Need::kRequired, row.item));
+  if (columns_.time) RETURN_IF_ERROR(ReadTime(*columns_.time, row.time));
+  RETURN_IF_ERROR(ParseFeatures(row));
+  if (!columns_.sparse.empty() || !columns_.categorical.empty()) RETURN_IF_ERROR(ParseNamed(row));
+  ++rows_parsed_;
+  return absl::OkStatus();
+}
+
+absl::Status RowParser::ParseOutcome(Row& row) {
+  if (columns_.label) {
+    if (!numbers_.ReadPlain(Cell(*columns_.label), row.label)) {
+      RETURN_IF_ERROR(ReadNumber(*columns_.label, Need::kRequired, row.label));
+    }
+    if (const char* wanted = LabelRequirement(model_.loss(), row.label)) {
+      return Fault(*columns_.label,
+                   absl::StrCat("is not ", wanted, "; mend it, or choose another --loss"));
+    }
+  }
+  if (columns_.weight) {
+    RETURN_IF_ERROR(ReadNumber(*columns_.weight, Need::kRequired, row.weight));
+    if (row.weight < 0) return Fault(*columns_.weight, "is negative; a weight must be 0 or more");
+  }
+  if (columns_.offset) RETURN_IF_ERROR(ReadNumber(*columns_.offset, Need::kOptional, row.offset));
+  return absl::OkStatus();
+}
+
+absl::Status RowParser::ParseFeatures(Row& row) {
+  row.dense.resize(columns_.dense.size());
+  double* value = row.dense.data();
+  for (const Column& column : columns_.dense) {
+    if (!numbers_.ReadPlain(Cell(column), *value)) RETURN_IF_ERROR(ReadFeature(column, *value));
+    ++value;
+  }
+  if (!model_.loss().has_experts()) return absl::OkStatus();
+  const double bound = model_.has_loss_bound() ? model_.loss_bound() : 1;
+  for (std::size_t i = 0; i < row.dense.size(); ++i) {
+    if (row.dense[i] >= 0 && row.dense[i] <= bound) continue;
+    return Fault(columns_.dense[i],
+                 absl::StrCat("is outside [0, ", Number(bound),
+                              "], where an expert's loss must "
+                              "be; mend it, raise --loss-bound, or --ignore the column"));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RowParser::ParseNamed(Row& row) {
+  row.named.Clear();
+  for (const Column& column : columns_.sparse) {
+    if (IsAbsent(Cell(column))) continue;
+    double value = 0;
+    RETURN_IF_ERROR(ReadFeature(column, value));
+    if (value != 0) (*row.named.mutable_numbers())[column.name] = value;
+  }
+  for (const Column& column : columns_.categorical) {
+    RETURN_IF_ERROR(ReadText(column, Need::kOptional, category_));
+    if (!category_.empty()) (*row.named.mutable_categories())[column.name] = category_;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RowParser::ReadNumber(const Column& column, Need need, double& value) {
+  const std::string_view cell = Cell(column);
+  if (numbers_.ReadPlain(cell, value)) return absl::OkStatus();
+  value = 0;
+  if (IsMissingNumber(cell)) return OnMissing(column, need);
+  const absl::StatusOr<double> read = numbers_.Read(cell);
+  if (read.ok()) {
+    value = *read;
+    return absl::OkStatus();
+  }
+  std::string what(read.status().message());
+  if (absl::IsInvalidArgument(read.status())) {
+    absl::StrAppend(&what, "; mend the cell");
+    if (rows_parsed_ == 0) {
+      absl::StrAppend(&what, " or, if the row is not data, pass --skip-rows ", row_->line,
+                      " and name the columns with --columns");
+    }
+  }
+  return Fault(column, what);
+}
+
+absl::Status RowParser::ReadFeature(const Column& column, double& value) {
+  const std::string_view cell = Cell(column);
+  absl::Status status = ReadNumber(column, Need::kOptional, value);
+  if (status.ok() || IsMissingNumber(cell) ||
+      !absl::IsInvalidArgument(numbers_.Read(cell).status())) {
+    return status;
+  }
+  const std::string name = Show(column.name);
+  const bool dated = !columns_.time && ReadIsoTime(cell).ok();
+  return Fault(column,
+               absl::StrCat("is not a number; if the column is text, pass ",
+                            dated ? "--time " : "--categorical ", name, " or --ignore ", name));
+}
+
+absl::Status RowParser::ReadText(const Column& column, Need need, std::string& text) {
+  const std::string_view cell = Cell(column);
+  if (cell.empty() || (!options_.na_is_text && IsMissingText(cell))) {
+    text.clear();
+    return OnMissing(column, need, cell.empty() ? "" : " (or --na-is-text, if that is a name)");
+  }
+  if (cell == text) return absl::OkStatus();
+  if (cell.size() > limits::kNameBytes) {
+    return Fault(column,
+                 absl::StrCat("is longer than the limit of ", limits::kNameBytes, " bytes"));
+  }
+  if (!Compose(cell, text)) return Fault(column, "is not UTF-8; save the file as UTF-8");
+  return absl::OkStatus();
+}
+
+absl::Status RowParser::ReadTime(const Column& column, std::int64_t& time) {
+  const std::string_view cell = Trim(Cell(column));
+  double count = 0;
+  const bool plain = numbers_.ReadPlain(cell, count);
+  if (!plain && IsMissingNumber(cell)) return OnMissing(column, Need::kRequired);
+  const bool numeric = plain || (LooksNumeric(cell) && cell.back() <= '9');
+  if (numeric && !plain) RETURN_IF_ERROR(ReadNumber(column, Need::kRequired, count));
+  const absl::StatusOr<std::int64_t> read =
+      numeric ? ReadUnixTime(count, options_.microseconds_per_time_unit) : ReadIsoTime(cell);
+  if (!read.ok()) return Fault(column, std::string(read.status().message()));
+  time = *read;
+  return absl::OkStatus();
+}
+
+absl::Status RowParser::OnMissing(const Column& column, Need need, const char* other_remedy) {
+  const bool optional = need == Need::kOptional;
+  if (optional && (IsAbsent(Cell(column)) || options_.missing == Missing::kZero)) {
+    return absl::OkStatus();
+  }
+  if (options_.missing == Missing::kError) {
+    return Fault(column, absl::StrCat("is a missing value; fill it in, or pass --missing skip",
+                                      optional ? " or --missing zero" : "", other_remedy));
+  }
+  row_->skipped = true;
+  return absl::OkStatus();
+}
+
+absl::Status RowParser::Fault(const Column& column, const std::string& what) const {
+  const std::string_view cell = Cell(column);
+  const std::string shown = IsAbsent(cell) ? "an absent key"
+                            : cell.empty() ? "an empty cell"
+                                           : Show(cell);
+  return absl::InvalidArgumentError(
+      absl::StrCat("row ", row_->line, ", column ", Show(column.name), ": ", shown, " ", what));
+}
+
+}  // namespace priorstream::replay

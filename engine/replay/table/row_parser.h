@@ -1,0 +1,72 @@
+#ifndef PRIORSTREAM_REPLAY_TABLE_ROW_PARSER_H_
+#define PRIORSTREAM_REPLAY_TABLE_ROW_PARSER_H_
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "priorstream/v1/service.pb.h"
+#include "replay/table/cells.h"
+#include "replay/table/columns.h"
+#include "replay/table/options.h"
+
+namespace priorstream::replay {
+
+// One row of a table, as values.
+struct Row {
+  std::uint64_t line = 0;
+  // It has a missing cell, and the options say to leave it out.
+  bool skipped = false;
+  std::string task;
+  std::string item;
+  double label = 0;
+  double weight = 1;
+  double offset = 0;
+  std::int64_t time = 0;
+  std::vector<double> dense;
+  v1::NamedFeatures named;
+};
+
+// Turns cells into a `Row`, and refuses whatever a model would: here the error can
+// name the row and the column.
+class RowParser {
+ public:
+  // The first three must outlive it.
+  RowParser(const TableOptions& options, const Columns& columns, const v1::ModelOptions& model,
+            NumberReader numbers)
+      : options_(options), columns_(columns), model_(model), numbers_(numbers) {}
+
+  // `cells` has one for each column. Sets all of `row` but its line.
+  absl::Status Parse(const std::vector<std::string_view>& cells, Row& row);
+
+ private:
+  using Column = Columns::Column;
+  // What becomes of a missing cell under `Missing::kZero`.
+  enum class Need { kRequired, kOptional };
+
+  absl::Status ParseOutcome(Row& row);
+  absl::Status ParseFeatures(Row& row);
+  absl::Status ParseNamed(Row& row);
+  absl::Status ReadNumber(const Column& column, Need need, double& value);
+  absl::Status ReadFeature(const Column& column, double& value);
+  absl::Status ReadText(const Column& column, Need need, std::string& text);
+  absl::Status ReadTime(const Column& column, std::int64_t& time);
+  absl::Status OnMissing(const Column& column, Need need, const char* other_remedy = "");
+  absl::Status Fault(const Column& column, const std::string& what) const;
+  std::string_view Cell(const Column& column) const { return (*cells_)[column.index]; }
+
+  const TableOptions& options_;
+  const Columns& columns_;
+  const v1::ModelOptions& model_;
+  NumberReader numbers_;
+  const std::vector<std::string_view>* cells_ = nullptr;
+  Row* row_ = nullptr;
+  std::uint64_t rows_parsed_ = 0;
+  std::string category_;
+};
+
+}  // namespace priorstream::replay
+
+#endif  // PRIORSTREAM_REPLAY_TABLE_ROW_PARSER_H_
