@@ -7,6 +7,7 @@
 #include "api/messages.h"
 #include "api/status_macros.h"
 #include "replay/rows.h"
+#include "replay/text.h"
 
 namespace priorstream::replay {
 namespace {
@@ -22,7 +23,7 @@ absl::StatusOr<std::unique_ptr<Recorder>> Recorder::Open(Service& service, const
                                                          FailureHandler on_failure) {
   std::error_code error;
   if (std::filesystem::is_regular_file(path, error) && !std::filesystem::is_empty(path, error)) {
-    return absl::AlreadyExistsError("the recording " + Quote(path) +
+    return absl::AlreadyExistsError("the recording " + Printable(path) +
                                     " exists already; move it away, or name another file");
   }
   ASSIGN_OR_RETURN(const v1::ListModelsReply existing, service.ListModels());
@@ -80,6 +81,7 @@ void Recorder::Record(const v1::Request& request) {
   scratch_.clear_token();
   scratch_.clear_producer();
   scratch_.clear_sequence();
+  scratch_.clear_bookmark();
   *MutableModel(scratch_) = ModelOf(request);
   Check(writer_.Append(scratch_));
 }
@@ -93,7 +95,7 @@ void Recorder::Check(const absl::Status& status) {
 absl::Status Recorder::FileStatus() const {
   if (file_.good()) return absl::OkStatus();
   return absl::ErrnoToStatus(errno == 0 ? EIO : errno,
-                             "cannot write the recording " + Quote(path_));
+                             "cannot write the recording " + Printable(path_));
 }
 
 }  // namespace priorstream::replay

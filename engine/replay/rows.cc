@@ -27,15 +27,6 @@ v1::ObserveRequest& ResetToObserve(v1::Request& request) {
   return *observe;
 }
 
-v1::PredictRequest& ResetToPredict(const v1::ObserveRequest& observe, v1::Request& request) {
-  request.Clear();
-  v1::PredictRequest& predict = *request.mutable_predict();
-  predict.set_model(observe.model());
-  predict.set_task(observe.task());
-  if (observe.has_attributes()) *predict.mutable_attributes() = observe.attributes();
-  return predict;
-}
-
 int RowCount(const v1::Rows& rows, int experts) {
   return std::max({static_cast<int>(rows.count()), rows.labels_size(),
                    experts > 0 ? rows.losses_size() / experts : 0});

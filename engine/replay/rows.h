@@ -11,9 +11,6 @@ namespace priorstream::replay {
 // Makes `request` an `Observe` with empty rows. Unlike `Clear`, keeps its memory.
 v1::ObserveRequest& ResetToObserve(v1::Request& request);
 
-// Makes `request` a `Predict` for the task of `observe`, with empty rows.
-v1::PredictRequest& ResetToPredict(const v1::ObserveRequest& observe, v1::Request& request);
-
 // `experts` is the number of losses in a row: 0 for other losses.
 int RowCount(const v1::Rows& rows, int experts);
 

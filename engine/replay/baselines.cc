@@ -1,0 +1,84 @@
+#include "replay/baselines.h"
+
+#include "api/messages.h"
+#include "replay/rows.h"
+
+namespace priorstream::replay {
+
+v1::ModelOptions BaselineOptions(Baseline baseline, v1::ModelOptions options) {
+  options.mutable_family()->mutable_isolation();
+  options.clear_estimator();
+  options.clear_variational();
+  options.clear_prior_half_life();
+  if (baseline == Baseline::kIsolation || options.items().no_effects()) options.clear_items();
+  if (baseline == Baseline::kIsolation) return options;
+
+  if (options.has_items()) {
+    options.mutable_items()->set_no_slope(true);
+    options.mutable_items()->set_no_mood(true);
+  }
+  // A task's rows are no measure of age once all rows are one task's.
+  if (options.task_half_life().has_rows()) options.clear_task_half_life();
+  options.clear_expire_after_microseconds();
+  return options;
+}
+
+void BaselineRun::Follow(std::span<const v1::Request> requests) {
+  if (!status_.ok()) return;
+  if (requests_.size() < requests.size()) {
+    requests_.resize(requests.size());
+    replies_.resize(requests.size());
+  }
+  positions_.clear();
+  std::size_t count = 0;
+  for (const v1::Request& request : requests) {
+    positions_.push_back(count);
+    if (ModelOf(request) == model_ && Translate(request, requests_[count])) ++count;
+  }
+  scratch_.CallMany(std::span(requests_).first(count), std::span(replies_).first(count));
+  for (std::size_t i = 0; i < count; ++i) status_.Update(StatusOf(replies_[i]));
+}
+
+const v1::Predictions& BaselineRun::predictions(std::size_t index) const {
+  return PredictionsOf(replies_[positions_[index]]);
+}
+
+bool BaselineRun::Translate(const v1::Request& from, v1::Request& to) {
+  const std::string name = kBaselineNames[static_cast<int>(baseline_)];
+  if (from.has_observe()) {
+    TranslateRows(from.observe(), ResetToObserve(to));
+    return true;
+  }
+  to.Clear();
+  if (from.has_predict()) {
+    TranslateRows(from.predict(), *to.mutable_predict());
+  } else if (from.has_create_model()) {
+    v1::CreateModelRequest& create = *to.mutable_create_model();
+    create.set_model(name);
+    *create.mutable_options() = BaselineOptions(baseline_, from.create_model().options());
+    has_items_ = create.options().has_items();
+  } else if (from.has_delete_model()) {
+    to.mutable_delete_model()->set_model(name);
+  } else if (from.has_forget_task() && baseline_ == Baseline::kIsolation) {
+    to.mutable_forget_task()->set_model(name);
+    to.mutable_forget_task()->set_task(from.forget_task().task());
+  }
+  return to.verb_case() != v1::Request::VERB_NOT_SET;
+}
+
+template <typename Verb>
+void BaselineRun::TranslateRows(const Verb& from, Verb& to) {
+  const bool pooled = baseline_ == Baseline::kPooled;
+  to.set_model(kBaselineNames[static_cast<int>(baseline_)]);
+  to.set_task(pooled ? "all" : from.task());
+  *to.mutable_rows() = from.rows();
+  if (!has_items_) to.mutable_rows()->clear_items();
+  if (from.has_attributes()) {
+    *to.mutable_attributes() = from.attributes();
+    if (pooled) attributes_[from.task()] = from.attributes();
+  } else if (!attributes_.empty()) {
+    *to.mutable_attributes() = attributes_[from.task()];
+  }
+}
+
+}  // namespace priorstream::replay

@@ -1,0 +1,231 @@
+#include "replay/json.h"
+
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "api/status_macros.h"
+#include "google/protobuf/util/json_util.h"
+#include "nlohmann/json.hpp"
+#include "replay/nearest.h"
+#include "replay/text.h"
+
+namespace priorstream::replay {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+template <typename Values>
+Json ListOf(const Values& values) {
+  Json list = Json::array();
+  for (const auto& value : values) list.push_back(value);
+  return list;
+}
+
+Json OrNull(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
+
+std::string Print(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+Json PriorJson(const v1::Prior& prior) {
+  Json json;
+  json["features"] = ListOf(prior.features());
+  json["components"] = Json::array();
+  for (const v1::Prior::Component& component : prior.components()) {
+    Json& entry = json["components"].emplace_back();
+    entry["weight"] = component.weight();
+    entry["mean"] = ListOf(component.mean());
+    entry["covariance"] = ListOf(component.covariance());
+  }
+  json["noise_variance"] = prior.noise_variance();
+  if (!prior.probabilities().empty()) json["probabilities"] = ListOf(prior.probabilities());
+  return json;
+}
+
+Json CandidateJson(const v1::Candidate& candidate) {
+  Json json;
+  json["name"] = candidate.name();
+  json["weight"] = candidate.weight();
+  json["log_evidence"] = candidate.log_evidence();
+  json["prior"] = PriorJson(candidate.prior());
+  if (!candidate.inclusion().empty()) json["inclusion"] = ListOf(candidate.inclusion());
+  json["parameters"] =
+      std::map<std::string, double>(candidate.parameters().begin(), candidate.parameters().end());
+  return json;
+}
+
+Json OptionsJson(const v1::ModelOptions& options) {
+  google::protobuf::util::JsonPrintOptions style;
+  style.preserve_proto_field_names = true;
+  std::string text;
+  if (!google::protobuf::util::MessageToJsonString(options, &text, style).ok()) return {};
+  return Json::parse(text);
+}
+
+Json ModelJson(const ModelView& model) {
+  Json json;
+  json["model"] = model.stats.name();
+  json["rows"] = model.stats.rows();
+  json["tasks"] = model.stats.tasks();
+  json["progressive_loss"] = model.stats.progressive_loss();
+  json["progressive_log_density"] = model.stats.progressive_log_density();
+  json["prior"] = PriorJson(model.prior.prior());
+  json["prior_version"] = model.prior.prior_version();
+  json["frozen"] = model.prior.frozen();
+  json["candidates"] = Json::array();
+  for (const auto& candidate : model.prior.candidates())
+    json["candidates"].push_back(CandidateJson(candidate));
+  json["theorem_applies"] = model.prior.theorem_applies();
+  json["theorem_obstacles"] = ListOf(model.prior.theorem_obstacles());
+  json["producers"] = Json::object();
+  for (const auto& producer : model.stats.producers())
+    json["producers"][producer.name()] = producer.sequence();
+  json["options"] = OptionsJson(model.options);
+  return json;
+}
+
+Json IntervalJson(const std::optional<Interval>& interval) {
+  return interval ? ListOf(std::array{interval->low, interval->high}) : Json();
+}
+
+Json ScoreJson(const Score& score) {
+  Json json;
+  json["rows"] = score.rows;
+  json["loss"] = score.rows > 0 ? Json(score.loss) : Json();
+  json["log_density"] = OrNull(score.log_density);
+  json["coverage"] = OrNull(score.coverage);
+  for (int b = 0; b < kBaselines; ++b) {
+    const std::optional<Comparison>& comparison = score.against[b];
+    if (!comparison) continue;
+    Json& entry = json[kBaselineNames[b]];
+    entry["loss"] = comparison->loss;
+    entry["difference"] = comparison->difference;
+    entry["interval"] = IntervalJson(comparison->interval);
+  }
+  return json;
+}
+
+absl::Status CheckKeys(const Json& object, const std::vector<std::string>& keys) {
+  if (!object.is_object())
+    return absl::InvalidArgumentError("expected an object with " + ShowAll(keys));
+  for (const auto& item : object.items()) {
+    if (std::find(keys.begin(), keys.end(), item.key()) != keys.end()) continue;
+    return absl::InvalidArgumentError(absl::StrCat("the key ", Show(item.key()), " is not one of ",
+                                                   ShowAll(keys), DidYouMean(item.key(), keys)));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status WrongType(const char* key, const char* wanted, const Json& found) {
+  const std::string shown = found.is_structured() ? found.type_name() : Show(Print(found));
+  return absl::InvalidArgumentError(
+      absl::StrCat(Show(key), " must be ", wanted, ", and has ", shown));
+}
+
+absl::StatusOr<double> ReadJsonNumber(const Json& object, const char* key, double otherwise) {
+  const auto found = object.find(key);
+  if (found == object.end() || found->is_null()) return otherwise;
+  if (!found->is_number()) return WrongType(key, "a number", *found);
+  return found->get<double>();
+}
+
+// The elements of the list under `key`, if there is one.
+absl::StatusOr<const Json*> ReadJsonList(const Json& object, const char* key) {
+  static const Json kEmpty = Json::array();
+  const auto found = object.find(key);
+  if (found == object.end()) return &kEmpty;
+  if (!found->is_array()) return WrongType(key, "a list", *found);
+  return &*found;
+}
+
+// A matrix may come as a list of its rows.
+absl::Status ReadJsonNumbers(const Json& object, const char* key,
+                             google::protobuf::RepeatedField<double>& numbers) {
+  ASSIGN_OR_RETURN(const Json* list, ReadJsonList(object, key));
+  for (const Json& row : *list) {
+    if (row.is_null() || row.is_object()) return WrongType(key, "a list of numbers", row);
+    for (const Json& number : row) {  // A number iterates as itself.
+      if (!number.is_number()) return WrongType(key, "a list of numbers", number);
+      numbers.Add(number.get<double>());
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::Prior> ReadPrior(const Json& json) {
+  RETURN_IF_ERROR(CheckKeys(json, {"features", "components", "noise_variance", "probabilities"}));
+  v1::Prior prior;
+  ASSIGN_OR_RETURN(const Json* features, ReadJsonList(json, "features"));
+  for (const Json& feature : *features) {
+    if (!feature.is_string()) return WrongType("features", "a list of names", feature);
+    prior.add_features(feature.get<std::string>());
+  }
+  ASSIGN_OR_RETURN(const Json* components, ReadJsonList(json, "components"));
+  for (const Json& entry : *components) {
+    RETURN_IF_ERROR(CheckKeys(entry, {"weight", "mean", "covariance"}));
+    v1::Prior::Component& component = *prior.add_components();
+    ASSIGN_OR_RETURN(const double weight,
+                     ReadJsonNumber(entry, "weight", 1 / static_cast<double>(components->size())));
+    component.set_weight(weight);
+    RETURN_IF_ERROR(ReadJsonNumbers(entry, "mean", *component.mutable_mean()));
+    RETURN_IF_ERROR(ReadJsonNumbers(entry, "covariance", *component.mutable_covariance()));
+  }
+  ASSIGN_OR_RETURN(const double noise, ReadJsonNumber(json, "noise_variance", 0));
+  prior.set_noise_variance(noise);
+  RETURN_IF_ERROR(ReadJsonNumbers(json, "probabilities", *prior.mutable_probabilities()));
+  return prior;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<v1::Prior>> ReadPriors(std::istream& in) {
+  Json json;
+  try {
+    json = Json::parse(in, nullptr, true, /*ignore_comments=*/true);
+  } catch (const Json::exception& error) {
+    const std::string_view what = error.what();  // Begins with an id in brackets.
+    return absl::InvalidArgumentError("not JSON: " +
+                                      Printable(what.substr(what.find(']') + 2, 200)));
+  }
+  const Json& content = json.is_object() && json.contains("prior") ? json["prior"] : json;
+  std::vector<v1::Prior> priors;
+  if (!content.is_array()) {
+    ASSIGN_OR_RETURN(priors.emplace_back(), ReadPrior(content));
+    return priors;
+  }
+  for (const Json& entry : content) {
+    ASSIGN_OR_RETURN(priors.emplace_back(), ReadPrior(entry));
+  }
+  if (priors.empty()) return absl::InvalidArgumentError("the list has no priors");
+  return priors;
+}
+
+std::string ToJson(const v1::Prior& prior) { return Print(PriorJson(prior)); }
+
+std::string ToJson(const ModelView& model) { return Print(ModelJson(model)); }
+
+std::string ToJson(const Outcome& outcome) {
+  Json json = ModelJson(outcome.model);
+  json["replayed_rows"] = outcome.rows;
+  json["already_applied"] = outcome.already_applied;
+  json["score"] = ScoreJson(outcome.scores.all);
+  for (int h = 0; h < kHistories; ++h) {
+    json["by_history"][kHistoryNames[h]] = ScoreJson(outcome.scores.by_history[h]);
+  }
+  return Print(json);
+}
+
+std::string ToJson(const BanditResult& result) {
+  Json json;
+  json["users"] = result.users;
+  json["rounds"] = result.rounds;
+  for (const BanditPolicy& policy : result.policies) {
+    Json& entry = json["policies"][policy.name];
+    entry["regret"] = policy.regret;
+    entry["interval"] = IntervalJson(policy.interval);
+    entry["regret_by_round"] = ListOf(policy.regret_by_round);
+  }
+  return Print(json);
+}
+
+}  // namespace priorstream::replay

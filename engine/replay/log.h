@@ -1,0 +1,56 @@
+#ifndef PRIORSTREAM_REPLAY_LOG_H_
+#define PRIORSTREAM_REPLAY_LOG_H_
+
+#include <cstdint>
+#include <fstream>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "replay/source.h"
+#include "replay/table/options.h"
+
+namespace priorstream::replay {
+
+// Whether the path ends so, in any letter case. `extension` begins with a dot.
+bool HasExtension(const std::string& path, std::string_view extension);
+
+// A file to read, or standard input for "-".
+class InputFile {
+ public:
+  static absl::StatusOr<std::unique_ptr<InputFile>> Open(const std::string& path);
+
+  std::istream& stream();
+  bool is_recording() const { return is_recording_; }
+  // Whether it can be opened again and read from the start, as a pipe cannot.
+  bool is_regular() const { return size_.has_value(); }
+  // The share that has been read, if that can be known.
+  std::optional<double> Progress();
+
+  // `status` with the file's name in front.
+  absl::Status Named(const absl::Status& status) const;
+  std::string name() const;
+
+  // Reads it as the table or recording that it is. The source borrows this file.
+  absl::StatusOr<std::unique_ptr<FileSource>> Read(const TableOptions& table,
+                                                   const ModelChoice& model, Listeners listeners);
+
+ private:
+  explicit InputFile(std::string path) : path_(std::move(path)) {}
+
+  std::string path_;
+  std::ifstream file_;
+  std::optional<std::uint64_t> size_;
+  bool is_recording_ = false;
+};
+
+// Reads a recording for one model. Unless that is chosen by name, or the source is
+// resumed, the requests to its other models come too, and are not scored.
+absl::StatusOr<std::unique_ptr<FileSource>> OpenRecording(std::istream& in, ModelChoice model,
+                                                          Listeners listeners);
+
+}  // namespace priorstream::replay
+
+#endif  // PRIORSTREAM_REPLAY_LOG_H_

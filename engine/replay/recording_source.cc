@@ -1,0 +1,142 @@
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "api/messages.h"
+#include "api/status_macros.h"
+#include "replay/log.h"
+#include "replay/recording.h"
+#include "replay/rows.h"
+#include "replay/text.h"
+
+namespace priorstream::replay {
+namespace {
+
+class RecordingSource final : public FileSource {
+ public:
+  RecordingSource(std::istream& in, ModelChoice choice, Listeners listeners)
+      : reader_(in),
+        choice_(std::move(choice)),
+        listeners_(std::move(listeners)),
+        model_(choice_.name),
+        one_model_(!choice_.name.empty()) {}
+
+  // Reads up to the request that creates the model.
+  absl::Status Open() {
+    v1::Request request;
+    Origin origin;
+    ASSIGN_OR_RETURN(const bool more, Next(request, origin));
+    if (!more && others_.empty()) return absl::NotFoundError("the recording has no requests");
+    if (!more) {
+      return absl::NotFoundError(absl::StrCat("the recording has no model ", Show(model_),
+                                              "; give --model one of ", OtherModels()));
+    }
+    if (!request.has_create_model()) return Fault("comes before its model is created");
+    options_ = request.create_model().options();
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<bool> Next(v1::Request& request, Origin& origin) override {
+    while (true) {
+      ASSIGN_OR_RETURN(const bool more, reader_.Next(request));
+      if (!more) return Finish();
+      origin = {++place_, Origin::Use::kNone};
+      std::string* name = MutableModel(request);
+      if (name == nullptr) return Fault("is not a change, and so has no place in a recording");
+      // `convert` leaves the name to whoever replays.
+      if (model_.empty()) model_ = ModelOf(request);
+      if (name->empty()) *name = one_model_ ? model_ : ModelOf(request);
+      const bool ours = *name == model_;
+      if (!ours && request.has_create_model()) others_.insert(*name);
+      if (!ours && one_model_) continue;
+      if (ours) RETURN_IF_ERROR(Prepare(request));
+      if (request.has_observe()) origin.use = ours ? Origin::Use::kScored : Origin::Use::kShown;
+      if (keeps_bookmark_) {
+        ++bookmark_.count;
+        bookmark_.Add(reader_.last_frame());
+      }
+      return true;
+    }
+  }
+
+  absl::Status Resume(std::uint64_t count) override {
+    keeps_bookmark_ = one_model_ = true;
+    v1::Request request;
+    Origin origin;
+    for (bool more = true; more && bookmark_.count < count;) {
+      ASSIGN_OR_RETURN(more, Next(request, origin));
+    }
+    return absl::OkStatus();
+  }
+
+  const std::string& model() const override { return model_; }
+  const v1::ModelOptions& options() const override { return options_; }
+  std::string Describe(std::uint64_t place) const override {
+    return absl::StrCat("request ", place);
+  }
+  Bookmark bookmark() const override { return bookmark_; }
+
+ private:
+  absl::Status Prepare(v1::Request& request) {
+    if (request.has_create_model()) {
+      v1::ModelOptions& options = *request.mutable_create_model()->mutable_options();
+      const bool experts = options.loss().has_experts();
+      RETURN_IF_ERROR(choice_.adjust(options));
+      loss_ = options.loss();
+      if (experts != loss_.has_experts()) {
+        return absl::InvalidArgumentError(
+            "rows of experts' losses and rows with labels cannot stand in for each other; give "
+            "this --loss to `priorstream convert` of the table");
+      }
+    }
+    if (IsSquared(loss_)) return absl::OkStatus();
+    for (const double label : request.observe().rows().labels()) {
+      if (const char* wanted = LabelRequirement(loss_, label)) {
+        return Fault(absl::StrCat("has the label ", Number(label), ", which is not ", wanted));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  bool Finish() {
+    if (!others_.empty() && choice_.name.empty() && !std::exchange(warned_, true)) {
+      listeners_.Warn(absl::StrCat("only the model ", Show(model_),
+                                   " is scored; --model can also choose ", OtherModels()));
+    }
+    return false;
+  }
+
+  std::string OtherModels() const {
+    return ShowAll(std::vector<std::string>(others_.begin(), others_.end()));
+  }
+
+  absl::Status Fault(const std::string& what) const {
+    return absl::InvalidArgumentError(absl::StrCat(Describe(place_), " ", what));
+  }
+
+  RecordingReader reader_;
+  const ModelChoice choice_;
+  const Listeners listeners_;
+  std::string model_;
+  bool one_model_;
+  v1::ModelOptions options_;
+  // Changes if the recording deletes the model and creates it again.
+  v1::Loss loss_;
+  std::set<std::string> others_;
+  bool warned_ = false;
+  std::uint64_t place_ = 0;
+  bool keeps_bookmark_ = false;
+  Bookmark bookmark_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<FileSource>> OpenRecording(std::istream& in, ModelChoice model,
+                                                          Listeners listeners) {
+  auto source = std::make_unique<RecordingSource>(in, std::move(model), std::move(listeners));
+  RETURN_IF_ERROR(source->Open());
+  return source;
+}
+
+}  // namespace priorstream::replay

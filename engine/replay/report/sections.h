@@ -1,0 +1,30 @@
+#ifndef PRIORSTREAM_REPLAY_REPORT_SECTIONS_H_
+#define PRIORSTREAM_REPLAY_REPORT_SECTIONS_H_
+
+#include <string>
+#include <vector>
+
+#include "replay/run.h"
+
+// The parts of the report, as HTML. Each is empty if it has nothing to show.
+namespace priorstream::replay {
+
+// `note` and `body` are HTML. A wide section spans the page.
+std::string Section(const std::string& title, const std::string& note, const std::string& body,
+                    bool wide = false);
+// `cells` are HTML, and the first row is the header.
+std::string HtmlTable(const std::vector<std::vector<std::string>>& cells,
+                      const std::string& style = "");
+
+std::string HistorySection(const Outcome& outcome);
+std::string DifferenceSection(const Outcome& outcome);
+std::string ScoreSection(const Outcome& outcome);
+std::string CurveSection(const Outcome& outcome);
+std::string CalibrationSection(const Outcome& outcome);
+std::string CandidateSection(const Outcome& outcome);
+
+std::string PriorSections(const ModelView& model);
+
+}  // namespace priorstream::replay
+
+#endif  // PRIORSTREAM_REPLAY_REPORT_SECTIONS_H_

@@ -1,0 +1,166 @@
+#include "replay/schedule.h"
+
+#include <algorithm>
+#include <deque>
+#include <string>
+#include <unordered_map>
+
+#include "api/status_macros.h"
+#include "replay/rows.h"
+
+namespace priorstream::replay {
+namespace {
+
+struct Step {
+  v1::Request request;
+  Origin origin;
+};
+
+template <typename From, typename To>
+void CopyTask(const From& from, To& to) {
+  to.set_model(from.model());
+  to.set_task(from.task());
+  if (from.has_attributes()) *to.mutable_attributes() = from.attributes();
+}
+
+// Turns each request of a source into any number of others.
+class Rewriter : public Source {
+ public:
+  Rewriter(Source& inner, int experts) : inner_(inner), experts_(experts) {}
+
+  absl::StatusOr<bool> Next(v1::Request& request, Origin& origin) final {
+    while (ready_.empty() && !ended_) {
+      ASSIGN_OR_RETURN(const bool more, inner_.Next(step_.request, step_.origin));
+      ended_ = !more;
+      if (more) {
+        Rewrite(step_, RowCount(RowsOf(step_.request), experts_));
+      } else {
+        Finish();
+      }
+    }
+    if (ready_.empty()) return false;
+    request.Swap(&ready_.front().request);
+    origin = ready_.front().origin;
+    ready_.pop_front();
+    return true;
+  }
+
+ protected:
+  virtual void Rewrite(const Step& step, int count) = 0;
+  virtual void Finish() {}
+
+  void Emit(Step step) { ready_.push_back(std::move(step)); }
+
+  // Rows [begin, end) of a request of `count` rows, to learn or only to predict.
+  static Step Learning(const Step& whole, int count, int begin, int end, Origin::Use use) {
+    const v1::ObserveRequest& from = whole.request.observe();
+    Step part{{}, {whole.origin.place, use}};
+    v1::ObserveRequest& observe = ResetToObserve(part.request);
+    CopyTask(from, observe);
+    CopyRows(from.rows(), count, begin, end, *observe.mutable_rows());
+    return part;
+  }
+  static Step Predicting(const Step& whole, int count, int begin, int end) {
+    Step part{{}, whole.origin};
+    v1::PredictRequest& predict = *part.request.mutable_predict();
+    if (whole.request.has_predict()) {
+      CopyTask(whole.request.predict(), predict);
+    } else {
+      CopyTask(whole.request.observe(), predict);
+    }
+    CopyRows(RowsOf(whole.request), count, begin, end, *predict.mutable_rows());
+    return part;
+  }
+
+ private:
+  Source& inner_;
+  const int experts_;
+  Step step_;
+  std::deque<Step> ready_;
+  bool ended_ = false;
+};
+
+class ShotsRewriter final : public Rewriter {
+ public:
+  ShotsRewriter(Source& inner, int experts, std::uint64_t shots)
+      : Rewriter(inner, experts), shots_(shots) {}
+
+ private:
+  void Rewrite(const Step& step, int count) override {
+    if (step.request.has_forget_task()) taken_.erase(step.request.forget_task().task());
+    if (step.origin.use != Origin::Use::kScored || count == 0) return Emit(step);
+    std::uint64_t& taken = taken_[step.request.observe().task()];
+    const auto head = static_cast<int>(std::min<std::uint64_t>(count, shots_ - taken));
+    taken += head;
+    if (head > 0) Emit(Learning(step, count, 0, head, Origin::Use::kShown));
+    if (head < count) Emit(Predicting(step, count, head, count));
+  }
+
+  const std::uint64_t shots_;
+  std::unordered_map<std::string, std::uint64_t> taken_;
+};
+
+class DelayRewriter final : public Rewriter {
+ public:
+  DelayRewriter(Source& inner, int experts, Delay delay)
+      : Rewriter(inner, experts), delay_(delay) {}
+
+ private:
+  struct Late {
+    Step step;
+    // On `clock_`.
+    std::uint64_t sent = 0;
+  };
+
+  void Rewrite(const Step& step, int count) override {
+    if (step.origin.use == Origin::Use::kNone) Finish();  // Such as `ForgetTask`.
+    if (count == 0) return Emit(step);
+    const v1::Rows& rows = RowsOf(step.request);
+    for (int i = 0; i < count; ++i) {
+      const std::uint64_t now = Tick(rows, i);
+      while (!late_.empty() && clock_ - late_.front().sent >= Wait()) Release();
+      Emit(Predicting(step, count, i, i + 1));
+      if (step.request.has_predict()) continue;
+      late_.push_back({Learning(step, count, i, i + 1, Origin::Use::kNone), now});
+    }
+  }
+
+  void Finish() override {
+    while (!late_.empty()) Release();
+  }
+
+  // Moves the clock, which never runs back, to row `i`. Returns that row's own time.
+  std::uint64_t Tick(const v1::Rows& rows, int i) {
+    if (delay_.microseconds == 0) return ++clock_;
+    if (i >= rows.times_size()) return clock_;
+    constexpr std::uint64_t kEpoch = std::uint64_t{1} << 63;  // Keeps the order of times.
+    const std::uint64_t time = kEpoch + static_cast<std::uint64_t>(rows.times(i));
+    clock_ = std::max(clock_, time);
+    return time;
+  }
+
+  std::uint64_t Wait() const {
+    return delay_.microseconds == 0 ? delay_.rows + 1 : delay_.microseconds;
+  }
+
+  void Release() {
+    Emit(std::move(late_.front().step));
+    late_.pop_front();
+  }
+
+  const Delay delay_;
+  std::uint64_t clock_ = 0;
+  std::deque<Late> late_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> WithShots(Source& inner, int experts, std::uint64_t shots) {
+  return std::make_unique<ShotsRewriter>(inner, experts, shots);
+}
+
+std::unique_ptr<Source> WithDelay(Source& inner, int experts, Delay delay) {
+  return std::make_unique<DelayRewriter>(inner, experts, delay);
+}
+
+}  // namespace priorstream::replay

@@ -1,0 +1,205 @@
+#include "replay/scores.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "boost/math/distributions/students_t.hpp"
+#include "replay/rows.h"
+
+namespace priorstream::replay {
+namespace {
+
+// Where each of `kHistoryNames` ends.
+constexpr std::array<std::uint64_t, kHistories> kHistoryEnds = {
+    1, 5, 20, std::numeric_limits<std::uint64_t>::max()};
+constexpr int kCalibrationBins = 48;
+
+// Probabilities are binned by their log-odds, so that rare clicks are resolved too.
+int CalibrationBin(double mean, bool probability) {
+  const double position = probability ? 3 * std::log(mean / (1 - mean)) : 2 * std::log(mean);
+  const double bin = std::floor(position) + 0.5 * kCalibrationBins;
+  return bin > 0 ? static_cast<int>(std::min<double>(bin, kCalibrationBins - 1)) : 0;
+}
+
+}  // namespace
+
+double StudentQuantile(double degrees_of_freedom) {
+  return quantile(boost::math::students_t(degrees_of_freedom), 0.975);
+}
+
+void Scoreboard::Losses::operator+=(const Losses& other) {
+  weight += other.weight;
+  loss += other.loss;
+  for (int b = 0; b < kBaselines; ++b) baseline_loss[b] += other.baseline_loss[b];
+}
+
+void Scoreboard::Tally::operator+=(const Tally& other) {
+  rows += other.rows;
+  losses += other.losses;
+  density_weight += other.density_weight;
+  log_density += other.log_density;
+  interval_weight += other.interval_weight;
+  covered += other.covered;
+}
+
+Scoreboard::Scoreboard(const v1::Loss& loss, bool calibrate)
+    : calibrate_(calibrate && !loss.has_experts() && !loss.has_clipped_squared()),
+      probabilities_(loss.has_logistic() || loss.has_zero_one()) {
+  if (IsSquared(loss)) {
+    levels_ = {0.05, 0.95};
+    if (calibrate) levels_ = {0.005, 0.05, 0.1, 0.2, 0.3, 0.4, 0.6, 0.7, 0.8, 0.9, 0.95, 0.995};
+    ninety_ = calibrate ? 1 : 0;
+  }
+  if (calibrate_) calibration_.resize(levels_.empty() ? kCalibrationBins : levels_.size() / 2);
+}
+
+void Scoreboard::Add(const std::string& task, std::uint64_t history, bool learned,
+                     const v1::Rows& rows, const v1::Predictions& predictions,
+                     const Rivals& rivals) {
+  std::array<Losses, kHistories>* of_task = nullptr;
+  if (std::any_of(rivals.begin(), rivals.end(), [](auto* rival) { return rival != nullptr; })) {
+    const auto [entry, added] = task_index_.try_emplace(task, tasks_.size());
+    if (added) tasks_.emplace_back();
+    of_task = &tasks_[entry->second];
+  }
+  if (of_task != nullptr) {
+    tasks_seen_ = tasks_.size();
+  } else if (history == 0) {
+    ++tasks_seen_;
+  }
+  const int count = predictions.loss_size();
+  Span span{rows, predictions, 0, 0};
+  for (int bucket = 0; span.end < count; ++bucket) {
+    for (span.begin = span.end; span.end < count && history < kHistoryEnds[bucket]; ++span.end) {
+      if (learned && span.weight(span.end) > 0) ++history;
+    }
+    if (span.begin == span.end) continue;
+    const Tally tally = Sum(span, rivals);
+    tallies_[bucket] += tally;
+    if (of_task != nullptr) (*of_task)[bucket] += tally.losses;
+    if (calibrate_) Calibrate(span);
+    ExtendCurve(tally);
+  }
+}
+
+Scoreboard::Tally Scoreboard::Sum(const Span& span, const Rivals& rivals) const {
+  const v1::Predictions& predictions = span.predictions;
+  const int width = static_cast<int>(levels_.size());
+  const bool densities = predictions.log_density_size() == predictions.loss_size();
+  const bool intervals =
+      width > 0 && predictions.quantiles_size() == predictions.loss_size() * width;
+  Tally tally;
+  for (int i = span.begin; i < span.end; ++i) {
+    const double weight = span.weight(i);
+    if (weight == 0) continue;
+    ++tally.rows;
+    tally.losses.weight += weight;
+    tally.losses.loss += weight * predictions.loss(i);
+    if (densities) tally.log_density += weight * predictions.log_density(i);
+    if (intervals) {
+      const double label = span.rows.labels(i);
+      const bool inside = label >= predictions.quantiles(i * width + ninety_) &&
+                          label <= predictions.quantiles((i + 1) * width - 1 - ninety_);
+      tally.covered += inside ? weight : 0;
+    }
+    for (int b = 0; b < kBaselines; ++b) {
+      if (rivals[b] != nullptr) tally.losses.baseline_loss[b] += weight * rivals[b]->loss(i);
+    }
+  }
+  if (densities) tally.density_weight = tally.losses.weight;
+  if (intervals) tally.interval_weight = tally.losses.weight;
+  return tally;
+}
+
+void Scoreboard::Calibrate(const Span& span) {
+  const v1::Predictions& predictions = span.predictions;
+  const int width = static_cast<int>(levels_.size());
+  if (predictions.quantiles_size() != predictions.loss_size() * width) return;
+  const auto add = [&](int bin, int i, double predicted, double observed) {
+    calibration_[bin].weight += span.weight(i);
+    calibration_[bin].predicted += span.weight(i) * predicted;
+    calibration_[bin].observed += span.weight(i) * observed;
+  };
+  for (int i = span.begin; i < span.end; ++i) {
+    const double label = span.rows.labels(i);
+    if (width == 0) {
+      add(CalibrationBin(predictions.mean(i), probabilities_), i, predictions.mean(i), label);
+    }
+    for (int k = 0; k < width / 2; ++k) {
+      const bool inside = label >= predictions.quantiles(i * width + k) &&
+                          label <= predictions.quantiles((i + 1) * width - 1 - k);
+      add(width / 2 - 1 - k, i, 1 - 2 * levels_[k], inside ? 1 : 0);
+    }
+  }
+}
+
+void Scoreboard::ExtendCurve(const Tally& tally) {
+  constexpr std::uint64_t kLeastRows = 40;
+  rows_seen_ += tally.rows;
+  stretch_ += tally;
+  if (stretch_.rows < std::max(kLeastRows, rows_seen_ / 4)) return;
+  curve_.push_back(OpenStretch());
+  stretch_ = {};
+}
+
+CurvePoint Scoreboard::OpenStretch() const {
+  const Losses& sums = stretch_.losses;
+  CurvePoint point{rows_seen_, tasks_seen_, sums.loss / sums.weight, {}};
+  for (int b = 0; b < kBaselines; ++b) point.baseline_loss[b] = sums.baseline_loss[b] / sums.weight;
+  return point;
+}
+
+Scores Scoreboard::Finish(std::array<bool, kBaselines> complete) const {
+  Scores scores;
+  scores.all = Summarise(0, kHistories - 1, complete);
+  for (int h = 0; h < kHistories; ++h) scores.by_history[h] = Summarise(h, h, complete);
+  scores.curve = curve_;
+  // A short last stretch would be mostly noise.
+  if (stretch_.rows > rows_seen_ / 16) scores.curve.push_back(OpenStretch());
+  for (const auto& [predicted, observed, weight] : calibration_) {
+    if (weight > 0) scores.calibration.push_back({predicted / weight, observed / weight, weight});
+  }
+  return scores;
+}
+
+Score Scoreboard::Summarise(int first, int last, std::array<bool, kBaselines> complete) const {
+  Tally tally;
+  for (int h = first; h <= last; ++h) tally += tallies_[h];
+  Score score;
+  score.rows = tally.rows;
+  if (tally.rows == 0) return score;
+  score.loss = tally.losses.loss / tally.losses.weight;
+  if (tally.density_weight > 0) score.log_density = tally.log_density / tally.density_weight;
+  if (tally.interval_weight > 0) score.coverage = tally.covered / tally.interval_weight;
+  for (int b = 0; b < kBaselines; ++b) {
+    if (!complete[b]) continue;
+    const double loss = tally.losses.baseline_loss[b] / tally.losses.weight;
+    score.against[b] = {loss, score.loss - loss, IntervalOf(first, last, b, score.loss - loss)};
+  }
+  return score;
+}
+
+// The difference is a ratio d = sum D_t / sum W_t of the tasks' summed differences
+// and weights. To first order its variance is T/(T-1) sum (D_t - d W_t)^2 / (sum W_t)^2.
+std::optional<Interval> Scoreboard::IntervalOf(int first, int last, int baseline,
+                                               double difference) const {
+  double tasks = 0;
+  double weight = 0;
+  double squares = 0;
+  for (const std::array<Losses, kHistories>& task : tasks_) {
+    Losses sums;
+    for (int h = first; h <= last; ++h) sums += task[h];
+    if (sums.weight == 0) continue;
+    const double residual = sums.loss - sums.baseline_loss[baseline] - difference * sums.weight;
+    tasks += 1;
+    weight += sums.weight;
+    squares += residual * residual;
+  }
+  if (tasks < 2) return std::nullopt;
+  const double half_width =
+      StudentQuantile(tasks - 1) * std::sqrt(squares * tasks / (tasks - 1)) / weight;
+  return Interval{difference - half_width, difference + half_width};
+}
+
+}  // namespace priorstream::replay

@@ -1,0 +1,276 @@
+#include "replay/summary.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "replay/text.h"
+
+namespace priorstream::replay {
+namespace {
+
+using TextTable = std::vector<std::vector<std::string>>;
+
+std::size_t Characters(const std::string& text) {
+  return std::count_if(text.begin(), text.end(), [](char c) { return (c & 0xC0) != 0x80; });
+}
+
+// The first column to the left, and the others to the right.
+std::string Aligned(const TextTable& table) {
+  std::vector<std::size_t> widths(table.front().size());
+  for (const auto& row : table) {
+    for (std::size_t i = 0; i < row.size(); ++i)
+      widths[i] = std::max(widths[i], Characters(row[i]));
+  }
+  std::string text;
+  for (const auto& row : table) {
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      const std::string padding(widths[i] - Characters(row[i]), ' ');
+      text += i == 0 ? row[i] + padding : "  " + padding + row[i];
+    }
+    text += '\n';
+  }
+  return text;
+}
+
+// The rows of both tables of scores.
+std::vector<std::pair<std::string, Score>> ScoresByHistory(const Scores& scores) {
+  std::vector<std::pair<std::string, Score>> rows;
+  for (int h = 0; h < kHistories; ++h) rows.emplace_back(kHistoryNames[h], scores.by_history[h]);
+  rows.emplace_back("all", scores.all);
+  return rows;
+}
+
+std::string ScoreTable(const Outcome& outcome) {
+  const Score& all = outcome.scores.all;
+  TextTable table = {{"history", "rows", MetricName(outcome.model.options.loss())}};
+  if (all.log_density) table[0].emplace_back("log density");
+  if (all.coverage) table[0].emplace_back("90% coverage");
+  for (const auto& [name, score] : ScoresByHistory(outcome.scores)) {
+    auto& row = table.emplace_back(std::vector{name, Grouped(score.rows)});
+    if (score.rows > 0) row.push_back(Figure(score.loss));
+    if (score.log_density) row.push_back(Figure(*score.log_density));
+    if (score.coverage) row.push_back(absl::StrFormat("%.1f%%", 100 * *score.coverage));
+    row.resize(table[0].size(), "-");
+  }
+  return Aligned(table);
+}
+
+std::string ComparisonTable(const Scores& scores) {
+  TextTable table = {{"history", "model"}};
+  for (int b = 0; b < kBaselines; ++b) {
+    if (!scores.all.against[b]) continue;
+    table[0].emplace_back(kBaselineNames[b]);
+    table[0].emplace_back("difference [95% interval]");
+  }
+  for (const auto& [name, score] : ScoresByHistory(scores)) {
+    if (score.rows == 0) continue;
+    auto& row = table.emplace_back(std::vector{name, Figure(score.loss)});
+    for (const std::optional<Comparison>& comparison : score.against) {
+      if (!comparison) continue;
+      row.push_back(Figure(comparison->loss));
+      row.push_back(FigureWithInterval(comparison->difference, comparison->interval));
+    }
+  }
+  return Aligned(table);
+}
+
+std::string Heading(const ModelView& model) {
+  return absl::StrCat("Model ", Show(model.stats.name()), " (", LossName(model.options.loss()),
+                      " loss, ", FamilyName(model.options.family()),
+                      " prior): ", Counted(model.stats.rows(), "row"), ", ",
+                      Counted(model.stats.tasks(), "task"), "\n");
+}
+
+std::string GaussianTable(const ModelView& model) {
+  const v1::Prior& prior = model.prior.prior();
+  const Moments moments = MomentsOf(prior);
+  TextTable table = {{"feature", "mean", "sd between tasks"}};
+  const int parts = prior.components_size() > 1 ? prior.components_size() : 0;
+  for (int k = 0; k < parts; ++k) {
+    table[0].push_back(
+        absl::StrFormat("mean of %d (%.1f%%)", k + 1, 100 * prior.components(k).weight()));
+  }
+  for (int i = 0; i < std::ssize(moments.mean); ++i) {
+    auto& row = table.emplace_back(std::vector{Printable(CoefficientName(model, i)),
+                                               Figure(moments.mean[i]), Figure(moments.sd(i))});
+    for (int k = 0; k < parts; ++k) row.push_back(Figure(prior.components(k).mean(i)));
+  }
+  return Aligned(table);
+}
+
+std::string ExpertTable(const ModelView& model) {
+  const v1::Candidate* leader = LeadingCandidate(model.prior);
+  const auto& probabilities = model.prior.prior().probabilities();
+  const bool subsets = leader != nullptr && leader->inclusion_size() == probabilities.size();
+  TextTable table = {{"expert", "probability"}};
+  if (subsets) table[0].emplace_back("in the subset");
+  for (int i = 0; i < probabilities.size(); ++i) {
+    table.push_back({Printable(CoefficientName(model, i)), Figure(probabilities[i])});
+    if (subsets) table.back().push_back(Figure(leader->inclusion(i)));
+  }
+  return Aligned(table);
+}
+
+std::string PriorSection(const ModelView& model) {
+  const v1::Prior& prior = model.prior.prior();
+  std::string text = absl::StrCat(
+      "Prior, version ", model.prior.prior_version(), model.prior.frozen() ? " (frozen)" : "",
+      ":\n", prior.probabilities().empty() ? GaussianTable(model) : ExpertTable(model));
+  if (prior.noise_variance() > 0)
+    absl::StrAppend(&text, "noise variance: ", Figure(prior.noise_variance()), "\n");
+  if (const v1::Candidate* leader = LeadingCandidate(model.prior)) {
+    const auto& parameters = leader->parameters();
+    for (const auto& [name, value] :
+         std::map<std::string, double>(parameters.begin(), parameters.end())) {
+      absl::StrAppend(&text, Printable(name), ": ", Figure(value), "\n");
+    }
+  }
+  return text;
+}
+
+std::string CandidateTable(const v1::GetPriorReply& prior) {
+  TextTable table = {{"candidate", "weight", "log evidence"}};
+  for (const v1::Candidate& candidate : prior.candidates()) {
+    table.push_back({Printable(candidate.name()), absl::StrFormat("%.4f", candidate.weight()),
+                     absl::StrFormat("%.1f", candidate.log_evidence())});
+  }
+  return Aligned(table);
+}
+
+constexpr std::array<const char*, kBaselines> kBaselinePhrases = {"one pooled model",
+                                                                  "learning each task alone"};
+
+bool IsBetter(const Comparison& c) { return c.interval && c.interval->high < 0; }
+bool IsWorse(const Comparison& c) { return c.interval && c.interval->low > 0; }
+
+// Such as "4.2% lower than with one pooled model".
+std::string Clause(const Comparison& comparison, int baseline) {
+  if (!IsBetter(comparison) && !IsWorse(comparison)) {
+    return absl::StrCat("not clearly different from that of ", kBaselinePhrases[baseline]);
+  }
+  const double percent = 100 * std::abs(comparison.difference / comparison.loss);
+  const std::string amount = percent < 0.1    ? "slightly"
+                             : percent < 1000 ? absl::StrFormat("%.1f%%", percent)
+                                              : "far";
+  return absl::StrCat(amount, IsBetter(comparison) ? " lower" : " higher", " than that of ",
+                      kBaselinePhrases[baseline]);
+}
+
+std::string Clauses(const Score& score) {
+  std::vector<std::string> clauses;
+  for (int b = 0; b < kBaselines; ++b) {
+    if (const auto& comparison = score.against[b]) clauses.push_back(Clause(*comparison, b));
+  }
+  return absl::StrJoin(clauses, ", and ");
+}
+
+}  // namespace
+
+std::string Figure(double value) {
+  const double size = std::abs(value);
+  if (size >= 1e3 && size < 1e7) return absl::StrFormat("%.0f", value);
+  return value == 0 ? "0" : absl::StrFormat("%#.4g", value);
+}
+
+std::string FigureWithInterval(double value, const std::optional<Interval>& interval) {
+  if (!interval) return absl::StrFormat("%+.3g", value);
+  const double width = interval->high - interval->low;
+  if (!(width > 1e-6 && width < 1e7)) {
+    return absl::StrFormat("%+.3g [%+.3g, %+.3g]", value, interval->low, interval->high);
+  }
+  const int digits = std::max(0, 1 - static_cast<int>(std::floor(std::log10(width))));
+  return absl::StrFormat("%+.*f [%+.*f, %+.*f]", digits, value, digits, interval->low, digits,
+                         interval->high);
+}
+
+Verdict Judge(const Outcome& outcome) {
+  const Score& all = outcome.scores.all;
+  int compared = 0;
+  int better = 0;
+  int worse = 0;
+  for (const std::optional<Comparison>& comparison : all.against) {
+    if (!comparison || !comparison->interval) continue;
+    ++compared;
+    better += IsBetter(*comparison) ? 1 : 0;
+    worse += IsWorse(*comparison) ? 1 : 0;
+  }
+  Verdict verdict;
+  if (compared == 0) {
+    verdict.sentence = "Too little to tell: a comparison needs scored rows of two tasks or more.";
+    return verdict;
+  }
+  std::string opening = "Not clearly";
+  if (better == compared) {
+    verdict.answer = Verdict::Answer::kYes;
+    opening = "Yes";
+  } else if (worse > 0) {
+    verdict.answer = Verdict::Answer::kNo;
+    opening = "No";
+  }
+  verdict.sentence =
+      absl::StrCat(opening, ": the model's ", MetricName(outcome.model.options.loss()), " is ",
+                   Clauses(all), ".");
+  if (const Score& early = outcome.scores.by_history[1]; early.rows > 0) {
+    verdict.cold_start = absl::StrCat("With 1 to 4 rows of history it is ", Clauses(early), ".");
+  }
+  return verdict;
+}
+
+std::string Summary(const Outcome& outcome) {
+  std::string text = Heading(outcome.model);
+  if (outcome.rows != outcome.model.stats.rows()) {
+    absl::StrAppend(
+        &text, "This run sent ", Counted(outcome.rows, "row"),
+        outcome.already_applied > 0 ? "; the rest of the file had been applied.\n" : ".\n");
+  }
+  const Score& all = outcome.scores.all;
+  if (all.rows == 0) return text;
+  absl::StrAppend(&text, "\nProgressive scores, by the rows that the task had learned:\n",
+                  ScoreTable(outcome));
+  if (all.against[0] || all.against[1]) {
+    absl::StrAppend(&text, "\nAgainst the baselines (a difference below 0 favours the model):\n",
+                    ComparisonTable(outcome.scores), "\nDoes the prior help? ",
+                    Judge(outcome).sentence, "\n");
+  }
+  return text;
+}
+
+std::string Summary(const ModelView& model) {
+  std::string text = Heading(model);
+  if (model.stats.rows() > 0) {
+    absl::StrAppend(&text, "Progressive ", MetricName(model.options.loss()), ": ",
+                    Figure(model.stats.progressive_loss()), "\n");
+  }
+  for (const v1::StatsReply::Producer& producer : model.stats.producers()) {
+    absl::StrAppend(&text, "Producer ", Show(producer.name()), " is at sequence number ",
+                    producer.sequence(), "\n");
+  }
+  absl::StrAppend(&text, "\n", PriorSection(model), "\n", CandidateTable(model.prior),
+                  "\nTheorem 5 ",
+                  model.prior.theorem_applies() ? "applies.\n" : "does not apply:\n");
+  for (const std::string& obstacle : model.prior.theorem_obstacles())
+    absl::StrAppend(&text, "- ", obstacle, "\n");
+  return text;
+}
+
+std::string Summary(const BanditResult& result) {
+  TextTable table = {{"policy", "regret a user", "95% interval", "first round", "last round"}};
+  for (const BanditPolicy& policy : result.policies) {
+    const std::optional<Interval>& interval = policy.interval;
+    table.push_back({policy.name, Figure(policy.regret),
+                     interval ? Figure(interval->low) + " to " + Figure(interval->high) : "-",
+                     Figure(policy.regret_by_round.front()),
+                     Figure(policy.regret_by_round.back())});
+  }
+  return absl::StrCat("Expected reward lost against the best choice, over ",
+                      Counted(result.users, "user"), " of ", Counted(result.rounds, "round"), ":\n",
+                      Aligned(table));
+}
+
+}  // namespace priorstream::replay

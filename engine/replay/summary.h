@@ -1,0 +1,36 @@
+#ifndef PRIORSTREAM_REPLAY_SUMMARY_H_
+#define PRIORSTREAM_REPLAY_SUMMARY_H_
+
+#include <optional>
+#include <string>
+
+#include "replay/bandit.h"
+#include "replay/model_view.h"
+#include "replay/run.h"
+
+// Results as text for a person.
+namespace priorstream::replay {
+
+std::string Summary(const Outcome& outcome);
+std::string Summary(const ModelView& model);
+std::string Summary(const BanditResult& result);
+
+// Whether a learned prior helps on this log, judged by the 95% intervals.
+struct Verdict {
+  enum class Answer { kYes, kNo, kUnclear };
+  Answer answer = Answer::kUnclear;
+  // Begins with the answer.
+  std::string sentence;
+  // Of tasks' first rows; empty if there is nothing to say.
+  std::string cold_start;
+};
+Verdict Judge(const Outcome& outcome);
+
+// With four significant digits.
+std::string Figure(double value);
+// Such as "-0.012 [-0.020, -0.004]", with the digits that the interval warrants.
+std::string FigureWithInterval(double value, const std::optional<Interval>& interval);
+
+}  // namespace priorstream::replay
+
+#endif  // PRIORSTREAM_REPLAY_SUMMARY_H_
