@@ -23,7 +23,7 @@ struct Flag {
   using Target = std::variant<bool*, std::string*, int*, std::uint64_t*, double*,
                               std::optional<double>*, std::vector<std::string>*>;
 
-  // "--name", or "NAME" for a positional argument, which is required.
+  // "--name", or "NAME" for a positional argument, required unless it has a default.
   std::string name;
   // What --help calls the value, such as "FILE".
   std::string value;

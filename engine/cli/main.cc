@@ -31,6 +31,11 @@ int Fail(const absl::Status& status, int exit_status) {
 
 bool IsPositional(const Flag& flag) { return !flag.name.starts_with("--"); }
 
+bool IsRequired(const Flag& flag) {
+  auto* const* text = std::get_if<std::string*>(&flag.target);
+  return IsPositional(flag) && (text == nullptr || (*text)->empty());
+}
+
 std::string HelpFor(const Flag& flag) {
   std::string shown;
   if (auto* const* text = std::get_if<std::string*>(&flag.target)) shown = **text;
@@ -76,6 +81,7 @@ absl::Status Parse(const CommandEntry& entry, std::vector<std::string> arguments
   CLI::App app(entry.summary, "priorstream " + entry.name);
   app.footer("Example:\n  " + absl::StrReplaceAll(entry.example, {{"\n", "\n  "}}));
   app.allow_extras();
+  app.get_formatter()->column_width(28);
   for (const Flag& flag : flags.all()) AddOption(flag, app)->group(flag.group);
   std::reverse(arguments.begin(), arguments.end());
   try {
@@ -90,7 +96,7 @@ absl::Status Parse(const CommandEntry& entry, std::vector<std::string> arguments
   for (Flag& flag : flags.all()) {
     const CLI::Option* option = app.get_option(flag.name);
     if (option->empty()) {
-      if (IsPositional(flag)) return absl::InvalidArgumentError(flag.name + " is missing");
+      if (IsRequired(flag)) return absl::InvalidArgumentError(flag.name + " is missing");
       continue;
     }
     if (option->count() > 1 && !std::holds_alternative<std::vector<std::string>*>(flag.target)) {

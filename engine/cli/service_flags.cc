@@ -1,12 +1,12 @@
 #include "cli/service_flags.h"
 
 #include <cstdlib>
-#include <filesystem>
 #include <fstream>
 
 #include "absl/strings/ascii.h"
-#include "api/messages.h"
 #include "api/status_macros.h"
+#include "priorstream/client.h"
+#include "replay/text.h"
 
 namespace priorstream::cli {
 
@@ -24,19 +24,18 @@ absl::StatusOr<std::unique_ptr<Service>> ServiceFlags::Open() const {
 #ifdef PRIORSTREAM_CORE
   if (server.empty()) return Engine::Open(engine);
 #endif
-  return absl::UnimplementedError("this build has no such service");
+  ClientOptions options;
+  ASSIGN_OR_RETURN(options.token, ReadToken(token_file));
+  return Client::Connect(server, options);
 }
 
 absl::StatusOr<std::unique_ptr<Service>> ServiceFlags::OpenExisting() const {
   if (server.empty() && engine.data_dir.empty()) {
     return absl::InvalidArgumentError("give --server ADDRESS or --data-dir DIR");
   }
-  std::error_code error;
-  if (server.empty() && (!std::filesystem::is_directory(engine.data_dir, error) ||
-                         std::filesystem::is_empty(engine.data_dir, error))) {
-    return absl::NotFoundError("--data-dir " + Quote(engine.data_dir) + " is not a data directory");
-  }
-  return Open();
+  ServiceFlags existing = *this;
+  existing.engine.create_if_missing = false;
+  return existing.Open();
 }
 
 absl::Status ServiceFlags::Close(Service& service) const {
@@ -50,12 +49,13 @@ absl::StatusOr<std::string> ReadToken(const std::string& file) {
     if (variable != nullptr) token = variable;
   } else {
     std::ifstream in(file);
-    if (!in) return absl::ErrnoToStatus(errno, "cannot read the token file " + Quote(file));
+    if (!in)
+      return absl::ErrnoToStatus(errno, "cannot read the token file " + replay::Printable(file));
     std::getline(in, token);
   }
   absl::StripAsciiWhitespace(&token);
   if (token.empty() && !file.empty()) {
-    return absl::InvalidArgumentError("the token file " + Quote(file) + " is empty");
+    return absl::InvalidArgumentError("the token file " + replay::Printable(file) + " is empty");
   }
   return token;
 }

@@ -1,0 +1,258 @@
+#include "cli/model_flags.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "absl/time/time.h"
+#include "api/status_macros.h"
+#include "replay/json.h"
+#include "replay/log.h"
+#include "replay/text.h"
+
+namespace priorstream::cli {
+namespace {
+
+using replay::Show;
+
+constexpr const char* kModelGroup = "Model";
+constexpr const char* kFadingGroup = "Items and fading";
+constexpr const char* kPaperGroup = "The paper's estimator";
+
+// The members of a message's oneof, as flags spell them.
+std::vector<std::string> KindNames(const google::protobuf::Descriptor& message) {
+  std::vector<std::string> names;
+  for (int i = 0; i < message.field_count(); ++i) {
+    names.push_back(
+        absl::StrReplaceAll(message.field(i)->name(), {{"_", "-"}, {"automatic", "auto"}}));
+  }
+  return names;
+}
+
+// Keeps the member's contents if it is the one that is set.
+void SetKind(const std::string& name, google::protobuf::Message& message) {
+  const std::vector<std::string> names = KindNames(*message.GetDescriptor());
+  const auto index = std::find(names.begin(), names.end(), name) - names.begin();
+  message.GetReflection()->MutableMessage(&message,
+                                          message.GetDescriptor()->field(static_cast<int>(index)));
+}
+
+absl::StatusOr<v1::Range> ParseRange(const std::string& text) {
+  const std::pair<std::string, std::string> ends = absl::StrSplit(text, absl::MaxSplits(':', 1));
+  double low = 0;
+  double high = 0;
+  if (!absl::SimpleAtod(ends.first, &low) || !absl::SimpleAtod(ends.second, &high) ||
+      !(low < high)) {
+    return absl::InvalidArgumentError("--label-range " + Show(text) +
+                                      " is not LOW:HIGH with LOW below HIGH, such as 0.5:5");
+  }
+  v1::Range range;
+  range.set_low(low);
+  range.set_high(high);
+  return range;
+}
+
+// Column names match in any letter case, so a prior's names do too.
+v1::Prior SpelledAsModel(v1::Prior prior, const v1::ModelOptions& options) {
+  const auto& features = options.features();
+  for (std::string& name : *prior.mutable_features()) {
+    if (name == "intercept" || std::find(features.begin(), features.end(), name) != features.end())
+      continue;
+    const std::string folded = replay::Fold(name);
+    const auto alike = [&](const std::string& feature) { return replay::Fold(feature) == folded; };
+    const auto match = std::find_if(features.begin(), features.end(), alike);
+    if (match != features.end()) name = *match;
+  }
+  return prior;
+}
+
+}  // namespace
+
+void SetLoss(const std::string& name, v1::Loss& loss) { SetKind(name, loss); }
+
+absl::StatusOr<v1::HalfLife> ParseRowsOrDuration(const std::string& flag, const std::string& text) {
+  v1::HalfLife span;
+  double number = 0;
+  absl::Duration duration;
+  if (absl::SimpleAtod(text, &number)) {
+    span.set_rows(number);
+  } else if (text.ends_with('d') && absl::SimpleAtod(text.substr(0, text.size() - 1), &number)) {
+    span.set_microseconds(absl::ToInt64Microseconds(absl::Hours(24) * number));
+  } else if (absl::ParseDuration(text, &duration)) {
+    span.set_microseconds(absl::ToInt64Microseconds(duration));
+  }
+  if (span.has_rows() ? number >= 0 && std::isfinite(number) : span.microseconds() > 0) return span;
+  return absl::InvalidArgumentError(
+      absl::StrCat(flag, " ", Show(text),
+                   " is neither a number of rows nor a duration such as 90s, 15m, 12h or 30d"));
+}
+
+void ModelFlags::Declare(Flags& flags) {
+  flags.Group(kModelGroup);
+  flags.Add("--model", "NAME", &name_, "The model (default: default, or a recording's first)");
+  flags.Add("--loss", "LOSS", &loss_, "The loss, squared by default").choices =
+      KindNames(*v1::Loss::descriptor());
+  flags.Add("--label-range", "LOW:HIGH", &label_range_, "Clip the predicted mean");
+  flags.AddSwitch("--no-intercept", &no_intercept_, "Leave the intercept out");
+  flags.Add("--prior", "FAMILY", &family_, "The family of priors, auto by default").choices =
+      KindNames(*v1::Family::descriptor());
+  flags.Add("--components", "K", &components_, "Of a mixture (default: learned)");
+  flags.Add("--prior-file", "FILE", &prior_files_,
+            "JSON: the fixed prior or, repeated, a finite family's");
+  flags.Add("--seed", "N", &seed_, "Of every random draw");
+
+  flags.Group(kFadingGroup);
+  flags.AddSwitch("--no-item-effects", &no_item_effects_,
+                  "With --item, no effect shared by all tasks");
+  flags.AddSwitch("--no-item-slope", &no_item_slope_,
+                  "With --item, no slope of each task on that effect");
+  flags.AddSwitch("--no-mood", &no_mood_, "With --item, no fading second intercept");
+  flags.Add("--task-half-life", "SPAN", &task_half_life_,
+            "Of a task's evidence: rows, or a time such as 30d");
+  flags.Add("--prior-half-life", "SPAN", &prior_half_life_, "Of the prior's evidence, likewise");
+  flags.Add("--expire-after", "TIME", &expire_after_,
+            "Drop tasks that are idle for this long in event time");
+
+  flags.Group(kPaperGroup);
+  flags.Add("--alpha", "X", &alpha_, "The temperature within a task");
+  flags.Add("--beta", "X", &beta_, "The temperature across tasks");
+  flags.Add("--loss-bound", "C", &loss_bound_, "The largest value of a bounded loss (default: 1)");
+  flags.Add("--bernstein-constant", "c", &bernstein_constant_,
+            "Use Theorem 5's temperatures for this c");
+  flags.Add("--estimator", "WHICH", &estimator_, "What to take of the hyper-posterior").choices = {
+      "average", "mode", "draw"};
+  flags.AddSwitch("--variational", &variational_, "Use the variational hyper-posteriors");
+  flags.Add("--inference", "HOW", &inference_, "Within a task").choices = {"default",
+                                                                           "monte-carlo"};
+  flags.Add("--particles", "N", &particles_, "For Monte Carlo inference");
+}
+
+bool ModelFlags::SetsOptions(const Flags& flags) {
+  return std::any_of(flags.all().begin(), flags.all().end(), [](const Flag& flag) {
+    const bool ours =
+        flag.group == kModelGroup || flag.group == kFadingGroup || flag.group == kPaperGroup;
+    return flag.given && ours && flag.name != "--model";
+  });
+}
+
+absl::StatusOr<replay::ModelChoice> ModelFlags::Choose(const Flags& flags) {
+  std::string composed;
+  if (!replay::Compose(name_, composed))
+    return absl::InvalidArgumentError("--model " + Show(name_) + " is not UTF-8");
+  for (const std::string& path : prior_files_) {
+    ASSIGN_OR_RETURN(const auto file, replay::InputFile::Open(path));
+    const absl::StatusOr<std::vector<v1::Prior>> priors = replay::ReadPriors(file->stream());
+    RETURN_IF_ERROR(file->Named(priors.status()));
+    priors_.insert(priors_.end(), priors->begin(), priors->end());
+  }
+  replay::ModelChoice choice;
+  choice.name = name_;
+  choice.adjust = [this, &flags](v1::ModelOptions& options) { return Apply(flags, options); };
+  return choice;
+}
+
+absl::Status ModelFlags::Apply(const Flags& flags, v1::ModelOptions& options) const {
+  if (!loss_.empty()) SetLoss(loss_, *options.mutable_loss());
+  if (flags.Given("--label-range")) {
+    ASSIGN_OR_RETURN(*options.mutable_label_range(), ParseRange(label_range_));
+  }
+  if (no_intercept_) options.set_no_intercept(true);
+  if (flags.Given("--seed")) options.set_seed(seed_);
+  RETURN_IF_ERROR(ApplyFamily(flags, options));
+  RETURN_IF_ERROR(ApplyItems(options));
+  RETURN_IF_ERROR(ApplyFading(options));
+  return ApplyInference(flags, options);
+}
+
+absl::Status ModelFlags::ApplyFamily(const Flags& flags, v1::ModelOptions& options) const {
+  const bool has_components = flags.Given("--components");
+  std::string name = family_;
+  if (name.empty() && has_components) name = "mixture";
+  if (name.empty() && !priors_.empty()) name = priors_.size() == 1 ? "fixed" : "finite";
+  if (name.empty()) return absl::OkStatus();
+  v1::Family& family = *options.mutable_family();
+  SetKind(name, family);
+
+  if (has_components && (!family.has_mixture() || components_ < 1)) {
+    return absl::InvalidArgumentError(
+        "--components needs --prior mixture, and a count of 1 or more");
+  }
+  if (has_components) family.mutable_mixture()->set_components(components_);
+  if (family.has_finite() && !priors_.empty()) {
+    family.mutable_finite()->clear_priors();
+    for (const v1::Prior& prior : priors_)
+      *family.mutable_finite()->add_priors() = SpelledAsModel(prior, options);
+  } else if (family.has_fixed() && priors_.size() == 1) {
+    *family.mutable_fixed()->mutable_prior() = SpelledAsModel(priors_.front(), options);
+  } else if (!priors_.empty()) {
+    return absl::InvalidArgumentError(
+        "--prior-file gives one prior to --prior fixed, or several to --prior finite; this is " +
+        replay::Counted(priors_.size(), "prior") + " for --prior " + name);
+  }
+  const bool lacks_prior = (family.has_fixed() && !family.fixed().has_prior()) ||
+                           (family.has_finite() && family.finite().priors().empty());
+  return lacks_prior ? absl::InvalidArgumentError("--prior " + name + " needs --prior-file")
+                     : absl::OkStatus();
+}
+
+absl::Status ModelFlags::ApplyItems(v1::ModelOptions& options) const {
+  if (!no_item_effects_ && !no_item_slope_ && !no_mood_) return absl::OkStatus();
+  if (!options.has_items()) {
+    return absl::InvalidArgumentError(
+        "--no-item-effects, --no-item-slope and --no-mood need --item");
+  }
+  if (no_item_effects_) options.mutable_items()->set_no_effects(true);
+  if (no_item_slope_) options.mutable_items()->set_no_slope(true);
+  if (no_mood_) options.mutable_items()->set_no_mood(true);
+  return absl::OkStatus();
+}
+
+absl::Status ModelFlags::ApplyFading(v1::ModelOptions& options) const {
+  if (!task_half_life_.empty()) {
+    ASSIGN_OR_RETURN(*options.mutable_task_half_life(),
+                     ParseRowsOrDuration("--task-half-life", task_half_life_));
+  }
+  if (!prior_half_life_.empty()) {
+    ASSIGN_OR_RETURN(*options.mutable_prior_half_life(),
+                     ParseRowsOrDuration("--prior-half-life", prior_half_life_));
+  }
+  if (expire_after_.empty()) return absl::OkStatus();
+  const absl::StatusOr<v1::HalfLife> span = ParseRowsOrDuration("--expire-after", expire_after_);
+  if (!span.ok() || span->has_rows()) {
+    return absl::InvalidArgumentError("--expire-after " + Show(expire_after_) +
+                                      " is not a duration such as 90s, 15m, 12h or 30d");
+  }
+  options.set_expire_after_microseconds(span->microseconds());
+  return absl::OkStatus();
+}
+
+absl::Status ModelFlags::ApplyInference(const Flags& flags, v1::ModelOptions& options) const {
+  // A recorded model has the temperatures that its constants gave it.
+  if (bernstein_constant_ || (loss_bound_ && options.has_bernstein_constant())) {
+    options.clear_alpha();
+    options.clear_beta();
+  }
+  if (alpha_) options.set_alpha(*alpha_);
+  if (beta_) options.set_beta(*beta_);
+  if (loss_bound_) options.set_loss_bound(*loss_bound_);
+  if (bernstein_constant_) options.set_bernstein_constant(*bernstein_constant_);
+  if (variational_) options.set_variational(true);
+  v1::ModelOptions::Estimator estimator{};
+  if (v1::ModelOptions::Estimator_Parse("ESTIMATOR_" + absl::AsciiStrToUpper(estimator_),
+                                        &estimator)) {
+    options.set_estimator(estimator);
+  }
+  if (!inference_.empty()) {
+    options.set_inference(inference_ == "default" ? v1::ModelOptions::INFERENCE_DEFAULT
+                                                  : v1::ModelOptions::INFERENCE_MONTE_CARLO);
+  }
+  if (particles_ < 0) return absl::InvalidArgumentError("--particles is negative");
+  if (flags.Given("--particles")) options.set_particles(particles_);
+  return absl::OkStatus();
+}
+
+}  // namespace priorstream::cli

@@ -1,0 +1,202 @@
+#include <cmath>
+#include <iostream>
+
+#include "absl/strings/str_cat.h"
+#include "api/status_macros.h"
+#include "cli/command.h"
+#include "cli/console.h"
+#include "cli/model_flags.h"
+#include "cli/service_flags.h"
+#include "cli/table_flags.h"
+#include "replay/json.h"
+#include "replay/log.h"
+#include "replay/output_file.h"
+#include "replay/report/report.h"
+#include "replay/run.h"
+#include "replay/summary.h"
+
+namespace priorstream::cli {
+namespace {
+
+class Replay final : public Command {
+ public:
+  void Declare(Flags& flags) override {
+    flags.Add("FILE", "", &path_,
+              "A table (.csv, .tsv, .jsonl), a recording (.pb), or - for standard input");
+    flags.Group("Results");
+    flags.Add("--predictions", "OUT.csv", &predictions_path_,
+              "Write task,y,mean,sd,log_density for each row");
+    flags.AddSwitch("--json", &json_, "Print one JSON object");
+    flags.AddSwitch("--compare", &compare_, "Also run a pooled model, and each task in isolation");
+    flags.Add("--report", "OUT.html", &report_path_, "Write a page of charts; implies --compare");
+    flags.Add("--shots", "K", &shots_, "Learn each task's first K rows, and score only the rest");
+    flags.Add("--delay", "SPAN", &delay_, "Labels arrive this late: rows, or a time such as 2h");
+    table_flags_.Declare(flags);
+    model_flags_.Declare(flags);
+    flags.Group("Where it runs (default: in memory)");
+    service_flags_.Declare(flags);
+    flags.Add("--producer", "NAME", &options_.producer,
+              "Send only what is not yet applied under this name");
+    flags.Add("--threads", "N", &service_flags_.engine.threads, "Changes the speed, and no result");
+  }
+
+  absl::Status Run(const Flags& flags) override {
+    RETURN_IF_ERROR(SetRunOptions(flags));
+    std::vector<std::string> inputs = model_flags_.prior_files();
+    inputs.insert(inputs.end(), {path_, service_flags_.token_file});
+    RETURN_IF_ERROR(replay::CheckOutputs(inputs, {predictions_path_, report_path_}));
+    ASSIGN_OR_RETURN(choice_, model_flags_.Choose(flags));
+    ASSIGN_OR_RETURN(input_, replay::InputFile::Open(path_));
+    ASSIGN_OR_RETURN(table_, table_flags_.Options(flags, *input_));
+    RETURN_IF_ERROR(OpenOutputs());
+
+    ASSIGN_OR_RETURN(const std::unique_ptr<Service> service, service_flags_.Open());
+    std::unique_ptr<Service> scratch;
+    if (compare_ || !report_path_.empty()) {
+      ASSIGN_OR_RETURN(scratch, ServiceFlags().Open());
+      options_.scratch = scratch.get();
+    }
+    ASSIGN_OR_RETURN(const std::unique_ptr<replay::FileSource> source, OpenSource(flags, *service));
+    const absl::StatusOr<replay::Outcome> outcome = replay::Run(*source, *service, options_);
+    console_.Erase();
+    RETURN_IF_ERROR(input_->Named(outcome.status()));
+    RETURN_IF_ERROR(service_flags_.Close(*service));
+    return WriteResults(*outcome);
+  }
+
+ private:
+  absl::Status SetRunOptions(const Flags& flags) {
+    constexpr int kMostThreads = 256;
+    const int threads = service_flags_.engine.threads;
+    if (threads < 1 || threads > kMostThreads) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("--threads ", threads, " is not between 1 and ", kMostThreads));
+    }
+    options_.lasting = !service_flags_.server.empty() || !service_flags_.engine.data_dir.empty();
+    options_.overlap = threads > 1 || !service_flags_.server.empty();
+    options_.detailed = !report_path_.empty();
+    options_.listeners.on_warning = [this](const std::string& text) { console_.Warn(text); };
+    options_.on_progress = [this](std::uint64_t rows) {
+      console_.Progress("replaying", rows, *input_);
+    };
+    if (flags.Given("--shots")) options_.shots = shots_;
+    if (flags.Given("--delay")) {
+      ASSIGN_OR_RETURN(const v1::HalfLife delay, ParseRowsOrDuration("--delay", delay_));
+      if (delay.rows() != std::floor(delay.rows()) || delay.rows() > 1e18) {
+        return absl::InvalidArgumentError("--delay " + delay_ + " is not a whole number of rows");
+      }
+      options_.delay = {static_cast<std::uint64_t>(delay.rows()), delay.microseconds()};
+    }
+    if (!options_.producer.empty() && (options_.shots || flags.Given("--delay"))) {
+      return absl::InvalidArgumentError(
+          "--shots and --delay are for evaluation, and cannot be resumed; drop --producer");
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status OpenOutputs() {
+    if (!predictions_path_.empty()) {
+      ASSIGN_OR_RETURN(predictions_output_, replay::OutputFile::Open(predictions_path_));
+      options_.predictions = &predictions_.emplace(*predictions_output_);
+    }
+    if (!report_path_.empty()) {
+      ASSIGN_OR_RETURN(report_output_, replay::OutputFile::Open(report_path_));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::unique_ptr<replay::FileSource>> OpenSource(const Flags& flags,
+                                                                 Service& service) {
+    if (options_.lasting && !input_->is_recording())
+      RETURN_IF_ERROR(FollowExistingModel(flags, service));
+    replay::Listeners listeners;
+    listeners.on_warning = [this](auto& text) { console_.Warn(input_->name() + ": " + text); };
+    // A model that lasts gets all of a file or none of it. A pipe cannot be read twice.
+    if (options_.lasting && input_->is_regular()) {
+      ASSIGN_OR_RETURN(const auto whole,
+                       input_->Read(table_, choice_, std::exchange(listeners, {})));
+      const auto show = [this] { console_.Progress("checking", 0, *input_); };
+      RETURN_IF_ERROR(input_->Named(replay::Drain(*whole, show)));
+      ASSIGN_OR_RETURN(input_, replay::InputFile::Open(path_));
+    }
+    if (predictions_) {
+      listeners.on_skipped_row = [this](std::uint64_t rows, std::string_view task) {
+        options_.predictions->Skip(rows, task);
+      };
+    }
+    ASSIGN_OR_RETURN(auto source, input_->Read(table_, choice_, listeners));
+    const v1::ModelOptions& model = source->options();
+    const bool timed = options_.delay.microseconds > 0 || model.expire_after_microseconds() > 0 ||
+                       model.task_half_life().has_microseconds() ||
+                       model.prior_half_life().has_microseconds();
+    if (timed && !input_->is_recording() && table_.time.empty()) {
+      return absl::InvalidArgumentError(
+          "a half-life, expiry or delay in event time needs --time COLUMN");
+    }
+    return source;
+  }
+
+  // A table goes on into a model that exists, under that model's options unless the
+  // flags give some.
+  absl::Status FollowExistingModel(const Flags& flags, Service& service) {
+    ASSIGN_OR_RETURN(const std::optional<v1::ModelOptions> existing,
+                     replay::FindModel(service, choice_.name.empty() ? "default" : choice_.name));
+    if (!existing) return absl::OkStatus();
+    const auto& names =
+        existing->loss().has_experts() ? existing->loss().experts().names() : existing->features();
+    choice_.known_features.assign(names.begin(), names.end());
+    if (ModelFlags::SetsOptions(flags)) return absl::OkStatus();
+    choice_.adjust = [known = *existing](v1::ModelOptions& options) {
+      // The columns have their own say, so that a mismatch is refused.
+      const v1::ModelOptions from_columns = std::exchange(options, known);
+      *options.mutable_features() = from_columns.features();
+      if (from_columns.loss().has_experts()) *options.mutable_loss() = from_columns.loss();
+      if (from_columns.has_items()) {
+        options.mutable_items();
+      } else {
+        options.clear_items();
+      }
+      return absl::OkStatus();
+    };
+    return absl::OkStatus();
+  }
+
+  absl::Status WriteResults(const replay::Outcome& outcome) {
+    if (predictions_) RETURN_IF_ERROR(predictions_->Finish());
+    if (report_output_) {
+      report_output_->stream() << replay::Report(outcome, input_->name());
+      RETURN_IF_ERROR(report_output_->Commit());
+    }
+    std::ostream& out = predictions_path_ == "-" || report_path_ == "-" ? std::cerr : std::cout;
+    out << (json_ ? replay::ToJson(outcome) + "\n" : replay::Summary(outcome));
+    return absl::OkStatus();
+  }
+
+  std::string path_;
+  std::string predictions_path_;
+  std::string report_path_;
+  bool json_ = false;
+  bool compare_ = false;
+  std::uint64_t shots_ = 0;
+  std::string delay_;
+  TableFlags table_flags_;
+  ModelFlags model_flags_;
+  ServiceFlags service_flags_;
+
+  Console console_;
+  replay::RunOptions options_;
+  replay::ModelChoice choice_;
+  replay::TableOptions table_;
+  std::unique_ptr<replay::InputFile> input_;
+  std::unique_ptr<replay::OutputFile> predictions_output_;
+  std::unique_ptr<replay::OutputFile> report_output_;
+  std::optional<replay::PredictionsFile> predictions_;
+};
+
+const bool kReplay = Register<Replay>(
+    "replay", "Predict and then learn each row of a table or a recording, and print the scores",
+    "priorstream replay users.csv --compare\n"
+    "priorstream replay ratings.csv --task user --item movie --label rating --report out.html");
+
+}  // namespace
+}  // namespace priorstream::cli

@@ -1,0 +1,88 @@
+#include "cli/table_flags.h"
+
+#include "absl/strings/str_split.h"
+#include "replay/text.h"
+
+namespace priorstream::cli {
+namespace {
+
+constexpr const char* kColumnsGroup = "Columns of a table, by name or number";
+constexpr const char* kFormatGroup = "Form of a table";
+
+void SplitAtCommas(std::vector<std::string>& lists) {
+  std::vector<std::string> names;
+  for (const std::string& list : lists) {
+    for (const absl::string_view name : absl::StrSplit(list, ',')) {
+      replay::Compose(replay::Trim({name.data(), name.size()}), names.emplace_back());
+    }
+  }
+  lists = std::move(names);
+}
+
+}  // namespace
+
+void TableFlags::Declare(Flags& flags) {
+  flags.Group(kColumnsGroup);
+  flags.Add("--task", "COLUMN", &options_.task, "The task's id, such as a user");
+  flags.Add("--label", "COLUMN", &options_.label, "What to predict");
+  flags.Add("--item", "COLUMN", &options_.item, "An id that tasks share, such as a product");
+  flags.Add("--time", "COLUMN", &options_.time, "Unix seconds or ISO 8601");
+  flags.Add("--weight", "COLUMN", &options_.weight, "How many times the row counts");
+  flags.Add("--offset", "COLUMN", &options_.offset, "Added to the linear score");
+  flags.Add("--features", "A,B", &options_.features,
+            "Numeric features (default: every other column)");
+  flags.Add("--categorical", "A,B", &options_.categorical, "Text features");
+  flags.Add("--ignore", "A,B", &options_.ignore, "Columns to leave out");
+
+  flags.Group(kFormatGroup);
+  flags.Add("--columns", "A,B", &options_.columns, "The columns' names, if there is no header");
+  flags.Add("--delimiter", "TEXT", &options_.delimiter,
+            "One character, tab, or :: (default: detected)");
+  flags.Add("--decimal", "MARK", &decimal_, "'.' or ',' (default: detected)");
+  flags.Add("--skip-rows", "N", &options_.skip_rows, "Lines to pass over at the top");
+  flags.Add("--missing", "WHAT", &missing_, "For an empty or NA cell").choices = {"error", "skip",
+                                                                                  "zero"};
+  flags.AddSwitch("--na-is-text", &options_.na_is_text,
+                  "Read NA as an id or category like any other");
+  flags.Add("--time-unit", "UNIT", &time_unit_, "Of a numeric time, s by default").choices = {
+      "s", "ms", "us"};
+}
+
+absl::StatusOr<replay::TableOptions> TableFlags::Options(const Flags& flags,
+                                                         const replay::InputFile& input) const {
+  for (const Flag& flag : flags.all()) {
+    if (!input.is_recording() || !flag.given ||
+        (flag.group != kColumnsGroup && flag.group != kFormatGroup))
+      continue;
+    return input.Named(absl::InvalidArgumentError(
+        flag.name + " is for tables, and a recording has no columns to choose; drop the flag"));
+  }
+  replay::TableOptions options = options_;
+  if (options.task.empty() || options.label.empty()) {
+    return absl::InvalidArgumentError("--task and --label need a column's name or number");
+  }
+  for (auto* list : {&options.features, &options.categorical, &options.ignore, &options.columns}) {
+    SplitAtCommas(*list);
+  }
+  std::string& delimiter = options.delimiter;
+  if (delimiter == "tab" || delimiter == "\\t") delimiter = "\t";
+  if ((delimiter.size() > 1 && delimiter != "::") || delimiter.find_first_of("\"\r\n") == 0) {
+    return absl::InvalidArgumentError("--delimiter " + replay::Show(delimiter) +
+                                      " is not a character such as ';', nor tab, nor ::");
+  }
+  if (!decimal_.empty() && decimal_ != "." && decimal_ != ",") {
+    return absl::InvalidArgumentError("--decimal " + replay::Show(decimal_) +
+                                      " is neither '.' nor ','");
+  }
+  if (!decimal_.empty()) options.decimal = decimal_.front();
+  if (missing_ == "skip") options.missing = replay::Missing::kSkip;
+  if (missing_ == "zero") options.missing = replay::Missing::kZero;
+  if (!time_unit_.empty()) {
+    options.microseconds_per_time_unit = time_unit_ == "s"    ? 1'000'000
+                                         : time_unit_ == "ms" ? 1000
+                                                              : 1;
+  }
+  return options;
+}
+
+}  // namespace priorstream::cli
