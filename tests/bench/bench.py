@@ -26,6 +26,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
         speed.features,
         speed.python,
         programs.latency,
+        programs.capacity,
         programs.solve,
         real.refit,
         real.accuracy,

@@ -21,6 +21,23 @@ def latency(bench: Bench) -> None:
     line("the slowest Observe after 1,000 tasks", f"{slowest:.1f} ms", target=target)
 
 
+def capacity(bench: Bench) -> None:
+    """As many tasks as the main stream has rows, in a store with a memory budget."""
+    with tempfile.TemporaryDirectory(dir=bench.scratch) as directory:
+        result = json.loads(
+            output_of(bench.programs / "many_tasks", f"{directory}/data", bench.rows)
+        )
+    heading(f"{result['tasks']:,} stored tasks of 8 features", against="the budget")
+    peak, budget = result["peak_resident_mb"], result["budget_mb"]
+    compare("peak resident memory", peak, budget, "{:,.0f} MB", at_most=1.25)
+    for kind in ("crash", "stop"):
+        seconds = result[f"restart_after_{kind}_seconds"]
+        line(f"restart after a {kind}", f"{seconds:.2f} s", target=verdict("< 5 s", seconds < 5))
+    line("on disk", f"{result['disk_mb']:,.0f} MB")
+    print("Resident MB after each tenth:", *(f"{mb:.0f}" for mb in result["resident_mb_by_tenth"]))
+    print("Seconds for each tenth:", *(f"{s:.1f}" for s in result["seconds_by_tenth"]))
+
+
 def solve(bench: Bench) -> None:
     output = output_of(bench.programs / "solve_bench", "--benchmark_format=json")
     runs: list[dict[str, Any]] = json.loads(output)["benchmarks"]

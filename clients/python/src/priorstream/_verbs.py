@@ -264,14 +264,15 @@ class AsyncClient:
         *,
         model: str = "default",
         mode: Literal["start", "freeze", "add"] = "start",
-        strength: float | None = None,
     ) -> None:
-        """Goes on learning from `prior`, freezes it or the current one, or adds it to a list."""
+        """Uses `prior` until a learned one is better, freezes it, or adds it to a finite family.
+
+        Without a prior, "freeze" keeps the current one and "start" ends a freeze.
+        """
         request = pb.SetPriorRequest(
             model=model,
             prior=None if prior is None else write_prior(prior),
             mode=enum_value("mode", mode, pb.SetPriorRequest.Mode),
-            strength=strength,
         )
         await self._session.change(model, pb.Request(set_prior=request), patient=mode == "add")
 

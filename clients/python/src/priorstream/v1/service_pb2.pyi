@@ -350,8 +350,9 @@ class Reply(_message.Message):
     def __init__(self, id: _Optional[int] = ..., code: _Optional[int] = ..., message: _Optional[str] = ..., duplicate: bool = ..., create_model: _Optional[_Union[CreateModelReply, _Mapping]] = ..., list_models: _Optional[_Union[ListModelsReply, _Mapping]] = ..., delete_model: _Optional[_Union[DeleteModelReply, _Mapping]] = ..., observe: _Optional[_Union[ObserveReply, _Mapping]] = ..., predict: _Optional[_Union[PredictReply, _Mapping]] = ..., rank: _Optional[_Union[RankReply, _Mapping]] = ..., get_task: _Optional[_Union[GetTaskReply, _Mapping]] = ..., forget_task: _Optional[_Union[ForgetTaskReply, _Mapping]] = ..., get_prior: _Optional[_Union[GetPriorReply, _Mapping]] = ..., set_prior: _Optional[_Union[SetPriorReply, _Mapping]] = ..., refit: _Optional[_Union[RefitReply, _Mapping]] = ..., stats: _Optional[_Union[StatsReply, _Mapping]] = ..., backup: _Optional[_Union[BackupReply, _Mapping]] = ...) -> None: ...
 
 class Request(_message.Message):
-    __slots__ = ["backup", "create_model", "delete_model", "forget_task", "get_prior", "get_task", "id", "list_models", "observe", "predict", "producer", "rank", "refit", "sequence", "set_prior", "stats", "token"]
+    __slots__ = ["backup", "bookmark", "create_model", "delete_model", "forget_task", "get_prior", "get_task", "id", "list_models", "observe", "predict", "producer", "rank", "refit", "sequence", "set_prior", "stats", "token"]
     BACKUP_FIELD_NUMBER: _ClassVar[int]
+    BOOKMARK_FIELD_NUMBER: _ClassVar[int]
     CREATE_MODEL_FIELD_NUMBER: _ClassVar[int]
     DELETE_MODEL_FIELD_NUMBER: _ClassVar[int]
     FORGET_TASK_FIELD_NUMBER: _ClassVar[int]
@@ -369,6 +370,7 @@ class Request(_message.Message):
     STATS_FIELD_NUMBER: _ClassVar[int]
     TOKEN_FIELD_NUMBER: _ClassVar[int]
     backup: BackupRequest
+    bookmark: bytes
     create_model: CreateModelRequest
     delete_model: DeleteModelRequest
     forget_task: ForgetTaskRequest
@@ -385,7 +387,7 @@ class Request(_message.Message):
     set_prior: SetPriorRequest
     stats: StatsRequest
     token: str
-    def __init__(self, id: _Optional[int] = ..., producer: _Optional[str] = ..., sequence: _Optional[int] = ..., token: _Optional[str] = ..., create_model: _Optional[_Union[CreateModelRequest, _Mapping]] = ..., list_models: _Optional[_Union[ListModelsRequest, _Mapping]] = ..., delete_model: _Optional[_Union[DeleteModelRequest, _Mapping]] = ..., observe: _Optional[_Union[ObserveRequest, _Mapping]] = ..., predict: _Optional[_Union[PredictRequest, _Mapping]] = ..., rank: _Optional[_Union[RankRequest, _Mapping]] = ..., get_task: _Optional[_Union[GetTaskRequest, _Mapping]] = ..., forget_task: _Optional[_Union[ForgetTaskRequest, _Mapping]] = ..., get_prior: _Optional[_Union[GetPriorRequest, _Mapping]] = ..., set_prior: _Optional[_Union[SetPriorRequest, _Mapping]] = ..., refit: _Optional[_Union[RefitRequest, _Mapping]] = ..., stats: _Optional[_Union[StatsRequest, _Mapping]] = ..., backup: _Optional[_Union[BackupRequest, _Mapping]] = ...) -> None: ...
+    def __init__(self, id: _Optional[int] = ..., producer: _Optional[str] = ..., sequence: _Optional[int] = ..., token: _Optional[str] = ..., bookmark: _Optional[bytes] = ..., create_model: _Optional[_Union[CreateModelRequest, _Mapping]] = ..., list_models: _Optional[_Union[ListModelsRequest, _Mapping]] = ..., delete_model: _Optional[_Union[DeleteModelRequest, _Mapping]] = ..., observe: _Optional[_Union[ObserveRequest, _Mapping]] = ..., predict: _Optional[_Union[PredictRequest, _Mapping]] = ..., rank: _Optional[_Union[RankRequest, _Mapping]] = ..., get_task: _Optional[_Union[GetTaskRequest, _Mapping]] = ..., forget_task: _Optional[_Union[ForgetTaskRequest, _Mapping]] = ..., get_prior: _Optional[_Union[GetPriorRequest, _Mapping]] = ..., set_prior: _Optional[_Union[SetPriorRequest, _Mapping]] = ..., refit: _Optional[_Union[RefitRequest, _Mapping]] = ..., stats: _Optional[_Union[StatsRequest, _Mapping]] = ..., backup: _Optional[_Union[BackupRequest, _Mapping]] = ...) -> None: ...
 
 class Rows(_message.Message):
     __slots__ = ["count", "features", "items", "labels", "losses", "named", "offsets", "times", "weights"]
@@ -416,7 +418,7 @@ class SetPriorReply(_message.Message):
     def __init__(self, prior_version: _Optional[int] = ...) -> None: ...
 
 class SetPriorRequest(_message.Message):
-    __slots__ = ["mode", "model", "prior", "strength"]
+    __slots__ = ["mode", "model", "prior"]
     class Mode(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     MODEL_FIELD_NUMBER: _ClassVar[int]
@@ -425,12 +427,10 @@ class SetPriorRequest(_message.Message):
     MODE_FREEZE: SetPriorRequest.Mode
     MODE_START: SetPriorRequest.Mode
     PRIOR_FIELD_NUMBER: _ClassVar[int]
-    STRENGTH_FIELD_NUMBER: _ClassVar[int]
     mode: SetPriorRequest.Mode
     model: str
     prior: _model_pb2.Prior
-    strength: float
-    def __init__(self, model: _Optional[str] = ..., prior: _Optional[_Union[_model_pb2.Prior, _Mapping]] = ..., mode: _Optional[_Union[SetPriorRequest.Mode, str]] = ..., strength: _Optional[float] = ...) -> None: ...
+    def __init__(self, model: _Optional[str] = ..., prior: _Optional[_Union[_model_pb2.Prior, _Mapping]] = ..., mode: _Optional[_Union[SetPriorRequest.Mode, str]] = ...) -> None: ...
 
 class StatsReply(_message.Message):
     __slots__ = ["memory_bytes", "models", "write_failure"]
@@ -454,12 +454,14 @@ class StatsReply(_message.Message):
         tasks_in_memory: int
         def __init__(self, name: _Optional[str] = ..., rows: _Optional[int] = ..., tasks: _Optional[int] = ..., prior_version: _Optional[int] = ..., progressive_loss: _Optional[float] = ..., progressive_log_density: _Optional[float] = ..., producers: _Optional[_Iterable[_Union[StatsReply.Producer, _Mapping]]] = ..., tasks_in_memory: _Optional[int] = ...) -> None: ...
     class Producer(_message.Message):
-        __slots__ = ["name", "sequence"]
+        __slots__ = ["bookmark", "name", "sequence"]
+        BOOKMARK_FIELD_NUMBER: _ClassVar[int]
         NAME_FIELD_NUMBER: _ClassVar[int]
         SEQUENCE_FIELD_NUMBER: _ClassVar[int]
+        bookmark: bytes
         name: str
         sequence: int
-        def __init__(self, name: _Optional[str] = ..., sequence: _Optional[int] = ...) -> None: ...
+        def __init__(self, name: _Optional[str] = ..., sequence: _Optional[int] = ..., bookmark: _Optional[bytes] = ...) -> None: ...
     MEMORY_BYTES_FIELD_NUMBER: _ClassVar[int]
     MODELS_FIELD_NUMBER: _ClassVar[int]
     WRITE_FAILURE_FIELD_NUMBER: _ClassVar[int]
