@@ -105,6 +105,7 @@ class SocketClient final : public Client {
 
   // Checked before numbering, so that a request that cannot be sent leaves no gap.
   absl::Status CheckSendable(const v1::Request& request) const {
+    if (!unsettled_.empty() && Numbers(request)) return held_up_;
     const auto refusal = refusals_.find(ModelOf(request));
     if (refusal != refusals_.end() && Numbers(request)) return refusal->second;
     constexpr std::size_t kEnvelopeBytes = 32;
@@ -168,11 +169,11 @@ class SocketClient final : public Client {
   // another, either of the two could be the one to be dropped as a duplicate.
   absl::Status CompleteUnsettled() {
     if (unsettled_.empty()) return absl::OkStatus();
-    v1::Reply unread;
+    std::vector<v1::Reply> replies(unsettled_.size());
     std::vector<Outgoing> batch;
     batch.reserve(unsettled_.size());
     for (const Unsettled& change : unsettled_) {
-      batch.push_back({&change.request, &unread, change.sequence});
+      batch.push_back({&change.request, &replies[batch.size()], change.sequence});
     }
     absl::Status status = Exchange(channel_, options_, batch);
     if (absl::IsInvalidArgument(status)) {
@@ -182,8 +183,14 @@ class SocketClient final : public Client {
       return absl::FailedPreconditionError(
           absl::StrCat("changes left over from an earlier call were dropped: ", status.message()));
     }
-    unsettled_.erase(unsettled_.begin(),
-                     unsettled_.begin() + std::ranges::count_if(batch, &Outgoing::answered));
+    for (const Outgoing& outgoing : batch) {
+      if (!outgoing.answered) break;
+      // A server that cannot store a change leaves its number unused.
+      held_up_ = StatusOf(*outgoing.reply);
+      if (absl::IsUnavailable(held_up_)) break;
+      positions_.erase(ModelOf(*outgoing.request));
+      unsettled_.pop_front();
+    }
     return status;
   }
 
@@ -212,6 +219,8 @@ class SocketClient final : public Client {
   std::map<std::string, std::uint64_t> positions_;
   std::map<std::string, absl::Status> refusals_;
   std::deque<Unsettled> unsettled_;
+  // Why the server would not take the first of those. Reads go on meanwhile.
+  absl::Status held_up_;
 };
 
 }  // namespace

@@ -141,6 +141,19 @@ TEST_F(Clients, CompleteAChangeThatTimedOutBeforeTheNextOne) {
   EXPECT_EQ(service_.tasks(), (Strings{"slow", "next"}));
 }
 
+TEST_F(Clients, KeepAChangeThatTimedOutUntilTheServerCanStoreIt) {
+  Start();
+  const auto client = Connect(Producer(milliseconds(1000)));
+  EXPECT_EQ(CodeOf(client->Call(Observation("slow"))), StatusCode::kDeadlineExceeded);
+  service_.FailWrites();
+  service_.Release();
+  EXPECT_EQ(client->Call(Prediction(1)).code(), 0);
+  EXPECT_EQ(CodeOf(client->Call(Observation("refused"))), StatusCode::kUnavailable);
+  service_.FailWrites("");
+  EXPECT_EQ(client->Call(Observation("next")).code(), 0);
+  EXPECT_EQ(service_.tasks(), (Strings{"slow", "next"}));
+}
+
 TEST_F(Clients, GoOnFromTheNumberThatTheirNameHadReached) {
   Start();
   for (const char* task : {"first run", "second run"}) {

@@ -40,9 +40,9 @@ class FakeService : public Service {
     changed_.notify_all();
   }
 
-  void FailWrites() {
+  void FailWrites(const std::string& why = "the disk is full") {
     const std::scoped_lock lock(mutex_);
-    write_failure_ = "the disk is full";
+    write_failure_ = why;
   }
 
   // The tasks of the Observe requests that were applied, in order.
@@ -69,6 +69,10 @@ class FakeService : public Service {
   }
 
   bool InSequence(const v1::Request& request, v1::Reply& reply) {
+    if (IsChange(request) && !write_failure_.empty()) {
+      SetError(absl::UnavailableError(write_failure_), reply);
+      return false;
+    }
     if (!IsChange(request) || request.producer().empty()) return true;
     std::uint64_t& position = positions_[ModelOf(request)][request.producer()];
     if (request.sequence() == position + 1) {
