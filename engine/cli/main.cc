@@ -87,7 +87,10 @@ absl::Status Parse(const CommandEntry& entry, std::vector<std::string> arguments
   try {
     app.parse(arguments);
   } catch (const CLI::CallForHelp&) {
-    help = app.help();
+    help = absl::StrReplaceAll(app.help(), {{"\n\n\n", "\n\n"}});
+    for (const Flag& flag : flags.all()) {
+      if (IsRequired(flag)) absl::StrReplaceAll({{"[" + flag.name + "]", flag.name}}, &help);
+    }
     return absl::OkStatus();
   } catch (const CLI::ParseError& error) {
     return absl::InvalidArgumentError(error.what());

@@ -94,11 +94,11 @@ absl::StatusOr<v1::HalfLife> ParseRowsOrDuration(const std::string& flag, const 
 void ModelFlags::Declare(Flags& flags) {
   flags.Group(kModelGroup);
   flags.Add("--model", "NAME", &name_, "The model (default: default, or a recording's first)");
-  flags.Add("--loss", "LOSS", &loss_, "The loss, squared by default").choices =
+  flags.Add("--loss", "LOSS", &loss_, "Squared by default").choices =
       KindNames(*v1::Loss::descriptor());
   flags.Add("--label-range", "LOW:HIGH", &label_range_, "Clip the predicted mean");
   flags.AddSwitch("--no-intercept", &no_intercept_, "Leave the intercept out");
-  flags.Add("--prior", "FAMILY", &family_, "The family of priors, auto by default").choices =
+  flags.Add("--prior", "FAMILY", &family_, "Auto by default").choices =
       KindNames(*v1::Family::descriptor());
   flags.Add("--components", "K", &components_, "Of a mixture (default: learned)");
   flags.Add("--prior-file", "FILE", &prior_files_,

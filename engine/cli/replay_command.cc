@@ -144,7 +144,7 @@ class Replay final : public Command {
     if (!existing) return absl::OkStatus();
     const auto& names =
         existing->loss().has_experts() ? existing->loss().experts().names() : existing->features();
-    choice_.known_features.assign(names.begin(), names.end());
+    choice_.known_features.emplace(names.begin(), names.end());
     if (ModelFlags::SetsOptions(flags)) return absl::OkStatus();
     choice_.adjust = [known = *existing](v1::ModelOptions& options) {
       // The columns have their own say, so that a mismatch is refused.

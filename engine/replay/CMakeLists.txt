@@ -1,3 +1,4 @@
+find_package(FastFloat REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(simdjson REQUIRED)
 find_library(CSV_LIBRARY csv REQUIRED)
@@ -8,7 +9,7 @@ priorstream_library(replay)
 target_link_libraries(
   priorstream_replay
   PUBLIC priorstream::api Boost::headers PkgConfig::XXHASH Threads::Threads
-  PRIVATE absl::str_format absl::time nlohmann_json::nlohmann_json PkgConfig::UTF8PROC
+  PRIVATE absl::str_format absl::time FastFloat::fast_float nlohmann_json::nlohmann_json PkgConfig::UTF8PROC
           simdjson::simdjson ${CSV_LIBRARY})
 # These run once, and take long to optimise.
 set_property(SOURCE json.cc summary.cc APPEND PROPERTY COMPILE_OPTIONS -O0)

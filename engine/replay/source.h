@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -81,7 +82,7 @@ struct ModelChoice {
     return absl::OkStatus();
   };
   // Of a model that exists: a table with these columns is read in this order.
-  std::vector<std::string> known_features;
+  std::optional<std::vector<std::string>> known_features;
 };
 
 }  // namespace priorstream::replay

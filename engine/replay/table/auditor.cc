@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
+
 #include "absl/strings/str_cat.h"
 #include "api/status_macros.h"
 #include "priorstream/limits.h"
@@ -37,14 +37,20 @@ bool LooksLikeId(const std::string& name, const std::set<double>& values, std::u
   return IsNamedAsId(name) || scattered || all_different;
 }
 
-bool IsNamedAsTotal(const std::string& task) {
-  if (task.size() < 3 || task.size() > 11 || !absl::ascii_isalpha(task[2])) return false;
-  const std::string lower = absl::AsciiStrToLower(task);
+}  // namespace
+
+bool IsNamedAsTotal(std::string_view text) {
+  if (text.size() < 3 || text.size() > 11 || !absl::ascii_isalpha(text[2])) return false;
+  const std::string lower = absl::AsciiStrToLower(std::string(text));
   return lower == "total" || lower == "totals" || lower == "total:" || lower == "grand total" ||
          lower == "sum";
 }
 
-}  // namespace
+Auditor::Auditor(const Columns& columns, const v1::ModelOptions& model, const Listeners& listeners)
+    : columns_(columns), model_(model), listeners_(listeners), values_(columns.dense.size()) {
+  for (const Columns::Column& column : columns.dense)
+    spellings_.emplace(Fold(column.name), column.name);
+}
 
 absl::Status Auditor::Check(const Row& row) {
   if (++rows_ <= kAuditedRows) Sample(row);

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <string_view>
 #include <unordered_set>
 #include <vector>
 
@@ -15,13 +16,15 @@
 
 namespace priorstream::replay {
 
+// Whether the text is what a spreadsheet's row of totals is called.
+bool IsNamedAsTotal(std::string_view text);
+
 // Looks across rows for what no single row shows: ids or 0/1 labels taken for
 // quantities, a row of totals, and categories that are too many or nearly alike.
 class Auditor {
  public:
   // The arguments must outlive it.
-  Auditor(const Columns& columns, const v1::ModelOptions& model, const Listeners& listeners)
-      : columns_(columns), model_(model), listeners_(listeners), values_(columns.dense.size()) {}
+  Auditor(const Columns& columns, const v1::ModelOptions& model, const Listeners& listeners);
 
   absl::Status Check(const Row& row);
   // At the end of the table.

@@ -25,16 +25,16 @@ std::optional<double> ReadBoolean(std::string_view cell) {
   return std::nullopt;
 }
 
-// Under either decimal mark. NaN if it is beyond the range of a double.
+// Under either decimal mark.
 std::optional<double> ReadDigits(std::string_view cell) {
   constexpr std::string_view kMinusSign = "\u2212";
   std::string text(cell);
   if (text.starts_with(kMinusSign)) text.replace(0, kMinusSign.size(), "-");
   if (text.starts_with('+') && !text.starts_with("+-")) text.erase(0, 1);
   std::replace(text.begin(), text.end(), ',', '.');
-  double value = NAN;
+  double value = 0;
   const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, value);
+  const auto [stop, error] = fast_float::from_chars(text.data(), end, value);
   if (error == std::errc::invalid_argument || stop != end) return std::nullopt;
   return value;
 }
@@ -73,6 +73,13 @@ bool IsMissingNumber(std::string_view cell) {
 }
 
 bool LooksNumeric(std::string_view cell) { return ReadDigits(cell) || ReadBoolean(cell); }
+
+bool IsDressedNumber(std::string_view cell) {
+  const std::size_t first = cell.find_first_of("0123456789");
+  if (first == std::string_view::npos || (first > 0 && absl::ascii_isalpha(cell[first - 1])))
+    return false;
+  return ReadDigits(cell.substr(first, cell.find_last_of("0123456789") + 1 - first)).has_value();
+}
 
 bool ShowsDecimalMark(std::string_view cell, char mark) {
   return cell.find(mark) != std::string_view::npos && ReadDigits(cell) &&

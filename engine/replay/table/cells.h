@@ -1,13 +1,13 @@
 #ifndef PRIORSTREAM_REPLAY_TABLE_CELLS_H_
 #define PRIORSTREAM_REPLAY_TABLE_CELLS_H_
 
-#include <charconv>
 #include <cmath>
 #include <cstdint>
 #include <string>
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "fast_float/fast_float.h"
 #include "priorstream/limits.h"
 
 // One cell's text as a value. An error's message goes on from the cell's text, as
@@ -21,6 +21,8 @@ bool IsMissingText(std::string_view cell);
 
 // Whether the cell is a number under either decimal mark, or true or false.
 bool LooksNumeric(std::string_view cell);
+// Whether it is a number but for a unit, a currency, brackets or a trailing sign.
+bool IsDressedNumber(std::string_view cell);
 // Whether it is a number with a fraction after `mark`, which cannot be a mark
 // between thousands: 12,5 and 0,125 but not 1,250.
 bool ShowsDecimalMark(std::string_view cell, char mark);
@@ -35,7 +37,7 @@ class NumberReader {
   // The quick way for an ordinary cell. If it fails, ask `Read`.
   bool ReadPlain(std::string_view cell, double& value) const {
     const char* end = cell.data() + cell.size();
-    const auto [stop, error] = std::from_chars(cell.data(), end, value);
+    const auto [stop, error] = fast_float::from_chars(cell.data(), end, value);
     return error == std::errc() && stop == end && std::abs(value) <= limits::kMagnitude &&
            (mark_ == '.' || cell.find('.') == std::string_view::npos);
   }

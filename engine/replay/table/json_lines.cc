@@ -14,7 +14,9 @@ namespace ondemand = simdjson::ondemand;
 
 class JsonLines final : public Records {
  public:
-  JsonLines(LineReader& lines, std::vector<std::string>& names) : lines_(lines), names_(names) {}
+  JsonLines(LineReader& lines, std::vector<std::string>& names) : lines_(lines), names_(names) {
+    for (std::size_t i = 0; i < names.size(); ++i) columns_.emplace(names[i], i);
+  }
 
   absl::StatusOr<bool> Next() override {
     do {

@@ -114,8 +114,8 @@ absl::StatusOr<Layout> WithHeader(const Cut& cut, std::size_t at, const TableOpt
 absl::StatusOr<Layout> Numbered(const Cut& cut, const TableOptions& options) {
   const std::vector<std::string>& first = cut.rows.front().cells;
   const std::size_t label = ColumnNumber(options.label).value_or(first.size());
-  if (label <= first.size() && !LooksNumeric(first[label - 1]) &&
-      !IsMissingNumber(first[label - 1])) {
+  const bool labelled = label <= first.size() && !IsMissingNumber(first[label - 1]);
+  if (labelled && std::none_of(first.begin(), first.end(), LooksNumeric)) {
     return WithHeader(cut, 0, options);
   }
   std::vector<std::string> names;

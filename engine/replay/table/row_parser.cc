@@ -26,7 +26,7 @@ absl::Status RowParser::Parse(const std::vector<std::string_view>& cells, Row& r
   if (columns_.time) RETURN_IF_ERROR(ReadTime(*columns_.time, row.time));
   RETURN_IF_ERROR(ParseFeatures(row));
   if (!columns_.sparse.empty() || !columns_.categorical.empty()) RETURN_IF_ERROR(ParseNamed(row));
-  ++rows_parsed_;
+
   return absl::OkStatus();
 }
 
@@ -55,9 +55,18 @@ absl::Status RowParser::ParseFeatures(Row& row) {
     if (!numbers_.ReadPlain(Cell(column), *value)) RETURN_IF_ERROR(ReadFeature(column, *value));
     ++value;
   }
-  if (!model_.loss().has_experts()) return absl::OkStatus();
+  return model_.loss().has_experts() ? CheckLosses(row) : absl::OkStatus();
+}
+
+absl::Status RowParser::CheckLosses(const Row& row) const {
+  if (!columns_.sparse.empty()) {
+    return Fault(columns_.sparse.front(),
+                 "is the loss of an expert that the first row lacks; give every row the same keys");
+  }
   const double bound = model_.has_loss_bound() ? model_.loss_bound() : 1;
   for (std::size_t i = 0; i < row.dense.size(); ++i) {
+    if (IsAbsent(Cell(columns_.dense[i])))
+      return Fault(columns_.dense[i], "is no loss; give every row the same keys");
     if (row.dense[i] >= 0 && row.dense[i] <= bound) continue;
     return Fault(columns_.dense[i],
                  absl::StrCat("is outside [0, ", Number(bound),
@@ -94,11 +103,7 @@ absl::Status RowParser::ReadNumber(const Column& column, Need need, double& valu
   }
   std::string what(read.status().message());
   if (absl::IsInvalidArgument(read.status())) {
-    absl::StrAppend(&what, "; mend the cell");
-    if (rows_parsed_ == 0) {
-      absl::StrAppend(&what, " or, if the row is not data, pass --skip-rows ", row_->line,
-                      " and name the columns with --columns");
-    }
+    absl::StrAppend(&what, "; write it plainly, as in -1.5, or as true or false");
   }
   return Fault(column, what);
 }
@@ -112,9 +117,14 @@ absl::Status RowParser::ReadFeature(const Column& column, double& value) {
   }
   const std::string name = Show(column.name);
   const bool dated = !columns_.time && ReadIsoTime(cell).ok();
-  return Fault(column,
-               absl::StrCat("is not a number; if the column is text, pass ",
-                            dated ? "--time " : "--categorical ", name, " or --ignore ", name));
+  return Fault(
+      column,
+      absl::StrCat("is not a number; ",
+                   IsDressedNumber(cell)
+                       ? "write it plainly, as in -1.5, without a unit, currency or brackets, or "
+                       : "",
+                   "if the column is text, pass ", dated ? "--time " : "--categorical ", name,
+                   " or --ignore ", name));
 }
 
 absl::Status RowParser::ReadText(const Column& column, Need need, std::string& text) {

@@ -48,6 +48,7 @@ class RowParser {
 
   absl::Status ParseOutcome(Row& row);
   absl::Status ParseFeatures(Row& row);
+  absl::Status CheckLosses(const Row& row) const;
   absl::Status ParseNamed(Row& row);
   absl::Status ReadNumber(const Column& column, Need need, double& value);
   absl::Status ReadFeature(const Column& column, double& value);
@@ -63,7 +64,7 @@ class RowParser {
   NumberReader numbers_;
   const std::vector<std::string_view>* cells_ = nullptr;
   Row* row_ = nullptr;
-  std::uint64_t rows_parsed_ = 0;
+
   std::string category_;
 };
 

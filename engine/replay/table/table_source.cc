@@ -48,8 +48,8 @@ class TableSource final : public FileSource {
     ASSIGN_OR_RETURN(const std::string sample, lines_.Sample());
     json_lines_ = json_lines || Trim(sample).starts_with('{');
     ASSIGN_OR_RETURN(const NumberReader numbers,
-                     json_lines_ ? OpenJsonLines() : OpenDelimited(sample));
-    AdoptFeatures(choice.known_features, columns_);
+                     json_lines_ ? OpenJsonLines(choice) : OpenDelimited(sample));
+    if (choice.known_features) AdoptFeatures(*choice.known_features, columns_);
     RETURN_IF_ERROR(NameFeatures());
     // Again, now that what depends on the features' names can be set.
     RETURN_IF_ERROR(choice.adjust(model_options_));
@@ -98,12 +98,22 @@ class TableSource final : public FileSource {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<NumberReader> OpenJsonLines() {
+  absl::StatusOr<NumberReader> OpenJsonLines(const ModelChoice& choice) {
+    if (choice.known_features) names_ = *choice.known_features;
+    const std::size_t known = names_.size();
     records_ = ReadJsonLines(lines_, names_);
     ASSIGN_OR_RETURN(has_record_, records_->Next());
     if (!has_record_) return absl::InvalidArgumentError("the table is empty: it has no rows");
     ASSIGN_OR_RETURN(columns_, BindColumns(names_, options_, /*more_may_come=*/true));
     bound_names_ = names_.size();
+    // The first row's keys are the dense columns only of a model that is new.
+    if (choice.known_features && columns_.label) {
+      std::vector<Columns::Column>& dense = columns_.dense;
+      const auto late = std::stable_partition(dense.begin(), dense.end(),
+                                              [&](auto& key) { return key.index < known; });
+      columns_.sparse.assign(late, dense.end());
+      dense.erase(late, dense.end());
+    }
     return NumberReader(options_.decimal == 0 ? '.' : options_.decimal);
   }
 
@@ -162,7 +172,7 @@ class TableSource final : public FileSource {
       cells = &fitted_;
     }
     if (absl::Status status = parser_->Parse(*cells, row_); !status.ok()) {
-      return RepeatsHeader(*cells) ? absl::OkStatus() : status;
+      return RepeatsHeader(*cells) ? absl::OkStatus() : WithLikelyCause(status, *cells);
     }
     if (row_.skipped) {
       ++skipped_;
@@ -193,6 +203,20 @@ class TableSource final : public FileSource {
     fitted_ = cells;
     fitted_.resize(names_.size(), "");
     return absl::OkStatus();
+  }
+
+  // A row that is not data fails at whichever of its cells is read first.
+  absl::Status WithLikelyCause(const absl::Status& status,
+                               const std::vector<std::string_view>& cells) const {
+    std::string cause;
+    const bool first = read_.count + skipped_ == 0;
+    if (!first && IsNamedAsTotal(cells.front())) cause = "it looks like a row of totals: delete it";
+    if (first && !json_lines_ && std::none_of(cells.begin(), cells.end(), LooksNumeric)) {
+      cause = absl::StrCat("it looks like a row of units or names: pass over it with --skip-rows ",
+                           row_.line, ", and name the columns with --columns");
+    }
+    if (cause.empty()) return status;
+    return absl::InvalidArgumentError(absl::StrCat(status.message(), " (", cause, ")"));
   }
 
   // As where files were joined end to end.
