@@ -1,0 +1,3 @@
+if(TARGET priorstream::replay)
+  priorstream_test(replay priorstream::replay)
+endif()
