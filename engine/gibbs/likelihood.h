@@ -39,6 +39,10 @@ class Likelihood {
   virtual double Link(double score) const = 0;
   // Of the label, averaged over a Gaussian score.
   virtual Moments Label(const Moments& score) const = 0;
+  // Of one label, given also `Label(score)`, which may save the quadrature.
+  virtual double LogProbability(double label, const Moments& score, const Moments& /*all*/) const {
+    return Integrate(label, 1, score).log_z;
+  }
   // A typical spread of scores, which is the hyper-prior's unit.
   virtual double ScoreScale() const = 0;
 

@@ -45,6 +45,11 @@ class LogisticLikelihood final : public Likelihood {
     return {rarer == 1 ? p : 1 - p, p * (1 - p)};
   }
 
+  double LogProbability(double label, const Moments& score, const Moments& all) const override {
+    const double p = label == 1 ? all.mean : 1 - all.mean;
+    return p > 1e-6 ? std::log(p) : Likelihood::LogProbability(label, score, all);
+  }
+
   // The logistic distribution's standard deviation.
   double ScoreScale() const override { return std::numbers::pi / std::numbers::sqrt3; }
 

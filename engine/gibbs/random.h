@@ -17,13 +17,21 @@ inline std::uint64_t StableHash(std::string_view text) {
   return XXH3_64bits(text.data(), text.size());
 }
 
+inline std::uint64_t StableHash(std::initializer_list<std::uint64_t> keys) {
+  return XXH3_64bits(keys.begin(), keys.size() * sizeof(std::uint64_t));
+}
+
+// One number in (0, 1) for these keys, without the cost of seeding a generator.
+inline double KeyedUniform(std::initializer_list<std::uint64_t> keys) {
+  return (static_cast<double>(StableHash(keys) >> 12) + 0.5) * 0x1p-52;
+}
+
 // A seeded generator. Boost's distributions, unlike the standard library's, do
 // not depend on the compiler; pass `engine()` to any of them.
 class Random {
  public:
   // Seeded by all of `keys`, so that related streams are independent.
-  explicit Random(std::initializer_list<std::uint64_t> keys)
-      : engine_(XXH3_64bits(keys.begin(), keys.size() * sizeof(std::uint64_t))) {}
+  explicit Random(std::initializer_list<std::uint64_t> keys) : engine_(StableHash(keys)) {}
 
   // In [0, 1).
   double Uniform() { return boost::random::uniform_01<double>()(engine_); }

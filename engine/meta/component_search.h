@@ -1,0 +1,68 @@
+#ifndef PRIORSTREAM_META_COMPONENT_SEARCH_H_
+#define PRIORSTREAM_META_COMPONENT_SEARCH_H_
+
+#include <optional>
+
+#include "meta/caches.h"
+#include "meta/estimate.h"
+#include "meta/gaussian_family.h"
+
+namespace priorstream::meta {
+
+namespace state {
+class Search;
+}
+
+// Looks for a better mixture than the incumbent, on a sample of the tasks.
+//
+// A round tries each move from its base: split a component along its widest
+// direction, or merge the nearest two. Each trial takes a few Fisher steps. The
+// best move that pays for its parameters, by BIC, becomes the base, until none
+// does. When the number of components is given, the round builds that many from
+// one, and the result must beat the incumbent.
+//
+// A round is far too long for one request, so it runs in slices of one step each.
+class ComponentSearch {
+ public:
+  static constexpr int kSample = 1024;
+  static constexpr int kMostComponents = 16;
+
+  // 0 learns the number of components.
+  explicit ComponentSearch(int components) : wanted_(components) {}
+
+  // Rounds come at each doubling of the tasks, and later at each quadrupling.
+  bool IsDue(double tasks) const { return !running() && tasks >= due_; }
+  bool running() const { return base_.has_value(); }
+
+  void Begin(const GaussianFamily& incumbent, double tasks);
+  void Slice(const GaussianFamily& incumbent, const Caches& sample);
+
+  // What a finished round found, once.
+  std::optional<Estimate> TakeResult();
+  bool has_result() const { return found_.has_value(); }
+
+  void Save(state::Search& stored) const;
+  void Load(const state::Search& stored);
+
+ private:
+  int Moves() const;
+  void BeginMove();
+  void EndMove(const GaussianFamily& incumbent, const Caches& sample);
+
+  int wanted_;
+  double due_ = 32;
+  std::optional<Estimate> base_;
+  std::optional<Estimate> trial_;
+  std::optional<Estimate> best_;
+  std::optional<Estimate> found_;
+  // Log evidence over the base's, less the BIC penalty.
+  double best_gain_ = 0;
+  double last_gain_ = 0;
+  int move_ = 0;
+  int steps_ = 0;
+  int accepted_ = 0;
+};
+
+}  // namespace priorstream::meta
+
+#endif  // PRIORSTREAM_META_COMPONENT_SEARCH_H_

@@ -1,0 +1,328 @@
+#include "meta/ensemble.h"
+
+#include <cmath>
+
+#include "gibbs/random.h"
+#include "meta/stored.h"
+
+namespace priorstream::meta {
+namespace {
+
+constexpr char kFrozen[] = "frozen";
+constexpr char kStart[] = "start";
+constexpr char kMixture[] = "mixture";
+constexpr char kGaussian[] = "gaussian";
+
+// In nats behind the leader. A candidate that starts slowly, as the richer
+// families do, is never further behind than this when it begins to win.
+constexpr double kFloor = 20;
+// Twice as far behind it goes dormant, and it wakes on regaining the floor.
+constexpr double kDormant = 2 * kFloor;
+
+// Beyond this many features a second component cannot pay for its covariance.
+constexpr double kWidestSearch = 48;
+
+}  // namespace
+
+Ensemble::Ensemble(const Rules& rules, std::vector<Candidate> candidates)
+    : rules_(rules), candidates_(std::move(candidates)) {
+  if (rules.components) search_.emplace(*rules.components);
+  Publish();
+  epoch_ = 0;
+}
+
+bool Ensemble::frozen() const { return candidates_.back().name == kFrozen; }
+
+Index Ensemble::Find(const std::string& name) const {
+  return std::find_if(candidates_.begin(), candidates_.end(),
+                      [&](const Candidate& c) { return c.name == name; }) -
+         candidates_.begin();
+}
+
+void Ensemble::Remove(const std::string& name) {
+  std::erase_if(candidates_, [&](const Candidate& c) { return c.name == name; });
+}
+
+Index Ensemble::Leader() const {
+  if (Chooses()) return reference_;
+  Index leader = reference_;
+  for (Index c = 0; c < std::ssize(candidates_); ++c) {
+    if (IsUsed(c) && candidates_[c].log_weight > candidates_[leader].log_weight) leader = c;
+  }
+  return leader;
+}
+
+bool Ensemble::Competes() const {
+  std::size_t used = 0;
+  for (Index c = 0; c < std::ssize(candidates_); ++c) {
+    if (IsUsed(c)) used += candidates_[c].published->gaussians().size();
+  }
+  return used > 1;
+}
+
+std::vector<double> Ensemble::Weights() const {
+  std::vector<double> weights;
+  for (const Candidate& c : candidates_) {
+    weights.push_back(frozen() && c.name != kFrozen ? -HUGE_VAL : c.log_weight);
+  }
+  const double top = *std::max_element(weights.begin(), weights.end());
+  double total = 0;
+  for (double& weight : weights) total += weight = std::exp(weight - top);
+  for (double& weight : weights) weight /= total;
+  return weights;
+}
+
+Sums* Ensemble::Lane(Index c, int lane) {
+  std::vector<Sums>& lanes = lanes_[c];
+  return lanes.empty() ? nullptr : &lanes[lane];
+}
+
+void Ensemble::Credit(std::span<const double> gains) {
+  const double pace = std::isfinite(gains[reference_]) ? gains[reference_] : 0;
+  for (Index c = 0; c < std::ssize(candidates_); ++c) {
+    const double gain = std::isfinite(gains[c]) ? gains[c] : pace;
+    candidates_[c].log_weight += gain - pace;
+    candidates_[c].log_evidence += gain;
+  }
+}
+
+Ensemble Ensemble::WithoutScores() const {
+  Ensemble copy(rules_);
+  copy.candidates_ = candidates_;
+  copy.search_ = search_;
+  copy.epoch_ = epoch_;
+  return copy;
+}
+
+Ensemble Ensemble::Next(const Update& update) const {
+  Ensemble next = WithoutScores();
+  for (Index c = 0; c < std::ssize(candidates_); ++c) {
+    Candidate& candidate = next.candidates_[c];
+    candidate.log_weight *= update.keep;
+    candidate.log_evidence *= update.keep;
+    if (!candidate.family->learns() || update.fit) continue;
+    Sums sums = lanes_[c][0];
+    for (const Sums& lane : std::span(lanes_[c]).subspan(1)) sums += lane;
+    candidate.family = candidate.family->Step(
+        update.units, {*candidate.published, sums, update.caches, update.keep});
+  }
+  next.AdoptFound(update.units);
+  for (Candidate& candidate : next.candidates_) {
+    if (!candidate.family->learns() || !update.fit) continue;
+    candidate.family = candidate.family->Fit(update.units, update.caches, false);
+  }
+  if (Searches(update.units) && next.search_->IsDue(update.tasks)) {
+    next.search_->Begin(next.Incumbent(), update.tasks);
+  }
+  next.Hedge(update.mature);
+  next.Publish();
+  return next;
+}
+
+Ensemble Ensemble::Refitted(const gibbs::Units& units, const Caches& all,
+                            const Caches& sample) const {
+  Ensemble next = WithoutScores();
+  for (Candidate& c : next.candidates_) {
+    if (c.family->learns()) c.family = c.family->Fit(units, all, true);
+  }
+  const Index mixture = Find(kMixture);
+  // Beside other families, mixtures are left to the search that runs with the stream.
+  if (search_ && Find(kGaussian) == std::ssize(candidates_)) {
+    next.search_->TakeResult();
+    next.search_->Begin(next.Incumbent(), 0);
+    while (next.searching()) next.search_->Slice(next.Incumbent(), sample);
+    if (next.HasFound()) {
+      next.AdoptFound(units);
+      FamilyPtr& family = next.candidates_[mixture].family;
+      family = family->Fit(units, all, true);
+    }
+  }
+  if (rules_.exact) next.Rescore(all);
+  next.Hedge(false);
+  next.Publish();
+  return next;
+}
+
+bool Ensemble::Searches(const gibbs::Units& units) const {
+  return search_ && (candidates_[0].name == kMixture || Breadth(units) <= kWidestSearch);
+}
+
+const GaussianFamily& Ensemble::Incumbent() const {
+  const Index mixture = Find(kMixture);
+  const Index c = mixture < std::ssize(candidates_) ? mixture : Find(kGaussian);
+  return static_cast<const GaussianFamily&>(*candidates_[c].family);
+}
+
+ComponentSearch Ensemble::NextSlice(const Caches& sample) const {
+  ComponentSearch next = *search_;
+  next.Slice(Incumbent(), sample);
+  return next;
+}
+
+void Ensemble::AdoptFound(const gibbs::Units& units) {
+  if (!HasFound()) return;
+  Estimate found = *search_->TakeResult();
+  const bool single = found.components.size() == 1;
+  const FamilyPtr family = Incumbent().With(units, std::move(found));
+  const Index gaussian = Find(kGaussian);
+  if (gaussian == std::ssize(candidates_)) {
+    candidates_[Find(kMixture)].family = family;
+    return;
+  }
+  // It has only won on a sample so far, and starts a little behind the leader.
+  Candidate mixture = *std::max_element(
+      candidates_.begin(), candidates_.end(),
+      [](const Candidate& a, const Candidate& b) { return a.log_weight < b.log_weight; });
+  mixture = {kMixture, family, nullptr, mixture.log_weight - 2, mixture.log_evidence};
+  Remove(kMixture);
+  if (!single) candidates_.insert(candidates_.begin() + gaussian + 1, std::move(mixture));
+}
+
+void Ensemble::Rescore(const Caches& all) {
+  for (Candidate& c : candidates_) {
+    c.log_weight = c.log_evidence = LogEvidence({c.family->units(), c.family->Mode()}, all);
+  }
+}
+
+void Ensemble::Hedge(bool mature) {
+  double top = -HUGE_VAL;
+  for (const Candidate& c : candidates_) top = std::max(top, c.log_weight);
+  for (Candidate& c : candidates_) {
+    c.log_weight -= top;
+    if (rules_.exact) continue;
+    const bool behind = c.log_weight < (c.dormant ? -kFloor : -kDormant);
+    c.dormant = mature && behind && c.name != kFrozen;
+    c.log_weight = std::max(c.log_weight, mature ? -kDormant - 1 : -kFloor);
+  }
+}
+
+void Ensemble::Publish() {
+  ++epoch_;
+  gibbs::Random random({rules_.seed, epoch_});
+  for (Candidate& c : candidates_) {
+    const Family& family = *c.family;
+    if (c.published && !family.learns()) continue;
+    c.published = std::make_shared<gibbs::FactoredPrior>(
+        family.units(), rules_.estimator == Estimator::kAverage ? family.Average()
+                        : rules_.estimator == Estimator::kMode  ? family.Mode()
+                                                                : family.Draw(random));
+  }
+  const std::vector<double> weights = Weights();
+  reference_ = std::max_element(weights.begin(), weights.end()) - weights.begin();
+  if (rules_.estimator == Estimator::kDraw) {
+    double left = random.Uniform();
+    for (Index c = 0; c < std::ssize(weights) && left >= 0; left -= weights[c++]) {
+      if (!candidates_[c].dormant) reference_ = c;
+    }
+  }
+  // A finite family's weights are exact only while w_t stays the same.
+  const double noise = candidates_[rules_.exact ? 0 : reference_].published->user_noise();
+  beta_over_alpha_ = rules_.beta.value_or(1) / rules_.alpha.value_or(0.5 / noise);
+  ResetLanes();
+}
+
+void Ensemble::ResetLanes() {
+  // Wide sums are large, so they get fewer lanes.
+  lane_count_ = candidates_[0].published->columns() <= 80 ? 8 : 2;
+  lanes_.clear();
+  for (const Candidate& c : candidates_) {
+    lanes_.emplace_back();
+    if (c.family->learns()) lanes_.back().assign(lane_count_, Sums(*c.published));
+  }
+}
+
+void Ensemble::Start(FamilyPtr given) {
+  Remove(kFrozen);
+  Hedge(false);
+  if (given) {
+    Remove(kStart);
+    Hedge(false);
+    candidates_.push_back({kStart, std::move(given), nullptr, kFloor});
+    Hedge(false);
+  }
+  Publish();
+}
+
+void Ensemble::Freeze(FamilyPtr given) {
+  Remove(kFrozen);
+  candidates_.push_back({kFrozen, std::move(given)});
+  Publish();
+}
+
+void Ensemble::Replace(FamilyPtr given) {
+  candidates_ = {{candidates_[0].name, std::move(given)}};
+  Publish();
+}
+
+void Ensemble::Add(FamilyPtr given, const Caches& all) {
+  const Index count = Find(kFrozen);
+  candidates_.insert(candidates_.begin() + count,
+                     {"finite/" + std::to_string(count), std::move(given)});
+  Rescore(all);
+  Hedge(false);
+  Publish();
+}
+
+void Ensemble::Save(state::Ensemble& stored) const {
+  for (Index c = 0; c < std::ssize(candidates_); ++c) {
+    const Candidate& candidate = candidates_[c];
+    state::Ensemble::Candidate& to = *stored.add_candidates();
+    to.set_name(candidate.name);
+    candidate.family->Save(*to.mutable_family());
+    *to.mutable_published() = Stored(candidate.published->units(), candidate.published->prior());
+    for (const Sums& lane : lanes_[c]) {
+      to.add_lanes()->mutable_values()->Assign(lane.values().begin(), lane.values().end());
+    }
+    to.set_log_weight(candidate.log_weight);
+    to.set_log_evidence(candidate.log_evidence);
+    to.set_dormant(candidate.dormant);
+  }
+  stored.set_epoch(epoch_);
+  stored.set_reference(static_cast<int>(reference_));
+  stored.set_beta_over_alpha(beta_over_alpha_);
+  if (search_) search_->Save(*stored.mutable_search());
+}
+
+bool Ensemble::Load(const state::Ensemble& stored) {
+  std::vector<Candidate> loaded;
+  for (const state::Ensemble::Candidate& from : stored.candidates()) {
+    // A mixture that the search found has the options of the first candidate.
+    const Index like = from.name() == kMixture ? 0 : Find(from.name());
+    const bool fixed = from.family().has_fixed();
+    if (!fixed && like == std::ssize(candidates_)) return false;
+    const FamilyPtr model = fixed ? MakeFixedFamily({}, {}) : candidates_[like].family;
+    loaded.push_back({from.name(), model->Load(from.family()),
+                      std::make_shared<gibbs::FactoredPrior>(Restored(from.published().units()),
+                                                             Restored(from.published())),
+                      from.log_weight(), from.log_evidence(), from.dormant()});
+  }
+  if (stored.reference() < 0 || stored.reference() >= std::ssize(loaded)) return false;
+  candidates_ = std::move(loaded);
+  ResetLanes();
+  for (int c = 0; c < stored.candidates_size(); ++c) {
+    const auto& lanes = stored.candidates(c).lanes();
+    if (lanes.size() != std::ssize(lanes_[c])) return false;
+    for (int lane = 0; lane < lanes.size(); ++lane) {
+      const std::span<double> to = lanes_[c][lane].values();
+      if (lanes[lane].values_size() != std::ssize(to)) return false;
+      std::copy(lanes[lane].values().begin(), lanes[lane].values().end(), to.begin());
+    }
+  }
+  epoch_ = stored.epoch();
+  reference_ = stored.reference();
+  beta_over_alpha_ = stored.beta_over_alpha();
+  if (search_) search_->Load(stored.search());
+  return true;
+}
+
+std::size_t Ensemble::MemoryBytes() const {
+  std::size_t numbers = 0;
+  for (Index c = 0; c < std::ssize(candidates_); ++c) {
+    const gibbs::FactoredPrior& prior = *candidates_[c].published;
+    numbers +=
+        prior.gaussians().size() * prior.stride() * prior.stride() * (5 + 2 * lanes_[c].size());
+  }
+  return numbers * sizeof(double);
+}
+
+}  // namespace priorstream::meta
