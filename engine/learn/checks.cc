@@ -1,0 +1,251 @@
+#include "learn/checks.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "api/messages.h"
+#include "api/status_macros.h"
+#include "gibbs/kernels.h"
+#include "priorstream/limits.h"
+
+namespace priorstream::learn {
+namespace {
+
+using Numbers = google::protobuf::RepeatedField<double>;
+
+// Counts up to here are exact in a double, with their logs' digits to spare.
+constexpr double kLargestCount = 1e12;
+
+int ExpertCount(const v1::ModelOptions& options) { return options.loss().experts().names_size(); }
+
+// The first value outside [low, high], or -1.
+int FirstOutside(const Numbers& values, double low, double high) {
+  if (low == -high && gibbs::ActiveKernels().within(values.data(), values.size(), high)) return -1;
+  const auto bad = std::find_if(values.begin(), values.end(),
+                                [&](double value) { return !(value >= low && value <= high); });
+  return bad == values.end() ? -1 : static_cast<int>(bad - values.begin());
+}
+
+absl::Status CheckColumn(const char* field, const char* column, const Numbers& values, double low) {
+  const int i = values.empty() ? -1 : FirstOutside(values, low, limits::kMagnitude);
+  if (i < 0) return absl::OkStatus();
+  return CheckRange(absl::StrCat(field, ".", column, "[", i, "]"), values[i], low,
+                    limits::kMagnitude);
+}
+
+// A row-major column with one entry for each of `names` in each row.
+absl::Status CheckTable(const char* field, const char* column, const Numbers& values,
+                        const google::protobuf::RepeatedPtrField<std::string>& names, int rows,
+                        double low, double high) {
+  const std::int64_t expected = std::int64_t{rows} * names.size();
+  if (values.size() != expected) {
+    return Invalid(field, ".", column, " has ", values.size(), " values, but ", rows, " rows of ",
+                   names.size(), " need ", expected);
+  }
+  const int i = FirstOutside(values, low, high);
+  if (i < 0) return absl::OkStatus();
+  return CheckRange(absl::StrCat(field, ".", column, "[", i, "] (row ", i / names.size(), ", ",
+                                 Quote(names[i % names.size()]), ")"),
+                    values[i], low, high);
+}
+
+absl::Status CheckNamed(const std::string& field, const v1::NamedFeatures& named) {
+  if (named.numbers_size() + named.categories_size() > limits::kFeatures) {
+    return Invalid(field, " has ", named.numbers_size() + named.categories_size(),
+                   " features, and the limit is ", limits::kFeatures);
+  }
+  // A map's order changes from run to run, and the error must not.
+  absl::Status first;
+  const auto note = [&](const absl::Status& status) {
+    if (!status.ok() && (first.ok() || status.message() < first.message())) first = status;
+  };
+  for (const auto& [name, value] : named.numbers()) {
+    if (name.empty() || name.size() > limits::kNameBytes) {
+      note(CheckName(field + ".numbers key", name));
+    } else if (name == "intercept") {
+      note(Invalid(field, ".numbers key \"intercept\" is reserved; rename the feature"));
+    } else if (!(std::abs(value) <= limits::kMagnitude)) {
+      note(CheckRange(absl::StrCat(field, ".numbers[", Quote(name), "]"), value,
+                      -limits::kMagnitude, limits::kMagnitude));
+    }
+  }
+  for (const auto& [name, value] : named.categories()) {
+    if (name.empty() || name.find('=') != std::string::npos) {
+      note(Invalid(field, ".categories key ", Quote(name), " must be a name without \"=\""));
+    } else if (name.size() + value.size() >= limits::kNameBytes) {
+      note(CheckName(field + ".categories entry", absl::StrCat(name, "=", value)));
+    }
+  }
+  return first;
+}
+
+absl::Status CheckLabels(const v1::Loss& loss, const char* field, const Numbers& labels) {
+  RETURN_IF_ERROR(CheckColumn(field, "labels", labels, -limits::kMagnitude));
+  const bool binary = loss.has_logistic() || loss.has_zero_one();
+  for (int i = 0; (binary || loss.has_poisson()) && i < labels.size(); ++i) {
+    const double y = labels[i];
+    if (binary ? y == 0 || y == 1 : y >= 0 && y <= kLargestCount && y == std::floor(y)) continue;
+    return Invalid(field, ".labels[", i, "] = ", Number(y), " does not fit ",
+                   loss.has_logistic() ? "logistic"
+                   : binary            ? "zero-one"
+                                       : "poisson",
+                   " loss, which needs ", binary ? "0 or 1" : "a whole number from 0 to 1e12");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckExpertRows(const v1::ModelOptions& options, const v1::Rows& rows,
+                             const char* field, int count) {
+  for (const auto& [column, size] : {std::pair("features", rows.features_size()),
+                                     {"labels", rows.labels_size()},
+                                     {"offsets", rows.offsets_size()},
+                                     {"named", rows.named_size()}}) {
+    if (size > 0)
+      return Invalid(field, ".", column, " has no meaning for experts loss; send losses");
+  }
+  return CheckTable(field, "losses", rows.losses(), options.loss().experts().names(), count, 0,
+                    options.loss_bound());
+}
+
+absl::Status CheckLinearRows(const v1::ModelOptions& options, const v1::Rows& rows,
+                             const char* field, Labels labels, int count) {
+  if (!rows.losses().empty()) return Invalid(field, ".losses is for experts loss only");
+  if (labels == Labels::kRequired && rows.labels_size() != count) {
+    return Invalid(field, ".labels is empty, but each of the ", count, " rows needs a label");
+  }
+  if (labels == Labels::kForbidden && !rows.labels().empty()) {
+    return Invalid(field, ".labels must be empty: these rows are only predicted");
+  }
+  if (!rows.features().empty() || rows.named().empty()) {
+    RETURN_IF_ERROR(CheckTable(field, "features", rows.features(), options.features(), count,
+                               -limits::kMagnitude, limits::kMagnitude));
+  }
+  RETURN_IF_ERROR(CheckLabels(options.loss(), field, rows.labels()));
+  RETURN_IF_ERROR(CheckColumn(field, "offsets", rows.offsets(), -limits::kMagnitude));
+  for (int i = 0; i < rows.named_size(); ++i) {
+    RETURN_IF_ERROR(CheckNamed(absl::StrCat(field, ".named[", i, "]"), rows.named(i)));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckItems(const v1::ModelOptions& options, const v1::Rows& rows, const char* field,
+                        int count) {
+  if (!options.has_items()) {
+    if (rows.items().empty()) return absl::OkStatus();
+    return Invalid(field, ".items is set, but the model was created without options.items");
+  }
+  if (rows.items_size() != count) return Invalid(field, ".items is empty, but every row needs one");
+  for (int i = 0; i < count; ++i) {
+    if (!rows.items(i).empty() && rows.items(i).size() <= limits::kNameBytes) continue;
+    return CheckName(absl::StrCat(field, ".items[", i, "]"), rows.items(i));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckQuantiles(const Numbers& levels, std::size_t rows) {
+  if (levels.size() > limits::kQuantiles) {
+    return Invalid("quantiles has ", levels.size(), " levels, and the limit is ",
+                   limits::kQuantiles);
+  }
+  for (int i = 0; i < levels.size(); ++i) {
+    if (levels[i] > 0 && levels[i] < 1) continue;
+    return Invalid("quantiles[", i, "] = ", Number(levels[i]), " is outside (0, 1)");
+  }
+  if (rows * (4 + levels.size()) <= limits::kReplyValues) return absl::OkStatus();
+  return Invalid("the reply to ", rows, " rows with ", levels.size(), " quantiles would pass ",
+                 limits::kReplyValues, " numbers; send fewer rows in one request");
+}
+
+absl::Status CheckAttributes(const v1::ModelOptions& options, bool given,
+                             const v1::NamedFeatures& attributes) {
+  if (!given) return absl::OkStatus();
+  if (options.loss().has_experts()) return Invalid("attributes has no meaning for experts loss");
+  return CheckNamed("attributes", attributes);
+}
+
+}  // namespace
+
+absl::Status CheckRange(const std::string& field, double value, double low, double high) {
+  if (value >= low && value <= high) return absl::OkStatus();
+  return Invalid(field, " = ", Number(value), std::isfinite(value) ? " is outside" : " is not in",
+                 " [", Number(low), ", ", Number(high), "]");
+}
+
+absl::Status CheckName(const std::string& field, const std::string& name) {
+  if (name.empty()) return Invalid(field, " is empty");
+  if (name.size() <= limits::kNameBytes) return absl::OkStatus();
+  return Invalid(field, " = ", Quote(name), " has ", name.size(), " bytes, and the limit is ",
+                 limits::kNameBytes);
+}
+
+int RowCount(const v1::ModelOptions& options, const v1::Rows& rows) {
+  if (rows.count() > 0) return static_cast<int>(std::min<std::uint32_t>(rows.count(), 1U << 30));
+  for (const int size : {rows.labels_size(), rows.named_size(), rows.items_size(),
+                         rows.weights_size(), rows.offsets_size(), rows.times_size()}) {
+    if (size > 0) return size;
+  }
+  const bool experts = options.loss().has_experts();
+  const int width = std::max(experts ? ExpertCount(options) : options.features_size(), 1);
+  return ((experts ? rows.losses_size() : rows.features_size()) + width - 1) / width;
+}
+
+absl::Status CheckRows(const v1::ModelOptions& options, const v1::Rows& rows, const char* field,
+                       Labels labels) {
+  const int count = RowCount(options, rows);
+  if (count > limits::kRows) {
+    return Invalid(field, " has ", std::max<std::uint32_t>(rows.count(), count),
+                   " rows, and the limit is ", limits::kRows, " in one request");
+  }
+  for (const auto& [column, size] : {std::pair("labels", rows.labels_size()),
+                                     {"weights", rows.weights_size()},
+                                     {"offsets", rows.offsets_size()},
+                                     {"named", rows.named_size()},
+                                     {"items", rows.items_size()},
+                                     {"times", rows.times_size()}}) {
+    if (size == 0 || size == count) continue;
+    return Invalid(field, ".", column, " has ", size, " entries, but there are ", count, " rows");
+  }
+  const bool timed = options.task_half_life().has_microseconds() ||
+                     options.prior_half_life().has_microseconds() ||
+                     options.expire_after_microseconds() > 0;
+  if (timed && labels == Labels::kRequired && rows.times_size() != count) {
+    return Invalid(field, ".times is empty, but the model's half-life or expiry is in event time");
+  }
+  RETURN_IF_ERROR(CheckColumn(field, "weights", rows.weights(), 0));
+  RETURN_IF_ERROR(CheckItems(options, rows, field, count));
+  return options.loss().has_experts() ? CheckExpertRows(options, rows, field, count)
+                                      : CheckLinearRows(options, rows, field, labels, count);
+}
+
+absl::Status CheckRequest(const v1::ModelOptions& options, const v1::ObserveRequest& request) {
+  RETURN_IF_ERROR(CheckRows(options, request.rows(), "rows", Labels::kRequired));
+  std::size_t rows = RowCount(options, request.rows());
+  if (request.has_queries()) {
+    RETURN_IF_ERROR(CheckRows(options, request.queries(), "queries", Labels::kForbidden));
+    rows += RowCount(options, request.queries());
+  }
+  RETURN_IF_ERROR(CheckAttributes(options, request.has_attributes(), request.attributes()));
+  return CheckQuantiles(request.quantiles(), rows);
+}
+
+absl::Status CheckRequest(const v1::ModelOptions& options, const v1::PredictRequest& request) {
+  RETURN_IF_ERROR(CheckRows(options, request.rows(), "rows", Labels::kOptional));
+  RETURN_IF_ERROR(CheckRows(options, request.context(), "context", Labels::kRequired));
+  RETURN_IF_ERROR(CheckAttributes(options, request.has_attributes(), request.attributes()));
+  return CheckQuantiles(request.quantiles(), RowCount(options, request.rows()));
+}
+
+absl::Status CheckRequest(const v1::ModelOptions& options, const v1::RankRequest& request) {
+  RETURN_IF_ERROR(CheckRows(options, request.candidates(), "candidates", Labels::kForbidden));
+  RETURN_IF_ERROR(CheckRows(options, request.context(), "context", Labels::kRequired));
+  RETURN_IF_ERROR(CheckAttributes(options, request.has_attributes(), request.attributes()));
+  if (!v1::RankRequest::Policy_IsValid(request.policy())) {
+    return Invalid("policy = ", static_cast<int>(request.policy()), " is not a known policy");
+  }
+  if (request.has_level() && !(request.level() > 0 && request.level() < 1)) {
+    return Invalid("level = ", Number(request.level()), " is outside (0, 1)");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace priorstream::learn

@@ -1,0 +1,50 @@
+#ifndef PRIORSTREAM_LEARN_CHECKS_H_
+#define PRIORSTREAM_LEARN_CHECKS_H_
+
+#include <cstdint>
+#include <string>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+#include "priorstream/v1/service.pb.h"
+
+// Checks of requests against a model's resolved options. Each error names the
+// field, its value and the requirement.
+namespace priorstream::learn {
+
+template <class... Parts>
+absl::Status Invalid(const Parts&... parts) {
+  return absl::InvalidArgumentError(absl::StrCat(parts...));
+}
+
+// `value` must lie in [low, high], which no NaN does.
+absl::Status CheckRange(const std::string& field, double value, double low, double high);
+// Not empty, and within limits::kNameBytes.
+absl::Status CheckName(const std::string& field, const std::string& name);
+
+enum class Labels : std::uint8_t { kRequired, kOptional, kForbidden };
+
+// The number of rows in a message that has passed `CheckRows`.
+int RowCount(const v1::ModelOptions& options, const v1::Rows& rows);
+
+// Every column's length and values; `field` names the message. Rows whose labels
+// are required are to be learned, and need times where the model uses them.
+absl::Status CheckRows(const v1::ModelOptions& options, const v1::Rows& rows, const char* field,
+                       Labels labels);
+
+// Whole requests, apart from the model's name and the task's id.
+absl::Status CheckRequest(const v1::ModelOptions& options, const v1::ObserveRequest& request);
+absl::Status CheckRequest(const v1::ModelOptions& options, const v1::PredictRequest& request);
+absl::Status CheckRequest(const v1::ModelOptions& options, const v1::RankRequest& request);
+
+inline double WeightOf(const v1::Rows& rows, int i) {
+  return rows.weights().empty() ? 1 : rows.weights(i);
+}
+inline double OffsetOf(const v1::Rows& rows, int i) {
+  return rows.offsets().empty() ? 0 : rows.offsets(i);
+}
+
+}  // namespace priorstream::learn
+
+#endif  // PRIORSTREAM_LEARN_CHECKS_H_

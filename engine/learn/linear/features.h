@@ -1,0 +1,64 @@
+#ifndef PRIORSTREAM_LEARN_LINEAR_FEATURES_H_
+#define PRIORSTREAM_LEARN_LINEAR_FEATURES_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/status.h"
+#include "gibbs/potential.h"
+#include "priorstream/v1/service.pb.h"
+
+namespace priorstream::learn::linear {
+
+using gibbs::Index;
+
+inline constexpr char kItemSlope[] = "item_slope";
+
+// Which column holds which feature: the options' own, then the slope on the
+// item's effect, then named features in the order that they came. Columns are
+// only ever appended.
+class Features {
+ public:
+  explicit Features(const v1::ModelOptions& options);
+
+  // The target's and the constant's included.
+  Index columns() const { return gibbs::kFirstFeature + std::ssize(names_); }
+  bool intercept() const { return intercept_; }
+  // 0 if the model has none.
+  Index slope_column() const { return slope_column_; }
+  // What the user calls the coefficients.
+  std::vector<std::string> Coefficients() const;
+  // The features that joined by name.
+  std::vector<std::string> Joined() const { return {names_.begin() + declared_, names_.end()}; }
+
+  // The features that learning rows [begin, end) would add, with `attributes`
+  // if not null. It stops soon after passing the limit.
+  std::vector<std::string> Unknown(const v1::Rows& rows, int begin, int end,
+                                   const v1::NamedFeatures* attributes) const;
+  // Adds those of `names` that are new.
+  void Add(const std::vector<std::string>& names);
+  // Adds the features that a given prior names.
+  absl::Status AddFrom(const v1::Prior& prior);
+  absl::Status CheckRoom(const std::vector<std::string>& unknown) const;
+
+  // The known ones among `named`, as (column, value) pairs in order of column.
+  void Resolve(const v1::NamedFeatures& named, std::vector<double>& pairs) const;
+
+  // Writes the constant and the features of row i, and adds the task's
+  // `attributes` from `Resolve`. `row` is zeroed.
+  void Encode(const v1::Rows& rows, int i, const std::vector<double>& attributes,
+              double* row) const;
+
+ private:
+  bool intercept_;
+  Index dense_;
+  Index slope_column_ = 0;
+  Index declared_ = 0;
+  std::vector<std::string> names_;
+  absl::flat_hash_map<std::string, Index> columns_;
+};
+
+}  // namespace priorstream::learn::linear
+
+#endif  // PRIORSTREAM_LEARN_LINEAR_FEATURES_H_

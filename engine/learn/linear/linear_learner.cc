@@ -1,0 +1,96 @@
+#include "learn/linear/linear_learner.h"
+
+#include <utility>
+
+#include "api/status_macros.h"
+#include "gibbs/random.h"
+#include "learn/checks.h"
+#include "learn/linear/observer.h"
+#include "learn/linear/rank.h"
+#include "learn/linear/reading.h"
+#include "learn/linear/trainer.h"
+
+namespace priorstream::learn {
+namespace linear {
+namespace {
+
+class LinearLearner final : public Learner {
+ public:
+  explicit LinearLearner(Model model) : trainer_(std::move(model)), observer_(trainer_) {}
+
+  void Observe(std::span<Observation> batch, Host& host) override {
+    observer_.Observe(batch, host);
+  }
+
+  absl::Status Predict(const v1::PredictRequest& request, const TaskRecord& record,
+                       v1::PredictReply& reply) const override {
+    RETURN_IF_ERROR(CheckRequest(model().options, request));
+    const Task task = TaskFor(request, record);
+    PredictRows(model(), task, request.rows(), request.quantiles(), *reply.mutable_predictions());
+    if (request.want_posterior()) DescribePosterior(model(), task, *reply.mutable_posterior());
+    reply.set_history(Task::RowsOf(record));
+    reply.set_prior_version(prior_version());
+    return absl::OkStatus();
+  }
+
+  absl::Status Rank(const v1::RankRequest& request, const TaskRecord& record,
+                    v1::RankReply& reply) const override {
+    RETURN_IF_ERROR(CheckRequest(model().options, request));
+    reply.set_prior_version(prior_version());
+    return RankCandidates(model(), TaskFor(request, record), request, reply);
+  }
+
+  void GetTask(std::string_view, const TaskRecord& record, v1::GetTaskReply& reply) const override {
+    Task task;
+    task.Unpack(record);
+    reply.set_rows(task.rows);
+    DescribePosterior(model(), task, *reply.mutable_posterior());
+    DescribeCache(model(), task, *reply.mutable_cache());
+    reply.set_log_partition(LogPartitionOf(model(), task));
+    reply.set_prior_version(prior_version());
+  }
+
+  void GetPrior(v1::GetPriorReply& reply) const override {
+    DescribePrior(model(), reply);
+    reply.set_prior_version(prior_version());
+  }
+  std::uint64_t prior_version() const override { return trainer_.version(); }
+
+  void Forget(std::string_view id, const TaskRecord& task, Host& host) override {
+    trainer_.Forget(gibbs::StableHash(id), task, host);
+  }
+  void Expire(std::string_view id) override { trainer_.Expire(gibbs::StableHash(id)); }
+
+  absl::Status SetPrior(const v1::SetPriorRequest& request, TaskScan tasks) override {
+    return trainer_.SetPrior(request, tasks);
+  }
+  absl::Status Refit(TaskScan tasks, v1::RefitReply& reply) override {
+    return trainer_.Refit(tasks, reply);
+  }
+
+  std::string Save() const override { return trainer_.Save(); }
+  absl::Status Load(std::string_view saved) override { return trainer_.Load(saved); }
+  std::size_t MemoryBytes() const override { return trainer_.MemoryBytes(); }
+
+ private:
+  const Model& model() const { return trainer_.model(); }
+
+  template <class Request>
+  Task TaskFor(const Request& request, const TaskRecord& record) const {
+    return WithContext(model(), record, request.has_attributes() ? &request.attributes() : nullptr,
+                       request.context());
+  }
+
+  Trainer trainer_;
+  Observer observer_;
+};
+
+}  // namespace
+}  // namespace linear
+
+absl::StatusOr<std::unique_ptr<Learner>> MakeLinearLearner(const v1::ModelOptions& options) {
+  ASSIGN_OR_RETURN(linear::Model model, linear::Model::Create(options));
+  return std::make_unique<linear::LinearLearner>(std::move(model));
+}
+
+}  // namespace priorstream::learn

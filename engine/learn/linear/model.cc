@@ -1,0 +1,164 @@
+// Where a loss or a family of priors is registered with the linear learner.
+#include "learn/linear/model.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "api/messages.h"
+#include "api/status_macros.h"
+#include "learn/checks.h"
+#include "learn/linear/linear_learner.h"
+#include "learn/options.h"
+#include "learn/priors.h"
+#include "meta/gaussian_family.h"
+
+namespace priorstream::learn {
+namespace linear {
+namespace {
+
+const gibbs::Likelihood* LikelihoodOf(const v1::Loss& loss) {
+  if (loss.has_logistic()) return &gibbs::Logistic();
+  if (loss.has_poisson()) return &gibbs::Poisson();
+  return nullptr;
+}
+
+// Sites have noise 1, and a given alpha is 1 / (2 noise).
+std::optional<double> KnownNoise(const v1::ModelOptions& options) {
+  if (!options.loss().has_squared()) return 1;
+  if (options.has_alpha()) return 0.5 / options.alpha();
+  return std::nullopt;
+}
+
+meta::Standardisation StandardisationOf(const v1::ModelOptions& options, const Features& features) {
+  meta::Standardisation result{features.columns(), features.intercept(), std::nullopt};
+  if (const auto* likelihood = LikelihoodOf(options.loss())) {
+    result.score_scale = likelihood->ScoreScale();
+  }
+  return result;
+}
+
+absl::StatusOr<meta::FamilyPtr> GivenFamily(const v1::ModelOptions& options,
+                                            const Features& features, const v1::Prior& given,
+                                            const std::string& field) {
+  ASSIGN_OR_RETURN(gibbs::Prior prior, ReadPrior(given, field, features.Coefficients()));
+  if (const std::optional<double> noise = KnownNoise(options)) {
+    prior.noise = *noise;
+  } else {
+    prior.noise = given.noise_variance();
+    RETURN_IF_ERROR(CheckRange(field + ".noise_variance", prior.noise, 1e-60, 1e60));
+  }
+  const Index d = features.columns() - 1;
+  for (gibbs::Component& c : prior.components) {
+    // Without an intercept, the constant's coefficient is held at 0.
+    gibbs::Component whole{c.weight, gibbs::Vector::Zero(d), gibbs::Matrix::Zero(d, d)};
+    whole.mean.tail(c.mean.size()) = c.mean;
+    whole.covariance.bottomRightCorner(c.mean.size(), c.mean.size()) = c.covariance;
+    c = std::move(whole);
+  }
+  return meta::MakeFixedFamily(gibbs::Units::Identity(features.columns(), features.intercept()),
+                               std::move(prior));
+}
+
+absl::StatusOr<std::vector<meta::Candidate>> GivenCandidates(const v1::ModelOptions& options,
+                                                             Features& features) {
+  const v1::Family& family = options.family();
+  std::vector<const v1::Prior*> priors;
+  if (family.has_fixed()) priors.push_back(&family.fixed().prior());
+  for (const v1::Prior& prior : family.finite().priors()) priors.push_back(&prior);
+  RETURN_IF_ERROR(features.AddFrom(*priors[0]));
+  std::vector<meta::Candidate> candidates;
+  for (const v1::Prior* prior : priors) {
+    const std::size_t m = candidates.size();
+    const bool fixed = family.has_fixed();
+    ASSIGN_OR_RETURN(
+        meta::FamilyPtr given,
+        GivenFamily(options, features, *prior, fixed ? "prior" : absl::StrCat("priors[", m, "]")));
+    candidates.push_back({fixed ? "fixed" : absl::StrCat("finite/", m), std::move(given)});
+  }
+  return candidates;
+}
+
+std::vector<meta::Candidate> LearnedCandidates(const v1::ModelOptions& options,
+                                               const gibbs::Units& units) {
+  const v1::Family& family = options.family();
+  std::vector<meta::Candidate> candidates;
+  const auto add = [&](bool wanted, const char* name, meta::Shape shape, unsigned components) {
+    if (!wanted) return;
+    candidates.push_back(
+        {name, std::make_shared<meta::GaussianFamily>(
+                   shape, KnownNoise(options), units,
+                   meta::Estimate::Initial(shape, static_cast<int>(components), units))});
+  };
+  const bool all = family.has_automatic();
+  add(all || family.has_gaussian(), "gaussian", meta::Shape::kFull, 1);
+  add(all || family.has_diagonal(), "diagonal", meta::Shape::kDiagonal, 1);
+  add(all || family.has_isolation(), "isolation", meta::Shape::kNothing, 1);
+  add(family.has_mixture(), "mixture", meta::Shape::kFull,
+      std::max(family.mixture().components(), 1U));
+  return candidates;
+}
+
+meta::Ensemble::Rules RulesOf(const v1::ModelOptions& options) {
+  using Estimator = meta::Ensemble::Estimator;
+  const v1::Family& family = options.family();
+  meta::Ensemble::Rules rules;
+  rules.exact = family.has_finite();
+  if (options.estimator() == v1::ModelOptions::ESTIMATOR_MODE) rules.estimator = Estimator::kMode;
+  if (options.estimator() == v1::ModelOptions::ESTIMATOR_DRAW) rules.estimator = Estimator::kDraw;
+  rules.seed = options.seed();
+  if (options.has_alpha()) rules.alpha = options.alpha();
+  if (options.has_beta()) rules.beta = options.beta();
+  const int components = static_cast<int>(family.mixture().components());
+  if (family.has_automatic() || (family.has_mixture() && components != 1)) {
+    rules.components = components;
+  }
+  return rules;
+}
+
+}  // namespace
+
+absl::StatusOr<Model> Model::Create(const v1::ModelOptions& options) {
+  Features features(options);
+  const gibbs::Units units =
+      meta::Standardise(StandardisationOf(options, features), meta::CacheList());
+  std::vector<meta::Candidate> candidates = LearnedCandidates(options, units);
+  if (candidates.empty()) {
+    ASSIGN_OR_RETURN(candidates, GivenCandidates(options, features));
+  }
+  std::optional<Items> items;
+  if (options.has_items()) items.emplace(options.items());
+  return Model{options,
+               LikelihoodOf(options.loss()),
+               std::move(features),
+               std::move(items),
+               meta::Ensemble(RulesOf(options), std::move(candidates)),
+               units};
+}
+
+meta::Standardisation Model::standardisation() const {
+  return StandardisationOf(options, features);
+}
+
+absl::StatusOr<meta::FamilyPtr> Model::Adopt(const v1::Prior& prior, const std::string& field) {
+  if (!options.family().has_finite()) RETURN_IF_ERROR(features.AddFrom(prior));
+  return GivenFamily(options, features, prior, field);
+}
+
+}  // namespace linear
+
+bool HasPotential(const v1::ModelOptions& options) {
+  return !IsBounded(options.loss()) && options.inference() == v1::ModelOptions::INFERENCE_DEFAULT;
+}
+
+absl::Status ResolveLinearOptions(v1::ModelOptions& options) {
+  if (options.family().has_subsets()) return Invalid("the subsets family needs experts loss");
+  if (options.particles() != 0) return Invalid("particles is for Monte Carlo inference only");
+  if (options.variational()) return Invalid("variational is not available for this family");
+  if (options.items().no_effects()) options.mutable_items()->set_no_slope(true);
+  if (options.has_items() && std::ranges::count(options.features(), linear::kItemSlope) > 0) {
+    return Invalid("features has ", Quote(linear::kItemSlope), ", which items add; rename it");
+  }
+  return linear::Model::Create(options).status();
+}
+
+}  // namespace priorstream::learn

@@ -1,0 +1,51 @@
+#ifndef PRIORSTREAM_LEARN_LINEAR_MODEL_H_
+#define PRIORSTREAM_LEARN_LINEAR_MODEL_H_
+
+#include <cmath>
+#include <optional>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "gibbs/likelihood.h"
+#include "learn/linear/features.h"
+#include "learn/linear/items.h"
+#include "meta/ensemble.h"
+#include "meta/standardise.h"
+#include "priorstream/v1/model.pb.h"
+
+namespace priorstream::learn::linear {
+
+// What a task is solved under: all of a linear learner that its readers see.
+struct Model {
+  v1::ModelOptions options;
+  // Null for squared loss, which needs no sites.
+  const gibbs::Likelihood* likelihood;
+  Features features;
+  std::optional<Items> items;
+  meta::Ensemble ensemble;
+  // Of the candidates that learn.
+  gibbs::Units units;
+
+  static absl::StatusOr<Model> Create(const v1::ModelOptions& options);
+
+  // Whether any candidate learns from the tasks.
+  bool learns() const { return !options.family().has_fixed() && !options.family().has_finite(); }
+  meta::Standardisation standardisation() const;
+  const gibbs::FactoredPrior& reference() const {
+    return *ensemble.candidates()[ensemble.reference()].published;
+  }
+
+  // Checks the user's prior, and adds the features that it names.
+  absl::StatusOr<meta::FamilyPtr> Adopt(const v1::Prior& prior, const std::string& field);
+};
+
+// The share of evidence that is left after so many rows and so much event time.
+inline double Fading(const v1::HalfLife& half_life, double rows, double microseconds) {
+  if (half_life.has_rows()) return std::exp2(-rows / half_life.rows());
+  if (!half_life.has_microseconds()) return 1;
+  return std::exp2(-microseconds / static_cast<double>(half_life.microseconds()));
+}
+
+}  // namespace priorstream::learn::linear
+
+#endif  // PRIORSTREAM_LEARN_LINEAR_MODEL_H_

@@ -1,0 +1,16 @@
+#ifndef PRIORSTREAM_LEARN_LINEAR_RANK_H_
+#define PRIORSTREAM_LEARN_LINEAR_RANK_H_
+
+#include "absl/status/status.h"
+#include "learn/linear/model.h"
+#include "learn/linear/task.h"
+
+namespace priorstream::learn::linear {
+
+// Ranks a checked request's candidates for the task. Ties go to the earlier one.
+absl::Status RankCandidates(const Model& model, const Task& task, const v1::RankRequest& request,
+                            v1::RankReply& reply);
+
+}  // namespace priorstream::learn::linear
+
+#endif  // PRIORSTREAM_LEARN_LINEAR_RANK_H_

@@ -1,0 +1,39 @@
+#ifndef PRIORSTREAM_LEARN_LINEAR_SAMPLE_H_
+#define PRIORSTREAM_LEARN_LINEAR_SAMPLE_H_
+
+#include <cstdint>
+#include <map>
+
+#include "learn/learner.h"
+
+namespace priorstream::learn::linear {
+
+namespace state {
+class Sample;
+}
+
+// Copies of the tasks whose ids have the smallest hashes: a uniform sample that
+// does not depend on the order of arrival.
+class Sample {
+ public:
+  // Whether it holds every task that has evidence in the prior.
+  bool complete() const { return complete_; }
+  void MarkIncomplete() { complete_ = false; }
+  const std::map<std::uint64_t, TaskRecord>& tasks() const { return tasks_; }
+
+  // Adds or updates the task, if it belongs among the first `capacity`.
+  void Offer(std::uint64_t hash, const TaskRecord& record, std::size_t capacity);
+  void Remove(std::uint64_t hash) { tasks_.erase(hash); }
+
+  void Save(state::Sample& stored) const;
+  void Load(const state::Sample& stored);
+  std::size_t MemoryBytes() const;
+
+ private:
+  std::map<std::uint64_t, TaskRecord> tasks_;
+  bool complete_ = true;
+};
+
+}  // namespace priorstream::learn::linear
+
+#endif  // PRIORSTREAM_LEARN_LINEAR_SAMPLE_H_

@@ -1,0 +1,46 @@
+#ifndef PRIORSTREAM_LEARN_LINEAR_TASK_H_
+#define PRIORSTREAM_LEARN_LINEAR_TASK_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "gibbs/cache.h"
+#include "gibbs/sites.h"
+#include "learn/linear/mood.h"
+
+namespace priorstream::learn::linear {
+
+// A task's record, unpacked. Reusing one reuses its memory.
+struct Task {
+  std::uint64_t rows = 0;
+  // The model's row count after this task's last row.
+  std::uint64_t stamp = 0;
+  // The latest event time among its rows.
+  double time = 0;
+  // The ensemble's epoch when the window's sites were last matched.
+  std::uint64_t epoch = 0;
+  // (column, value) pairs.
+  std::vector<double> attributes;
+  Mood mood;
+  gibbs::Cache cache;
+  gibbs::SiteWindow window;
+
+  // An empty record is a task with no rows.
+  void Unpack(const std::vector<double>& record);
+  void Pack(std::vector<double>& record) const;
+
+  static std::uint64_t RowsOf(const std::vector<double>& record) {
+    return record.empty() ? 0 : static_cast<std::uint64_t>(record[0]);
+  }
+
+  // Makes `out` the potential of all its rows.
+  void ToPotential(gibbs::Index columns, gibbs::Potential& out) const {
+    out.Reset(columns);
+    cache.AppendTo(out);
+    window.AppendTo(out, 0, window.size());
+  }
+};
+
+}  // namespace priorstream::learn::linear
+
+#endif  // PRIORSTREAM_LEARN_LINEAR_TASK_H_

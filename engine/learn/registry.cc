@@ -1,0 +1,46 @@
+#include <algorithm>
+#include <array>
+
+#include "api/status_macros.h"
+#include "learn/checks.h"
+#include "learn/learner.h"
+#include "learn/linear/linear_learner.h"
+#include "learn/options.h"
+
+namespace priorstream::learn {
+namespace {
+
+struct Kind {
+  bool (*handles)(const v1::ModelOptions& options);
+  // Refuses, by name, the options that it cannot honour.
+  absl::Status (*resolve)(v1::ModelOptions& options);
+  absl::StatusOr<std::unique_ptr<Learner>> (*make)(const v1::ModelOptions& options);
+};
+
+constexpr std::array kKinds = {
+    Kind{HasPotential, ResolveLinearOptions, MakeLinearLearner},
+};
+
+absl::StatusOr<Kind> KindFor(const v1::ModelOptions& options) {
+  const auto* kind =
+      std::ranges::find_if(kKinds, [&](const Kind& k) { return k.handles(options); });
+  if (kind == kKinds.end())
+    return Invalid("no learner handles ", LossName(options.loss()), " loss");
+  return *kind;
+}
+
+}  // namespace
+
+absl::StatusOr<v1::ModelOptions> ResolveOptions(v1::ModelOptions options) {
+  RETURN_IF_ERROR(ResolveCommonOptions(options));
+  ASSIGN_OR_RETURN(const Kind kind, KindFor(options));
+  RETURN_IF_ERROR(kind.resolve(options));
+  return options;
+}
+
+absl::StatusOr<std::unique_ptr<Learner>> MakeLearner(const v1::ModelOptions& options) {
+  ASSIGN_OR_RETURN(const Kind kind, KindFor(options));
+  return kind.make(options);
+}
+
+}  // namespace priorstream::learn
