@@ -1,0 +1,47 @@
+#ifndef PRIORSTREAM_CLI_SERVE_FLAGS_H_
+#define PRIORSTREAM_CLI_SERVE_FLAGS_H_
+
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "cli/command.h"
+#include "priorstream/engine.h"
+#include "server/options.h"
+
+namespace priorstream::cli {
+
+struct ServeOptions {
+  server::ServerOptions server;
+  EngineOptions engine;
+  std::string record;
+  std::string log_level = "info";
+};
+
+// The flags of `serve`, which are also the keys of its configuration file.
+class ServeFlags {
+ public:
+  void Declare(Flags& flags);
+
+  // Takes from --config what the command line left out, and checks the whole.
+  absl::StatusOr<ServeOptions> Resolve(Flags flags);
+
+ private:
+  absl::Status ResolveLimits();
+  absl::Status ResolveAccess();
+
+  ServeOptions options_;
+  std::string config_;
+  std::string token_file_;
+  bool no_create_ = false;
+  bool no_sync_ = false;
+  std::string memory_budget_;
+  int max_connections_ = 0;
+  std::string max_queued_bytes_;
+  std::string max_peer_bytes_;
+  double idle_seconds_ = 0;
+  double stall_seconds_ = 0;
+};
+
+}  // namespace priorstream::cli
+
+#endif  // PRIORSTREAM_CLI_SERVE_FLAGS_H_
