@@ -1,6 +1,3 @@
-if(NOT TARGET priorstream::learn)
-  return()
-endif()
 priorstream_library(core)
 priorstream_protos(priorstream_core ${PROJECT_SOURCE_DIR}/engine core/stored.proto)
 # Each file is small beside the generated headers that they all include.

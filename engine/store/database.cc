@@ -23,6 +23,16 @@ class SilentLogger : public rocksdb::Logger {
   void Logv(const char* /*format*/, va_list /*arguments*/) override {}
 };
 
+// After a failure the engine recovers from the files itself, and RocksDB must not
+// go on writing to them.
+class NoResuming : public rocksdb::EventListener {
+ public:
+  void OnErrorRecoveryBegin(rocksdb::BackgroundErrorReason /*reason*/, rocksdb::Status /*error*/,
+                            bool* resume) override {
+    *resume = false;
+  }
+};
+
 rocksdb::Options OptionsFor(Disk disk, const std::shared_ptr<rocksdb::Cache>& cache) {
   rocksdb::BlockBasedTableOptions table;
   table.block_cache = cache;
@@ -38,6 +48,7 @@ rocksdb::Options OptionsFor(Disk disk, const std::shared_ptr<rocksdb::Cache>& ca
   rocksdb::Options options;
   options.env = disk.env();
   options.info_log = std::make_shared<SilentLogger>();
+  options.db_host_id = "";
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
   options.compression = rocksdb::kNoCompression;  // Doubles do not compress.
   options.compaction_style = rocksdb::kCompactionStyleUniversal;
@@ -54,6 +65,7 @@ rocksdb::Options OptionsFor(Disk disk, const std::shared_ptr<rocksdb::Cache>& ca
   // What a failed `Commit` left in memory must stay there.
   options.avoid_flush_during_shutdown = true;
   options.max_bgerror_resume_count = 0;
+  options.listeners.push_back(std::make_shared<NoResuming>());
   return options;
 }
 
