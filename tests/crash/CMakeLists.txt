@@ -1,0 +1,8 @@
+priorstream_test(crash test_support)
+add_executable(crash_victim victim/main.cc)
+priorstream_defaults(crash_victim)
+target_compile_options(crash_victim PRIVATE -O0)
+target_include_directories(crash_victim PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(crash_victim PRIVATE test_support)
+add_dependencies(crash_test crash_victim)
+target_compile_definitions(crash_test PRIVATE VICTIM="$<TARGET_FILE:crash_victim>")

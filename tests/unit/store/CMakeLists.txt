@@ -1,0 +1,1 @@
+priorstream_test(store test_support)
