@@ -31,7 +31,8 @@ void Model::Host::WithReaders(absl::FunctionRef<void()> work) {
 
 Model::Clock::duration Model::Host::Finish() {
   model_.changed_ = true;
-  model_.learner_bytes_ = model_.learner_->MemoryBytes();
+  // Measuring a learner can cost as much as a small change does.
+  if (model_.steps_++ % 64 == 0) model_.learner_bytes_ = model_.learner_->MemoryBytes();
   model_.Account();
   lock_.unlock();
   const std::chrono::nanoseconds busy = Clock::now() - start_;

@@ -154,6 +154,7 @@ class Model {
   std::size_t batch_limit_ = 0;
 
   // What `commons_` was last told.
+  std::uint32_t steps_ = 0;
   std::size_t learner_bytes_ = 0;
   std::size_t counted_bytes_ = 0;
   std::size_t counted_changed_bytes_ = 0;
