@@ -75,8 +75,7 @@ def test_looking_makes_no_data_directory(run, tmp_path, command):
 
 @pytest.mark.slow
 def test_a_disk_that_fills_up_refuses_changes_until_there_is_room(run, serve):
-    # Python ignores the signal for a file that is too large, and so then does the server.
-    server = serve("--data-dir", "data", restore_signals=False)
+    server = serve("--data-dir", "data")
     _, unlimited = resource.getrlimit(resource.RLIMIT_FSIZE)
     with Client(server.address, timeout=2) as client:
         client.create_model(features=["x"])

@@ -22,6 +22,7 @@ v1::Request ValidRequest(const test::Workload& workload, Engine& engine, Editor&
   v1::Request request = workload.At(2 + editor.Choose(24));
   request.clear_producer();
   request.clear_sequence();
+  request.clear_bookmark();
   if (!request.has_observe()) return request;
   const v1::ObserveRequest observe = request.observe();
   const auto address = [&](auto* verb) {
@@ -70,8 +71,8 @@ void RequireFinite(const v1::Predictions& predictions, const std::string& story)
 
 // Whether the request was accepted. `story` has the requests so far.
 bool Send(const v1::Request& request, Engine& engine, Engine& twin, std::string& story) {
-  story += request.ShortDebugString() + "\n";
   const v1::Reply reply = engine.Call(request);
+  story += (reply.code() == 0 ? "accepted " : "refused ") + request.ShortDebugString() + "\n";
   Require(v1::Reply().ParseFromString(reply.SerializeAsString()), "a readable reply:\n" + story);
   if (reply.code() != 0) {
     Require(!reply.message().empty() && !absl::IsInternal(StatusOf(reply)),
