@@ -94,7 +94,7 @@ absl::Status ReadRequest(const HttpRequest& http, const FieldDescriptor& verb,
     return absl::InvalidArgumentError("a verb takes no query string; put its fields in the body");
   }
   RETURN_IF_ERROR(ReadProducer(http, request));
-  RETURN_IF_ERROR(CheckJsonEntries(http.body));
+  RETURN_IF_ERROR(CheckJson(http.body));
   const std::string_view mark = "\xEF\xBB\xBF";
   const char* start = http.body.data() + (http.body.starts_with(mark) ? mark.size() : 0);
   const auto size = http.body.size() - static_cast<std::size_t>(start - http.body.data());

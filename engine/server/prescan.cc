@@ -1,7 +1,6 @@
 #include "server/prescan.h"
 
-#include <algorithm>
-
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/wire_format_lite.h"
@@ -44,6 +43,13 @@ std::size_t CountEntries(std::string_view bytes, const google::protobuf::Descrip
   return count;
 }
 
+// The position of the quote that closes the one at `start`, or one past the text.
+std::size_t EndOfString(std::string_view json, std::size_t start) {
+  std::size_t i = start + 1;
+  while (i < json.size() && json[i] != json[start]) i += json[i] == '\\' ? 2 : 1;
+  return i;
+}
+
 absl::Status CheckCount(std::size_t count) {
   if (count <= kEntries) return absl::OkStatus();
   return absl::InvalidArgumentError(absl::StrCat("the request has more than ", kEntries,
@@ -76,8 +82,21 @@ absl::Status CheckEntries(std::string_view request) {
   return CheckCount(CountEntries(request, *v1::Request::descriptor()));
 }
 
-absl::Status CheckJsonEntries(std::string_view json) {
-  return CheckCount(static_cast<std::size_t>(std::ranges::count(json, '{')));
+absl::Status CheckJson(std::string_view json) {
+  std::size_t objects = 0;
+  char previous = 0;
+  for (std::size_t i = 0; i < json.size(); ++i) {
+    const char c = json[i];
+    if (c == '"' || c == '\'') i = EndOfString(json, i);
+    if (c == '{') ++objects;
+    const bool in_list = previous == '[' || previous == ',';
+    if (c == 'n' && in_list && json.substr(i).starts_with("null")) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "a list has null, at byte ", i + 1, " of the body; give a value or leave the row out"));
+    }
+    if (!absl::ascii_isspace(static_cast<unsigned char>(c))) previous = c;
+  }
+  return CheckCount(objects);
 }
 
 }  // namespace priorstream::server

@@ -23,7 +23,10 @@ std::optional<Credentials> ReadCredentials(std::string_view request);
 
 // Refuses more list entries than two full `Rows`, with names and items, have.
 absl::Status CheckEntries(std::string_view request);
-absl::Status CheckJsonEntries(std::string_view json);
+
+// The same for JSON. Also refuses null in a list, which is how JavaScript writes
+// NaN: the parser would skip it, and move every later value up a place.
+absl::Status CheckJson(std::string_view json);
 
 }  // namespace priorstream::server
 

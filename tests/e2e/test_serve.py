@@ -141,10 +141,11 @@ def test_every_verb_has_a_path(web):
         (b'{"rows":' + b"[" * 100_000, 400, "JSON"),
         ({"task": "ann", "rows": {"features": [1], "labels": ["NaN"]}}, 400, "labels"),
         ({"task": "ann", "rows": {"features": [1, 2], "labels": [1]}}, 400, "features"),
+        ({"task": "ann", "rows": {"features": [None, 2], "labels": [1, None]}}, 400, "null"),
         (OBSERVATION | {"task": "x" * 1025}, 400, "task"),
         (OBSERVATION | {"model": "other"}, 404, "other"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_bad_input_is_named_and_changes_nothing(web, body, status, named):
     seen, reply = web.post("Observe", body)

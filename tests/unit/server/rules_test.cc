@@ -191,7 +191,17 @@ TEST(Batches, RefuseMillionsOfEmptyRowsUnparsedSlow) {
   ASSERT_EQ(parsed.observe().rows().named_size(), 3);
   EXPECT_FALSE(CheckEntries(request(field('\x32', ""), 4 * limits::kRows + 1)).ok());
   EXPECT_TRUE(CheckEntries(request(field('\x3a', "an item's id"), limits::kRows)).ok());
-  EXPECT_FALSE(CheckJsonEntries(std::string(4 * limits::kRows + 1, '{')).ok());
+  EXPECT_FALSE(CheckJson(std::string(4 * limits::kRows + 1, '{')).ok());
+}
+
+TEST(Json, MayHaveNullForAFieldOrInAStringButNotInAList) {
+  for (const char* good :
+       {R"({"a": null, "b": [1]})", R"({"a": "[null"})", R"({"a": "\", null"})"}) {
+    EXPECT_TRUE(CheckJson(good).ok()) << good;
+  }
+  for (const char* bad : {R"({"a": [null]})", "{\"a\": [1,\n null]}", R"({"a": ["\\", null]})"}) {
+    EXPECT_FALSE(CheckJson(bad).ok()) << bad;
+  }
 }
 
 TEST(Sizes, NeedAUnitUnlessClearlyBytes) {
