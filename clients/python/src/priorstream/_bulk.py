@@ -5,21 +5,34 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from priorstream._columns import Ids, identifiers
-from priorstream._errors import InvalidArgumentError, error_for
-from priorstream._results import Predictions, read_predictions
+from priorstream._columns import Floats, Ids, identifiers
+from priorstream._errors import Error, InvalidArgumentError, error_for
+from priorstream._frames import field_header
+from priorstream._results import Predictions, by_level, vector
 from priorstream._rows import Table, require_same_index
 from priorstream.v1 import service_pb2 as pb
 
 # A longer run of one task's rows is cut, so that neither request nor reply nears a frame's limit.
 MESSAGE_BYTES = 1 << 20
 COLUMNS = ("mean", "sd", "log_density", "loss")
+# Replies become arrays, and progress is shown, this many rows at a time.
+JOIN_ROWS = 4096
+OBSERVE = pb.Request.OBSERVE_FIELD_NUMBER
+TASK = pb.ObserveRequest.TASK_FIELD_NUMBER
+ROWS = pb.ObserveRequest.ROWS_FIELD_NUMBER
 
 
 class Bulk:
     """A request for each run of consecutive rows of one task."""
 
-    def __init__(self, model: str, tasks: Ids, table: Table, levels: Sequence[float]) -> None:
+    def __init__(
+        self,
+        model: str,
+        tasks: Ids,
+        table: Table,
+        levels: Sequence[float],
+        advance: Callable[[int], object],
+    ) -> None:
         ids = identifiers("tasks", tasks)
         if len(ids) != table.count:
             raise InvalidArgumentError(
@@ -29,9 +42,10 @@ class Bulk:
         if isinstance(tasks, pd.Series):
             self._index = tasks.index if table.index is None else table.index
             require_same_index("tasks", tasks.index, "the rows", self._index)
-        self._template = pb.Request(observe=pb.ObserveRequest(model=model, quantiles=levels))
+        self._shared = pb.ObserveRequest(model=model, quantiles=levels).SerializeToString()
         self._table = table
         self._levels = levels
+        self._advance = advance
 
         positions = np.arange(len(ids))
         is_first = np.ones(len(ids), dtype=bool)
@@ -39,56 +53,73 @@ class Bulk:
         in_run = positions - np.maximum.accumulate(positions * is_first)
         row_bytes = max(table.row_bytes(), 8 * (len(COLUMNS) + len(levels)))
         starts = np.flatnonzero(in_run % max(MESSAGE_BYTES // row_bytes, 1) == 0)
-        self._tasks = [str(task) for task in ids[starts].tolist()]
+        self._tasks = [str(task).encode() for task in ids[starts].tolist()]
         self._bounds: list[int] = [*starts.tolist(), len(ids)]
 
         self._answered = 0
         self._refusals: list[tuple[int, pb.Reply]] = []
-        self._predictions = pb.Predictions()
+        self._recent: list[bytes] = []
+        self._joined_rows = 0
+        self._parts: dict[str, list[Floats]] = {column: [] for column in (*COLUMNS, "quantiles")}
 
-    def requests(self) -> Iterator[pb.Request]:
+    def requests(self) -> Iterator[bytes]:
         """Ends early once a request is refused."""
         for task, start, stop in zip(self._tasks, self._bounds, self._bounds[1:], strict=False):
             if self._refusals:
                 return
-            request = pb.Request()
-            request.CopyFrom(self._template)
-            observe = request.observe
-            observe.task = task
-            self._table.write(observe.rows, start, stop)
-            yield request
+            rows = self._table.serialise(start, stop)
+            head = (
+                self._shared + field_header(TASK, len(task)) + task + field_header(ROWS, len(rows))
+            )
+            yield field_header(OBSERVE, len(head) + len(rows)) + head + rows
 
-    def receiver(self, advance: Callable[[int], object]) -> Callable[[pb.Reply], None]:
-        def receive(reply: pb.Reply) -> None:
-            rows = self._rows(self._answered)
-            if reply.code:
-                self._refusals.append((self._answered, reply))
-            elif reply.duplicate:
-                lost = {column: [np.nan] * len(rows) for column in COLUMNS}
-                quantiles = [np.nan] * (len(rows) * len(self._levels))
-                self._predictions.MergeFrom(pb.Predictions(**lost, quantiles=quantiles))
-            else:
-                self._predictions.MergeFrom(reply.observe.predictions)
-            self._answered += 1
-            advance(len(rows))
+    def receive(self, reply: pb.Reply) -> None:
+        if reply.code:
+            self._refusals.append((self._answered, reply))
+        elif reply.duplicate:
+            rows = len(self._rows(self._answered))
+            lost = {column: [np.nan] * rows for column in COLUMNS}
+            self._recent.append(
+                pb.Predictions(
+                    **lost, quantiles=[np.nan] * rows * len(self._levels)
+                ).SerializeToString()
+            )
+        else:
+            self._recent.append(reply.observe.predictions.SerializeToString())
+        self._answered += 1
+        if self._bounds[self._answered] - self._joined_rows >= JOIN_ROWS:
+            self._join()
 
-        return receive
+    def _join(self) -> None:
+        """Parsing messages end to end joins their arrays."""
+        message = pb.Predictions.FromString(b"".join(self._recent))
+        self._recent.clear()
+        for column, parts in self._parts.items():
+            parts.append(vector(getattr(message, column)))
+        self._advance(self._bounds[self._answered] - self._joined_rows)
+        self._joined_rows = self._bounds[self._answered]
 
     def result(self) -> Predictions:
-        if not self._refusals:
-            return read_predictions(self._predictions, self._levels, self._index)
+        if self._refusals:
+            raise self._failure()
+        self._join()
+        columns = {column: np.concatenate(parts) for column, parts in self._parts.items()}
+        quantiles = by_level(columns.pop("quantiles"), self._levels)
+        return Predictions(**columns, quantiles=quantiles, index=self._index)
+
+    def _failure(self) -> Error:
         learned = np.arange(self._table.count) < self._bounds[self._answered]
         for request, _ in self._refusals:
             learned[self._rows(request)] = False
         request, reply = self._refusals[0]
-        rows = self._rows(request)
+        rows, task = self._rows(request), self._tasks[request].decode()
         error = error_for(
             reply.code,
-            f"rows {rows[0]} to {rows[-1]}, of task {self._tasks[request]!r}: {reply.message} "
+            f"rows {rows[0]} to {rows[-1]}, of task {task!r}: {reply.message} "
             f"({learned.sum()} of {len(learned)} rows were learned: see this error's `learned`)",
         )
         error.learned = learned
-        raise error
+        return error
 
     def _rows(self, request: int) -> range:
         return range(self._bounds[request], self._bounds[request + 1])

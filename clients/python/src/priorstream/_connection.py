@@ -18,7 +18,7 @@ from priorstream._errors import (
     UnavailableError,
     error_for,
 )
-from priorstream._frames import frame, take_messages
+from priorstream._frames import frame, integer_field, take_messages
 from priorstream._waiting import Waiting
 from priorstream.v1.service_pb2 import Reply, Request
 
@@ -27,6 +27,7 @@ WINDOW_BYTES = 4 << 20
 # Encoding this much at a time lets the server start while the rest is being encoded.
 WRITE_BYTES = 256 << 10
 READ_BYTES = 64 << 10
+ID = Request.ID_FIELD_NUMBER
 
 
 def parse_address(address: str) -> tuple[str, int | None]:
@@ -76,7 +77,7 @@ class Connection:
             raise InvalidArgumentError(f"timeout = {timeout} is not a positive number of seconds")
         self._address = address
         self._place = parse_address(address)
-        self._token = token
+        self._token = Request(token=token).SerializeToString()
         self._timeout = timeout
         self._waiting = waiting
         self._peer: socket.socket | None = None
@@ -91,9 +92,9 @@ class Connection:
         self._received.clear()
 
     async def exchange(
-        self, requests: Iterable[Request], on_reply: Callable[[Reply], None], patient: bool = False
+        self, requests: Iterable[bytes], on_reply: Callable[[Reply], None], patient: bool = False
     ) -> None:
-        """Pipelines the requests, and passes on their replies in order.
+        """Pipelines the serialised requests, and passes on their replies in order.
 
         After a lost connection the unanswered ones are sent again, so each must be safe to
         repeat. Fails after `timeout` without an answer; if `patient`, only without a connection.
@@ -114,11 +115,10 @@ class Connection:
             self.close()
             raise
 
-    def _encode(self, request: Request) -> tuple[int, bytes]:
+    def _encode(self, request: bytes) -> tuple[int, bytes]:
         self._last_id += 1
-        request.id = self._last_id
-        request.token = self._token
-        return self._last_id, frame(request.SerializeToString())
+        envelope = integer_field(ID, self._last_id) + self._token
+        return self._last_id, frame(envelope + request)
 
     async def _pause(self, cause: OSError, lost_for: float) -> None:
         self.close()

@@ -1,4 +1,8 @@
-"""Frames: each message follows its length, written as a varint."""
+"""Frames, and fields written by hand for the bulk path.
+
+A frame is a message after its length, as a varint. A message is its fields one after another, so
+one can be added to a serialised message by appending it.
+"""
 
 from functools import lru_cache
 
@@ -7,11 +11,27 @@ from priorstream._errors import InternalError, InvalidArgumentError
 MAX_FRAME_BYTES = 64 << 20
 
 
-@lru_cache(maxsize=4096)
 def varint(value: int) -> bytes:
-    if value < 0x80:
-        return bytes([value])
-    return bytes([value & 0x7F | 0x80]) + varint(value >> 7)
+    groups = []
+    while value >= 0x80:
+        groups.append(value & 0x7F | 0x80)
+        value >>= 7
+    groups.append(value)
+    return bytes(groups)
+
+
+# Tags and sizes repeat; ids and sequence numbers do not.
+_common_varint = lru_cache(maxsize=1024)(varint)
+
+
+def integer_field(number: int, value: int) -> bytes:
+    return _common_varint(number << 3) + varint(value)
+
+
+@lru_cache(maxsize=1024)
+def field_header(number: int, size: int) -> bytes:
+    """What comes before `size` bytes of a string, a message or a packed array."""
+    return varint(number << 3 | 2) + varint(size)
 
 
 def frame(message: bytes) -> bytes:
@@ -20,7 +40,7 @@ def frame(message: bytes) -> bytes:
             f"the request takes {len(message)} bytes, and the limit is {MAX_FRAME_BYTES}; "
             "send fewer rows at once, or use observe_many"
         )
-    return varint(len(message)) + message
+    return _common_varint(len(message)) + message
 
 
 def take_messages(buffer: bytearray) -> list[bytes]:

@@ -13,7 +13,7 @@ from priorstream.v1 import service_pb2 as pb
 
 
 def vector(values: Sequence[float]) -> Floats:
-    return np.array(values[:], dtype=np.float64)
+    return np.array(values, dtype=np.float64)
 
 
 def square(values: Sequence[float]) -> Floats:
@@ -118,16 +118,19 @@ def read_posterior(message: pb.Posterior) -> Posterior:
     )
 
 
+def by_level(quantiles: Floats, levels: Sequence[float]) -> dict[float, Floats]:
+    return {level: quantiles[i :: len(levels)] for i, level in enumerate(levels)}
+
+
 def read_predictions(
     message: pb.Predictions, levels: Sequence[float], index: "pd.Index[Any] | None"
 ) -> Predictions:
-    quantiles = vector(message.quantiles)
     return Predictions(
         vector(message.mean),
         vector(message.sd),
         vector(message.log_density),
         vector(message.loss),
-        {level: quantiles[i :: len(levels)] for i, level in enumerate(levels)},
+        by_level(vector(message.quantiles), levels),
         index,
     )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import pandas as pd
@@ -18,7 +19,7 @@ from priorstream._columns import (
     named_features,
 )
 from priorstream._errors import InvalidArgumentError
-from priorstream._frames import varint
+from priorstream._frames import field_header
 from priorstream.v1 import service_pb2 as pb
 
 Features: TypeAlias = pd.DataFrame | Named | Sequence[Named] | ArrayLike
@@ -49,9 +50,9 @@ class Table:
 
     def __init__(self, rows: Rows, features: Sequence[str] = (), experts: Sequence[str] = ()):
         self._lengths: dict[str, int] = {}
-        # A packed field is its tag, its size and its doubles as they lie in memory. Parsing that
-        # is some 50 times faster than handing protobuf the numbers one by one.
-        self._packed: list[tuple[bytes, bytes, int]] = []
+        # Each field's number, its doubles as they lie in memory, and the bytes of a row. That is
+        # their packed encoding already, so no number passes through Python.
+        self._packed: list[tuple[int, memoryview, int]] = []
         self._named: list[pb.NamedFeatures] = []
         self._items = None if rows.items is None else identifiers("items", rows.items)
         self._times = None if rows.times is None else microseconds(rows.times)
@@ -85,18 +86,24 @@ class Table:
         item = 0 if self._items is None else max(map(len, map(str, self._items)), default=0)
         return sum(stride for _, _, stride in self._packed) + named + 4 * item + 32
 
-    def write(self, message: pb.Rows, start: int = 0, stop: int | None = None) -> None:
-        stop = self.count if stop is None else stop
-        message.count = stop - start
-        for tag, data, stride in self._packed:
-            values = data[start * stride : stop * stride]
-            message.MergeFromString(tag + varint(len(values)) + values)
-        if self._named:
-            message.named.extend(self._named[start:stop])
-        if self._items is not None:
-            message.items.extend(map(str, self._items[start:stop].tolist()))
-        if self._times is not None:
-            message.times.extend(self._times[start:stop].tolist())
+    def write(self, message: pb.Rows) -> None:
+        message.ParseFromString(self.serialise(0, self.count))
+
+    def serialise(self, start: int, stop: int) -> bytes:
+        parts: list[bytes | memoryview] = [_count_field(stop - start)]
+        for field, data, stride in self._packed:
+            parts += (
+                field_header(field, (stop - start) * stride),
+                data[start * stride : stop * stride],
+            )
+        if self._named or self._items is not None or self._times is not None:
+            others = pb.Rows(
+                named=self._named[start:stop],
+                items=None if self._items is None else map(str, self._items[start:stop].tolist()),
+                times=None if self._times is None else self._times[start:stop].tolist(),
+            )
+            parts.append(others.SerializeToString())
+        return b"".join(parts)
 
     def _measure(self, name: str, column: Sized | None) -> None:
         if column is not None:
@@ -105,9 +112,7 @@ class Table:
     def _pack(self, name: str, field: int, values: Floats) -> None:
         self._measure(name, values)
         if values.size:
-            length_delimited = 2
-            tag = varint(field << 3 | length_delimited)
-            self._packed.append((tag, values.tobytes(), values.nbytes // len(values)))
+            self._packed.append((field, values.data.cast("B"), values.nbytes // len(values)))
 
     def _add_features(self, x: Any, features: Sequence[str]) -> None:
         if isinstance(x, pd.DataFrame):
@@ -143,6 +148,11 @@ class Table:
             others[name] = others[name].cat.rename_categories(str)
         if len(others.columns):
             self._add_named(others.to_dict("records"))
+
+
+@lru_cache(maxsize=1024)
+def _count_field(count: int) -> bytes:
+    return pb.Rows(count=count).SerializeToString()
 
 
 def _select(name: str, frame: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:

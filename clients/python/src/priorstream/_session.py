@@ -7,8 +7,11 @@ from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 
 from priorstream._connection import Connection
 from priorstream._errors import error_for
+from priorstream._frames import integer_field
 from priorstream._waiting import Waiting
 from priorstream.v1.service_pb2 import Reply, Request, StatsRequest
+
+SEQUENCE = Request.SEQUENCE_FIELD_NUMBER
 
 
 def checked(reply: Reply) -> Reply:
@@ -44,29 +47,30 @@ class Session:
 
     async def change(self, model: str, request: Request, patient: bool = False) -> Reply:
         replies: list[Reply] = []
-        await self.change_many(model, [request], replies.append, patient=patient)
+        await self.change_many(
+            model, [request.SerializeToString()], replies.append, patient=patient
+        )
         return checked(replies[0])
 
     async def change_many(
         self,
         model: str,
-        requests: Iterable[Request],
+        requests: Iterable[bytes],
         on_reply: Callable[[Reply], None],
         producer: str | None = None,
         patient: bool = False,
     ) -> None:
-        """Pipelines changes to one model. Those of a given `producer` are numbered from 1."""
+        """Pipelines serialised changes to a model. A given `producer`'s are numbered from 1."""
         async with self._turn():
             sequence = 0 if producer else await self._position(model)
             refused = False
 
-            def numbered() -> Iterator[Request]:
+            def numbered() -> Iterator[bytes]:
                 nonlocal sequence
+                name = Request(producer=producer or self._producer).SerializeToString()
                 for request in requests:
                     sequence += 1
-                    request.producer = producer or self._producer
-                    request.sequence = sequence
-                    yield request
+                    yield name + integer_field(SEQUENCE, sequence) + request
 
             def receive(reply: Reply) -> None:
                 nonlocal refused
@@ -100,7 +104,7 @@ class Session:
 
     async def _call(self, request: Request, patient: bool = False) -> Reply:
         replies: list[Reply] = []
-        await self._connection.exchange([request], replies.append, patient)
+        await self._connection.exchange([request.SerializeToString()], replies.append, patient)
         return checked(replies[0])
 
     async def _position(self, model: str) -> int:

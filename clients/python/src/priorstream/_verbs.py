@@ -152,7 +152,6 @@ class AsyncClient:
         after a second.
         """
         table = await self._table(model, Rows(x, y, weights, offsets, items, times, losses))
-        bulk = Bulk(model, tasks, table, quantiles)
         with tqdm(
             total=table.count,
             unit="row",
@@ -160,10 +159,9 @@ class AsyncClient:
             delay=PROGRESS_DELAY,
             disable=not progress,
         ) as bar:
-            await self._session.change_many(
-                model, bulk.requests(), bulk.receiver(bar.update), producer
-            )
-        return bulk.result()
+            bulk = Bulk(model, tasks, table, quantiles, bar.update)
+            await self._session.change_many(model, bulk.requests(), bulk.receive, producer)
+            return bulk.result()
 
     async def predict(
         self,
@@ -237,7 +235,7 @@ class AsyncClient:
             (await self._table(model, context)).write(request.context)
         result = (await self._session.call(pb.Request(rank=request))).rank
         return Ranking(
-            np.array(result.indices[:], dtype=np.int64),
+            np.array(result.indices, dtype=np.int64),
             vector(result.scores),
             vector(result.propensities),
             result.prior_version,
