@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <optional>
 
 #include "absl/strings/ascii.h"
@@ -10,6 +11,8 @@
 #include "absl/time/time.h"
 #include "api/messages.h"
 #include "api/status_macros.h"
+#include "fast_float/fast_float.h"
+#include "priorstream/limits.h"
 #include "replay/text.h"
 
 namespace priorstream::replay {
@@ -84,6 +87,21 @@ bool IsDressedNumber(std::string_view cell) {
 bool ShowsDecimalMark(std::string_view cell, char mark) {
   return cell.find(mark) != std::string_view::npos && ReadDigits(cell) &&
          !CouldBeThousands(cell, mark);
+}
+
+// Most of the time of reading a table is spent here. A sign is as good as random,
+// so it is taken off and put back without a branch.
+[[gnu::flatten]] bool NumberReader::ReadPlain(std::string_view cell, double& value) const {
+  static constexpr std::array kSigns = {1.0, -1.0};
+  if (cell.empty() || (mark_ != '.' && cell.find('.') != std::string_view::npos)) return false;
+  const auto negative = static_cast<std::size_t>(cell.front() == '-');
+  cell.remove_prefix(negative);
+  if (cell.empty() || !absl::ascii_isdigit(cell.front())) return false;
+  const char* end = cell.data() + cell.size();
+  double size = 0;
+  const auto [stop, error] = fast_float::from_chars(cell.data(), end, size);
+  value = kSigns[negative] * size;
+  return error == std::errc() && stop == end && size <= limits::kMagnitude;
 }
 
 absl::StatusOr<double> NumberReader::Read(std::string_view cell) {

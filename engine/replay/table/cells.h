@@ -1,14 +1,11 @@
 #ifndef PRIORSTREAM_REPLAY_TABLE_CELLS_H_
 #define PRIORSTREAM_REPLAY_TABLE_CELLS_H_
 
-#include <cmath>
 #include <cstdint>
 #include <string>
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "fast_float/fast_float.h"
-#include "priorstream/limits.h"
 
 // One cell's text as a value. An error's message goes on from the cell's text, as
 // in "is not a number".
@@ -35,12 +32,7 @@ class NumberReader {
       : mark_(mark), point_is_likely_(point_is_likely) {}
 
   // The quick way for an ordinary cell. If it fails, ask `Read`.
-  bool ReadPlain(std::string_view cell, double& value) const {
-    const char* end = cell.data() + cell.size();
-    const auto [stop, error] = fast_float::from_chars(cell.data(), end, value);
-    return error == std::errc() && stop == end && std::abs(value) <= limits::kMagnitude &&
-           (mark_ == '.' || cell.find('.') == std::string_view::npos);
-  }
+  bool ReadPlain(std::string_view cell, double& value) const;
 
   // Also takes a sign in front, a decimal comma, and true or false.
   absl::StatusOr<double> Read(std::string_view cell);

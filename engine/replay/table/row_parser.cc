@@ -32,9 +32,7 @@ absl::Status RowParser::Parse(const std::vector<std::string_view>& cells, Row& r
 
 absl::Status RowParser::ParseOutcome(Row& row) {
   if (columns_.label) {
-    if (!numbers_.ReadPlain(Cell(*columns_.label), row.label)) {
-      RETURN_IF_ERROR(ReadNumber(*columns_.label, Need::kRequired, row.label));
-    }
+    RETURN_IF_ERROR(ReadNumber(*columns_.label, Need::kRequired, row.label));
     if (const char* wanted = LabelRequirement(model_.loss(), row.label)) {
       return Fault(*columns_.label,
                    absl::StrCat("is not ", wanted, "; mend it, or choose another --loss"));
