@@ -7,8 +7,6 @@ target_link_libraries(priorstream PRIVATE CLI11::CLI11 absl::str_format absl::ti
 foreach(layer IN ITEMS gibbs core server client replay rates)
   if(TARGET priorstream_${layer})
     target_link_libraries(priorstream PRIVATE priorstream::${layer})
-    string(TOUPPER ${layer} name)
-    set_property(SOURCE service_flags.cc APPEND PROPERTY COMPILE_DEFINITIONS PRIORSTREAM_${name})
   endif()
 endforeach()
 set_property(SOURCE version.cc APPEND PROPERTY COMPILE_DEFINITIONS

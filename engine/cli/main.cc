@@ -54,8 +54,7 @@ CLI::Option* AddOption(const Flag& flag, CLI::App& app) {
   }
   // Values are kept as text and converted by `SetFlag`.
   CLI::Option* option = app.add_option(flag.name, CLI::callback_t(), HelpFor(flag));
-  if (std::holds_alternative<std::vector<std::string>*>(flag.target)) option->take_all();
-  return option->type_name(flag.value);
+  return option->take_all()->type_name(flag.value);
 }
 
 absl::Status RefuseExtras(const std::vector<std::string>& extras, const Flags& flags) {

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <filesystem>
 #include <iostream>
 
 #include "absl/strings/str_cat.h"
@@ -164,7 +165,8 @@ class Replay final : public Command {
   absl::Status WriteResults(const replay::Outcome& outcome) {
     if (predictions_) RETURN_IF_ERROR(predictions_->Finish());
     if (report_output_) {
-      report_output_->stream() << replay::Report(outcome, input_->name());
+      report_output_->stream() << replay::Report(outcome,
+                                                 std::filesystem::path(input_->name()).filename());
       RETURN_IF_ERROR(report_output_->Commit());
     }
     std::ostream& out = predictions_path_ == "-" || report_path_ == "-" ? std::cerr : std::cout;

@@ -21,9 +21,9 @@ absl::StatusOr<std::unique_ptr<Service>> ServiceFlags::Open() const {
   if (!server.empty() && !engine.data_dir.empty()) {
     return absl::InvalidArgumentError("give either --server or --data-dir, not both");
   }
-#ifdef PRIORSTREAM_CORE
+
   if (server.empty()) return Engine::Open(engine);
-#endif
+
   ClientOptions options;
   ASSIGN_OR_RETURN(options.token, ReadToken(token_file));
   return Client::Connect(server, options);

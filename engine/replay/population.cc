@@ -71,9 +71,9 @@ void Population::DrawPrior() {
     centres_.push_back(NormalVector(size, centre_sd, random));
   }
   if (kind == "users") {
-    AddFactors(2, 0.7, random);
-    own_sd_ = 0.15;
-    factors_.emplace_back(size).front() = 0.6;  // Some users rate everything higher.
+    AddFactors(2, 0.5, random);
+    own_sd_ = 0.1;
+    factors_.emplace_back(size).front() = 0.4;  // Some users rate everything higher.
     centres_.front().front() = IsSquared(options_.loss) ? 3.5 : -0.5;
   } else if (kind == "low-rank") {
     AddFactors(3, 0.5, random);

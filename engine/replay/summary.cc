@@ -205,7 +205,7 @@ Verdict Judge(const Outcome& outcome) {
     verdict.sentence = "Too little to tell: a comparison needs scored rows of two tasks or more.";
     return verdict;
   }
-  std::string opening = "Not clearly";
+  std::string opening = "No clear gain";
   if (better == compared) {
     verdict.answer = Verdict::Answer::kYes;
     opening = "Yes";

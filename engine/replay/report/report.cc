@@ -40,7 +40,7 @@ bdi { display: inline-block; max-width: 11em; overflow: hidden; text-overflow: e
 .matrix { font-size: 11px }
 .matrix th, .matrix td { padding: 0; border: 0; text-align: center; vertical-align: bottom; font-size: 11px; color: var(--ink) }
 .matrix th bdi { writing-mode: vertical-rl; transform: rotate(180deg); max-height: 9em; margin-bottom: 4px; text-align: left }
-.matrix td:first-child { width: 1px; padding-right: 6px; vertical-align: middle }
+.matrix td:first-child { text-align: right; width: 1px; padding-right: 6px; vertical-align: middle }
 .matrix span { display: block; min-width: 18px; margin: 1px; padding: 4px 0; border-radius: 2px }
 .chart { display: block; width: 100%; max-width: 640px }
 .bar { display: block; width: 170px; margin-left: auto }
@@ -51,8 +51,8 @@ polyline { fill: none; stroke: var(--c); stroke-width: 2; stroke-linejoin: round
 circle, polygon { fill: var(--c) }
 .reference { stroke: var(--soft); stroke-width: 1; stroke-dasharray: 4 3 }
 .spread { stroke: var(--c); stroke-width: 7; stroke-linecap: round; opacity: .3 }
-.model, .c0 { --c: #2f6fe0 } .pooled, .c1 { --c: #e08a1e } .isolation, .c2, .unclear { --c: #8a93a1 }
-.c3, .yes { --c: #1f9d72 } .c4, .no { --c: #d1495b } .c5 { --c: #9163cb }
+.model, .c0 { --c: #2f6fe0 } .pooled, .c4 { --c: #e08a1e } .isolation, .unclear { --c: #8a93a1 }
+.c1, .yes { --c: #1f9d72 } .c2 { --c: #9163cb } .c3, .no { --c: #d1495b } .c5 { --c: #4cc3d9 } .c6 { --c: #8c6d46 }
 </style>
 )";
 

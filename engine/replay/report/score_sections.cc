@@ -57,10 +57,32 @@ Axis LossAxis(const Outcome& outcome, const std::vector<Series>& all, double tim
   return Axis::Linear(MetricName(outcome.model.options.loss()), values);
 }
 
-Axis HistoryAxis() {
-  Axis axis{"rows that the task had learned", -0.5, kHistories - 0.5, false, {}};
-  for (int h = 0; h < kHistories; ++h) axis.ticks.push_back({1.0 * h, kHistoryNames[h]});
+Axis HistoryAxis(const Scores& scores) {
+  int count = kHistories;
+  while (count > 1 && scores.by_history[count - 1].rows == 0) --count;
+  Axis axis{"rows that the task had learned", -0.5, count - 0.5, false, {}};
+  for (int h = 0; h < count; ++h) axis.ticks.push_back({1.0 * h, kHistoryNames[h]});
   return axis;
+}
+
+// Joins the first stretches, which are mostly noise, where the log is long enough.
+std::vector<CurvePoint> Smoothed(const std::vector<CurvePoint>& curve) {
+  std::vector<CurvePoint> smoothed;
+  CurvePoint sums;
+  std::uint64_t begin = 0;
+  for (const CurvePoint& point : curve) {
+    const auto added = static_cast<double>(point.rows - sums.rows);
+    sums.rows = point.rows;
+    sums.loss += added * point.loss;
+    for (int b = 0; b < kBaselines; ++b) sums.baseline_loss[b] += added * point.baseline_loss[b];
+    if (point.rows - begin < std::min<std::uint64_t>(300, curve.back().rows / 30)) continue;
+    const auto rows = static_cast<double>(point.rows - begin);
+    CurvePoint& mean = smoothed.emplace_back(CurvePoint{point.rows, point.tasks, sums.loss / rows});
+    for (int b = 0; b < kBaselines; ++b) mean.baseline_loss[b] = sums.baseline_loss[b] / rows;
+    sums = {point.rows};
+    begin = point.rows;
+  }
+  return smoothed;
 }
 
 double Percent(double difference, const Comparison& comparison) {
@@ -97,7 +119,7 @@ std::string HistorySection(const Outcome& outcome) {
     }
     return points;
   });
-  Chart chart(HistoryAxis(), LossAxis(outcome, all, INFINITY));
+  Chart chart(HistoryAxis(scores), LossAxis(outcome, all, INFINITY));
   for (const Series& series : all) {
     chart.Line(series.points, series.style);
     for (const Point& point : series.points)
@@ -137,7 +159,7 @@ std::string DifferenceSection(const Outcome& outcome) {
     }
   }
   if (marks.empty()) return "";
-  Chart chart(HistoryAxis(), Axis::Linear("change in loss", values, "%"));
+  Chart chart(HistoryAxis(outcome.scores), Axis::Linear("change in loss", values, "%"));
   chart.Line(std::array{Point{-1, 0}, Point{kHistories, 0}}, "reference");
   for (const Mark& mark : marks) {
     chart.Line(mark.ends, mark.style);
@@ -175,7 +197,7 @@ std::string ScoreSection(const Outcome& outcome) {
 }
 
 std::string CurveSection(const Outcome& outcome) {
-  const std::vector<CurvePoint>& curve = outcome.scores.curve;
+  const std::vector<CurvePoint> curve = Smoothed(outcome.scores.curve);
   if (curve.size() < 2) return "";
   // Where most tasks arrive at once and then return, their count is no measure of time.
   const CurvePoint& early = curve[curve.size() - std::min<std::size_t>(curve.size(), 4)];
@@ -231,7 +253,7 @@ std::string CalibrationSection(const Outcome& outcome) {
 }
 
 std::string CandidateSection(const Outcome& outcome) {
-  constexpr std::size_t kColours = 6;
+  constexpr std::size_t kColours = 7;
   const std::vector<CandidateWeights>& history = outcome.weights;
   const std::vector<std::string> names = HeaviestCandidates(history, kColours);
   if (names.size() < 2 || history.size() < 2) return "";
@@ -243,13 +265,14 @@ std::string CandidateSection(const Outcome& outcome) {
   }
   Chart chart(Axis::Logarithmic("rows", xs), Axis::Linear("weight", {0, 100}, "%"));
   std::vector<Series> legend;
+  int colours = 0;
   for (const std::string& name : names) {
     std::vector<Point> upper = lower;
     for (std::size_t i = 0; i < history.size(); ++i) {
       const auto found = history[i].by_name.find(name);
       if (found != history[i].by_name.end()) upper[i].y += 100 * found->second;
     }
-    legend.push_back({name, absl::StrCat("c", legend.size()), {}});
+    legend.push_back({name, name == "isolation" ? name : absl::StrCat("c", colours++), {}});
     chart.Band(lower, upper, legend.back().style);
     lower = upper;
   }
