@@ -1,0 +1,95 @@
+"""Runs the commands and snippets of the documentation, as a reader would.
+
+A page's `sh` and `python` blocks run in order, in one shell, in an empty directory. A `cpp` block
+is an excerpt of docs/examples, which tests/package builds.
+"""
+
+import contextlib
+import os
+import re
+import shlex
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+# These fetch, build and install the project, which ./dev and tests/package cover.
+SETUP = re.compile(r"(\./dev|git clone|cd priorstream|pip install|sudo|export PATH)\b")
+ADDRESS = re.compile(r"(?:127\.0\.0\.1|localhost):(74\d\d)\b")
+AWAIT_SERVER = "until (: </dev/tcp/127.0.0.1/{}) 2>/dev/null; do kill -0 $!; sleep 0.1; done"
+
+
+def blocks(page):
+    return re.findall(r"^```(\w+)\n(.*?)^```$", (ROOT / page).read_text(), re.M | re.S)
+
+
+def shell_lines(block):
+    for line in block.replace("\\\n", " ").splitlines():
+        if not SETUP.match(line):
+            yield line
+        if re.search(r" serve .*&\s*(#.*)?$", line):
+            yield from (AWAIT_SERVER.format(f"@{port}@") for port in ADDRESS.findall(line))
+
+
+def script(page):
+    """A page's Python blocks build on each other, so they run together, after its commands."""
+    lines = [line for kind, text in blocks(page) if kind == "sh" for line in shell_lines(text)]
+    if python := "".join(text for kind, text in blocks(page) if kind == "python"):
+        lines.append(shlex.join([sys.executable, "-c", python]))
+    text = "\n".join(lines)
+    # The ports on the page may be in use here.
+    with contextlib.ExitStack() as held:
+        free = {
+            port: str(held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1])
+            for port in ADDRESS.findall(text)
+        }
+    text = ADDRESS.sub(lambda match: f"127.0.0.1:{free[match[1]]}", text)
+    return re.sub(r"@(74\d\d)@", lambda match: free[match[1]], text)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/python.md"])
+def test_commands_and_snippets_run(page, binary, tmp_path):
+    (tmp_path / "build").mkdir()
+    (tmp_path / "build/bin").symlink_to(binary.parent)
+    environment = {
+        **os.environ,
+        "PATH": os.pathsep.join([str(binary.parent), os.environ["PATH"]]),
+        "PYTHONPATH": str(ROOT / "clients/python/src"),
+    }
+    commands = script(page)
+    assert "priorstream" in commands
+    # A file, since a server left running would hold a pipe open.
+    with (tmp_path / ".log").open("w") as log:
+        shell = subprocess.Popen(
+            ["bash", "-exc", commands],
+            cwd=tmp_path,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+    try:
+        assert shell.wait(600) == 0, (tmp_path / ".log").read_text()[-4000:]
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(shell.pid, signal.SIGKILL)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
+def test_cpp_blocks_are_excerpts_of_the_examples(page):
+    examples = " ".join(path.read_text() for path in (ROOT / "docs/examples").glob("*.cc"))
+    for kind, text in blocks(page):
+        assert kind != "cpp" or " ".join(text.split()) in " ".join(examples.split())
+
+
+def test_dev_has_the_commands_that_the_docs_name():
+    usage = subprocess.run([ROOT / "dev", "help"], capture_output=True, text=True, check=True)
+    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+    named = {name for page in pages for name in re.findall(r"\./dev ([a-z]+)", page.read_text())}
+    assert named <= set(re.findall(r"^  ([a-z]+) ", usage.stdout, re.M))

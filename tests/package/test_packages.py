@@ -1,0 +1,124 @@
+"""Each way to take priorstream, from outside the tree. They start from the build in build/."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import priorstream
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / "build"
+BINARY = BUILD / "bin/priorstream"
+NOT_FOR_EMBEDDING = ("CLI11", "GTest", "OpenSSL", "benchmark", "simdjson", "spdlog", "tomlplusplus")
+
+
+def run(*command, **options):
+    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout[-4000:] + result.stderr[-4000:]
+    return result.stdout
+
+
+@pytest.fixture
+def git_url(tmp_path):
+    """A repository of the tree as it is now, committed or not."""
+    repository = tmp_path / "repository"
+    run("git", "init", "--quiet", "--initial-branch=main", repository)
+    git = ("git", "-C", repository, "-c", "user.name=test", "-c", "user.email=test@localhost")
+    run(*git, "--work-tree", ROOT, "add", "--all")
+    run(*git, "commit", "--quiet", "--no-gpg-sign", "--message", "The tree")
+    return repository.as_uri()
+
+
+def check_consumer(tmp_path, *settings):
+    """Builds and runs the examples and a client, with the server's libraries hidden."""
+    source = shutil.copytree(ROOT / "tests/package/consumer", tmp_path / "consumer")
+    examples = shutil.copytree(ROOT / "docs/examples", tmp_path / "examples")
+    build = tmp_path / "build"
+    hidden = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in NOT_FOR_EMBEDDING]
+    run(
+        "cmake",
+        "-S",
+        source,
+        "-B",
+        build,
+        "-G",
+        "Ninja",
+        f"-DEXAMPLES={examples}",
+        *hidden,
+        *settings,
+    )
+    run("cmake", "--build", build, "--parallel", os.environ.get("JOBS", os.cpu_count()))
+
+    programs = [build / "examples" / example.stem for example in examples.glob("*.cc")]
+    assert programs
+    for program in programs:
+        assert run(program, cwd=tmp_path)
+        assert "prometheus" not in run("ldd", program)
+    assert "rocksdb" not in run("ldd", build / "list_models")
+    with priorstream.LocalServer(binary=BINARY) as server:
+        with priorstream.Client(server.address) as client:
+            client.create_model("shop")
+        assert run(build / "list_models", server.address) == "shop\n"
+
+
+def test_fetch_content(tmp_path, git_url):
+    check_consumer(tmp_path, f"-DSOURCE_URL={git_url}", "-DCMAKE_UNITY_BUILD=ON")
+
+
+def test_find_package_in_an_installation_that_was_moved(tmp_path):
+    run("cmake", "--install", BUILD, "--prefix", tmp_path / "installed")
+    prefix = (tmp_path / "installed").rename(tmp_path / "moved")
+    for path in prefix.rglob("*.cmake"):
+        assert str(ROOT) not in path.read_text(), path
+    check_consumer(tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_pip_install(source, tmp_path, git_url):
+    pip = (sys.executable, "-m", "pip", "--disable-pip-version-check")
+    if source == "wheel":
+        run(*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT / "clients/python")
+        (requirement,) = tmp_path.glob("priorstream-*-py3-none-any.whl")
+    else:
+        requirement = f"git+{git_url}#subdirectory=clients/python"
+    # With only the dependencies that it declares.
+    site = tmp_path / "site"
+    run(*pip, "install", "--no-compile", "--target", site, requirement)
+    program = f"""
+import priorstream
+with priorstream.local(binary={str(BINARY)!r}) as client:
+    client.create_model()
+    print(len(client.observe_many(["a", "a", "b"], y=[1, 2, 3]).mean))
+"""
+    assert run(sys.executable, "-S", "-c", program, cwd=site, env={"PATH": ""}) == "3\n"
+    assert (site / "priorstream/py.typed").exists()
+    (metadata,) = site.glob("priorstream-*.dist-info")
+    assert metadata.stem.removeprefix("priorstream-") in run(BINARY, "--version")
+
+
+def test_debian_package(tmp_path):
+    run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path, cwd=tmp_path)
+    (package,) = tmp_path.glob("priorstream_*.deb")
+    depends = run("dpkg-deb", "--field", package, "Depends")
+    assert all(library in depends for library in ("libc6", "libprotobuf", "librocksdb"))
+    assert "-dev" not in depends
+
+    root = tmp_path / "root"
+    run("dpkg-deb", "--raw-extract", package, root)
+    unit = (root / "lib/systemd/system/priorstream.service").read_text()
+    (settings,) = (root / "DEBIAN/conffiles").read_text().split()
+    assert f"ExecStart=/usr/bin/priorstream serve --config {settings}" in unit
+    assert (root / settings.lstrip("/")).is_file()
+
+    binary = root / "usr/bin/priorstream"
+    assert str(ROOT) not in run("ldd", binary)
+    assert run(binary, "--version") == run(BINARY, "--version")
+    (tmp_path / "log.csv").write_text("task,y,x\na,1,2\na,2,3\nb,0,1\n")
+    with priorstream.LocalServer(binary=binary) as server:
+        summary = run(binary, "replay", tmp_path / "log.csv", "--server", server.address, "--json")
+    assert json.loads(summary)["rows"] == 3
