@@ -102,6 +102,15 @@ absl::Status ResolveCommonOptions(v1::ModelOptions& options) {
   if (options.family().has_fixed() && !options.family().fixed().has_prior()) {
     return Invalid("family.fixed.prior is missing; give a prior (--prior-file)");
   }
+  if (options.variational() && !options.family().has_mixture() && !options.loss().has_experts()) {
+    const v1::Family& family = options.family();
+    if (!family.has_automatic() && !family.has_gaussian() && !family.has_diagonal()) {
+      return Invalid("variational needs Gaussian priors or mixtures that are learned, not the ",
+                     FamilyName(family), " family");
+    }
+    // The Gaussians of (12) are diagonal.
+    options.mutable_family()->mutable_diagonal();
+  }
   const v1::Range& range = options.label_range();
   if (options.has_label_range() && !(range.low() < range.high())) {
     return Invalid("label_range = ", Number(range.low()), ":", Number(range.high()),

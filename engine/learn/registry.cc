@@ -3,9 +3,11 @@
 
 #include "api/status_macros.h"
 #include "learn/checks.h"
+#include "learn/experts/experts_learner.h"
 #include "learn/learner.h"
 #include "learn/linear/linear_learner.h"
 #include "learn/options.h"
+#include "learn/sampled/sampled_learner.h"
 
 namespace priorstream::learn {
 namespace {
@@ -19,6 +21,8 @@ struct Kind {
 
 constexpr std::array kKinds = {
     Kind{HasPotential, ResolveLinearOptions, MakeLinearLearner},
+    Kind{IsSampled, ResolveSampledOptions, MakeSampledLearner},
+    Kind{HasExperts, ResolveExpertsOptions, MakeExpertsLearner},
 };
 
 absl::StatusOr<Kind> KindFor(const v1::ModelOptions& options) {

@@ -11,6 +11,7 @@
 #include "learn/options.h"
 #include "learn/priors.h"
 #include "meta/gaussian_family.h"
+#include "meta/variational_family.h"
 
 namespace priorstream::learn {
 namespace linear {
@@ -81,6 +82,12 @@ absl::StatusOr<std::vector<meta::Candidate>> GivenCandidates(const v1::ModelOpti
 std::vector<meta::Candidate> LearnedCandidates(const v1::ModelOptions& options,
                                                const gibbs::Units& units) {
   const v1::Family& family = options.family();
+  if (options.variational()) {
+    std::optional<int> components;
+    if (family.has_mixture()) components = static_cast<int>(family.mixture().components());
+    return {
+        {FamilyName(family), meta::MakeVariationalFamily(components, KnownNoise(options), units)}};
+  }
   std::vector<meta::Candidate> candidates;
   const auto add = [&](bool wanted, const char* name, meta::Shape shape, unsigned components) {
     if (!wanted) return;
@@ -108,6 +115,8 @@ meta::Ensemble::Rules RulesOf(const v1::ModelOptions& options) {
   rules.seed = options.seed();
   if (options.has_alpha()) rules.alpha = options.alpha();
   if (options.has_beta()) rules.beta = options.beta();
+  // A variational family searches for its own components.
+  if (options.variational()) return rules;
   const int components = static_cast<int>(family.mixture().components());
   if (family.has_automatic() || (family.has_mixture() && components != 1)) {
     rules.components = components;
@@ -153,7 +162,6 @@ bool HasPotential(const v1::ModelOptions& options) {
 absl::Status ResolveLinearOptions(v1::ModelOptions& options) {
   if (options.family().has_subsets()) return Invalid("the subsets family needs experts loss");
   if (options.particles() != 0) return Invalid("particles is for Monte Carlo inference only");
-  if (options.variational()) return Invalid("variational is not available for this family");
   if (options.items().no_effects()) options.mutable_items()->set_no_slope(true);
   if (options.has_items() && std::ranges::count(options.features(), linear::kItemSlope) > 0) {
     return Invalid("features has ", Quote(linear::kItemSlope), ", which items add; rename it");

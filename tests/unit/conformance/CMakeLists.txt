@@ -1,0 +1,1 @@
+priorstream_test(conformance priorstream::learn priorstream::gibbs)

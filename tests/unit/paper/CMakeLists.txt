@@ -1,0 +1,1 @@
+priorstream_test(paper priorstream::learn priorstream::meta)
