@@ -45,7 +45,8 @@ TEST(Frame, SurvivesBeingCutAnywhere) {
     step = 1 + random() % (random() % 2 == 0 ? 3 : 5000);
     pending += stream.substr(at, step);
     std::string_view rest = pending;
-    while (const auto message = TakeFrame(rest).value()) received.emplace_back(*message);
+    while (const auto message = TakeFrame(rest).value())
+      received.emplace_back(message.value_or(""));
     pending = std::string(rest);
   }
   EXPECT_EQ(received, sent);
