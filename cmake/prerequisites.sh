@@ -14,6 +14,7 @@ build    libboost1.81-dev    <boost/asio.hpp>
 build    libcli11-dev        <CLI/CLI.hpp>
 build    libcsv-dev          <csv.h>
 build    libeigen3-dev       <eigen3/Eigen/Core>
+build    libfast-float-dev   <fast_float/fast_float.h>
 build    liblbfgs-dev        <lbfgs.h>
 build    libprotobuf-dev     <google/protobuf/message.h>
 build    librocksdb-dev      <rocksdb/db.h>

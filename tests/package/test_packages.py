@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,8 @@ import priorstream
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
 BINARY = BUILD / "bin/priorstream"
+PREREQUISITES = "cmake/prerequisites.sh"
+ASK_DEBIAN_12 = f"source {PREREQUISITES}; if on_debian_12; then echo yes; fi"
 NOT_FOR_EMBEDDING = ("CLI11", "GTest", "OpenSSL", "benchmark", "simdjson", "spdlog", "tomlplusplus")
 
 
@@ -122,3 +125,13 @@ def test_debian_package(tmp_path):
     with priorstream.LocalServer(binary=binary) as server:
         summary = run(binary, "replay", tmp_path / "log.csv", "--server", server.address, "--json")
     assert json.loads(summary)["rows"] == 3
+
+
+@pytest.mark.skipif(run("bash", "-c", ASK_DEBIAN_12, cwd=ROOT) != "yes\n", reason="needs Debian 12")
+def test_dev_installs_every_header_that_the_build_reads():
+    """A package that was installed by hand would hide a gap in the list."""
+    listed = re.findall(r"^(?:build|tests) +(\S+)", (ROOT / PREREQUISITES).read_text(), re.M)
+    installed = run("apt-cache", "depends", "--recurse", "--important", "--installed", *listed)
+    read = re.findall(r"^ +(/usr/include/.*)", run("ninja", "-C", BUILD, "-t", "deps"), re.M)
+    owners = run("dpkg", "--search", *set(map(os.path.normpath, read)))
+    assert {line.split(":")[0] for line in owners.splitlines()} <= set(installed.splitlines())
