@@ -155,6 +155,8 @@ std::ostream& operator<<(std::ostream& out, const Workload& workload) {
 const std::vector<Workload>& AllWorkloads() {
   const std::string x = "features: 'x' ";
   const std::string gaussian = x + "family { gaussian {} } ";
+  const std::string sampled = gaussian + "particles: 64 ";
+  const std::string experts = "loss { experts { names: ['a', 'b', 'c'] } } ";
   const auto prior = [](const std::string& mean) {
     return "{ components { weight: 1 mean: [" + mean +
            ", 1] covariance: [1, 0, 0, 1] } noise_variance: 0.1 } ";
@@ -173,6 +175,12 @@ const std::vector<Workload>& AllWorkloads() {
       {"items", gaussian + "items {}"},
       {"fading", gaussian + "task_half_life { microseconds: 300 } prior_half_life { rows: 200 }"},
       {"expiring", gaussian + "expire_after_microseconds: 250"},
+      {"variational", gaussian + "variational: true"},
+      {"zero_one", sampled + "loss { zero_one {} }"},
+      {"clipped", sampled + "loss { clipped_squared {} }"},
+      {"subsets", experts + "family { subsets {} }"},
+      {"finite_experts", experts + "family { finite { priors { probabilities: [0.8, 0.1, 0.1] }"
+                                   " priors { probabilities: [0.1, 0.8, 0.1] } } }"},
   };
   return kAll;
 }
