@@ -110,7 +110,10 @@ double ScoredMixture::Score(const ScoredTask& task, std::uint64_t node, double w
     if (share <= 0) continue;
     part.w += share * ratio * ratio * w;
     part.gg += share * ratio * ratio * gg;
-    part.ww += share * Multiply(w, w);
+    // A cautious alpha leaves gg' far below W, and the Fisher information WW far
+    // from the curvature. One variance is determined well enough to use the latter.
+    part.ww +=
+        share * (variational() ? MatrixXd(Multiply(2 * gg - w, w) + w - gg) : Multiply(w, w));
     part.doubt += share * (1 - shares[k]) * ratio * ratio * gg.diagonal();
     sums->sharpness += share * (shares[k] / prior[k].weight - 1);
   }
@@ -310,7 +313,8 @@ double ScoredMixture::StepCovariance(int k, const PartSums& gradient, bool whole
   } else if (shape_ == Shape::kDiagonal) {
     step.diagonal() = slope.diagonal().cwiseQuotient(information.diagonal());
   } else {
-    step.diagonal().setConstant(slope.trace() / information.trace());
+    const double observed = curvature.ww.trace() / 2 + pull.trace();
+    step.diagonal().setConstant(slope.trace() / std::max(observed, push.trace() / 2));
   }
   const Spectrum spectrum = Eigendecompose(step);
   const MatrixXd stretch = WithEigenvalues(spectrum, spectrum.values.unaryExpr([](double change) {
@@ -320,6 +324,7 @@ double ScoredMixture::StepCovariance(int k, const PartSums& gradient, bool whole
   // Carries the curvature into the new coordinates.
   curvature.w = Congruence(stretch, curvature.w);
   curvature.gg = Congruence(stretch, curvature.gg);
+  if (variational()) curvature.ww = Congruence(stretch, curvature.ww);
   curvature.doubt.array() *= stretch.diagonal().array().square();
   return slope.cwiseProduct(step).sum();
 }

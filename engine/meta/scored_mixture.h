@@ -95,7 +95,7 @@ class ScoredMixture {
     double count = 0;
     Eigen::VectorXd g;
     Eigen::MatrixXd scatter;
-    // The curvature: W, gg', WW, and (1 - r) g^2.
+    // The curvature: W, gg', WW or its observed form, and (1 - r) g^2.
     Eigen::MatrixXd w;
     Eigen::MatrixXd gg;
     Eigen::MatrixXd ww;
