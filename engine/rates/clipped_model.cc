@@ -32,6 +32,7 @@ v1::ModelOptions OptionsFor(Method method, const ClippedWorld& world) {
   options.mutable_loss()->mutable_clipped_squared();
   options.set_bernstein_constant(1);
   options.set_variational(true);
+  options.set_estimator(v1::ModelOptions::ESTIMATOR_DRAW);
   options.set_particles(kParticles);
   v1::Family& family = *options.mutable_family();
   family.mutable_diagonal();

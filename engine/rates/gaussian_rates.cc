@@ -85,6 +85,13 @@ void AddMethod(const Options& options, Method method, const std::vector<Point>& 
   for (const auto& values : of_mean) panel.series.back().measured.push_back(Summarise(values));
 }
 
+// Isolation comes first.
+void AddMethods(const Options& options, const std::vector<Method>& methods,
+                const std::vector<Point>& points, int repetitions, Panel& panel) {
+  AddMethod(options, Method::kIsolation, points, repetitions, panel);
+  for (const Method method : methods) AddMethod(options, method, points, repetitions, panel);
+}
+
 std::vector<Point> ByTasks(const Panel& panel, const ClippedWorld& world) {
   std::vector<Point> points;
   for (const int tasks : panel.x) points.push_back({world, tasks});
@@ -100,18 +107,6 @@ std::vector<Point> ByRows(const Panel& panel, ClippedWorld world, int tasks) {
   return points;
 }
 
-void AddGaussian(const Options& options, const std::vector<Point>& points, Panel& panel) {
-  for (const Method method : {Method::kIsolation, Method::kGaussian}) {
-    AddMethod(options, method, points, 4, panel);
-  }
-}
-
-void AddMixtures(const Options& options, const std::vector<Point>& points, Panel& panel) {
-  for (const Method method : {Method::kIsolation, Method::kGivenSize, Method::kLearnedSize}) {
-    AddMethod(options, method, points, 2, panel);
-  }
-}
-
 }  // namespace
 
 Panel GaussianAgainstTasks(const Options& options) {
@@ -120,8 +115,7 @@ Panel GaussianAgainstTasks(const Options& options) {
   panel.title = "Gaussian priors against tasks";
   panel.setting = "identical tasks, one feature, clipped squared loss, n = 5";
   const std::vector<Point> points = ByTasks(panel, {{0.7}, 0, 5});
-  AddGaussian(options, points, panel);
-  AddMethod(options, Method::kStreamed, points, 4, panel);
+  AddMethods(options, {Method::kGaussian, Method::kStreamed}, points, 4, panel);
   return panel;
 }
 
@@ -131,27 +125,34 @@ Panel GaussianAgainstRows(const Options& options) {
   panel.id = "gaussian-rows";
   panel.title = "Gaussian priors against rows";
   panel.setting = absl::StrFormat("tasks spread by 0.2, clipped squared loss, T = %d", tasks);
-  AddGaussian(options, ByRows(panel, {{0.7}, 0.2}, tasks), panel);
+  AddMethods(options, {Method::kGaussian}, ByRows(panel, {{0.7}, 0.2}, tasks), 2, panel);
   return panel;
 }
 
 Panel MixtureAgainstTasks(const Options& options) {
   Panel panel = AgainstTasks(options);
-  if (options.quick) panel.x = {800, 1600};
+  if (options.quick) {
+    panel.x = {15, 30};
+    panel.slope_from = 0;
+  }
   panel.id = "mixture-tasks";
   panel.title = "Mixtures against tasks";
-  panel.setting = "two kinds of task, clipped squared loss, n = 10";
-  AddMixtures(options, ByTasks(panel, {{-1, 1}, 0, 10}), panel);
+  panel.setting = "two kinds of task, clipped squared loss, n = 5";
+  AddMethods(options, {Method::kGivenSize, Method::kLearnedSize}, ByTasks(panel, {{-1, 1}, 0, 5}),
+             2, panel);
   return panel;
 }
 
 Panel MixtureAgainstRows(const Options& options) {
-  const int tasks = options.quick ? 100 : 3200;
+  const int tasks = options.quick ? 15 : 6400;
   Panel panel = AgainstRows(options);
+  // Longer tasks weigh too little, at this T, to pay for a second component.
+  panel.x = {2, 5, 10};
+  panel.slope_from = 2;
   panel.id = "mixture-rows";
   panel.title = "Mixtures against rows";
   panel.setting = absl::StrFormat("two kinds of task, clipped squared loss, T = %d", tasks);
-  AddMixtures(options, ByRows(panel, {{-1, 1}}, tasks), panel);
+  AddMethods(options, {Method::kGivenSize}, ByRows(panel, {{-1, 1}}, tasks), 2, panel);
   return panel;
 }
 
