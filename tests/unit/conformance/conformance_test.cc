@@ -248,7 +248,12 @@ TEST_P(Conformance, RestartsAndBatchesChangeNoReplySlow) {
   for (std::size_t begin = 0, round = 0; begin < stream.size(); ++round) {
     const std::size_t size = std::min(1 + round * round % 41, stream.size() - begin);
     const auto replies = twin.ObserveAll(std::span(stream).subspan(begin, size));
-    for (const auto& reply : replies) ASSERT_EQ(Text(reply), Text(model_.Observe(stream[begin++])));
+    for (const auto& reply : replies) {
+      const auto alone = model_.Observe(stream[begin++]);
+      ASSERT_TRUE(reply.value().SerializeAsString() == alone.value().SerializeAsString())
+          << Text(reply) << "differs from\n"
+          << Text(alone);
+    }
     twin.Restart();
     if (round == 5 || begin == stream.size()) {
       for (Model* model : {&model_, &twin}) model->Forget(stream[begin - 1].task());
