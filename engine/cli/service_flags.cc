@@ -1,7 +1,9 @@
 #include "cli/service_flags.h"
 
+#include <chrono>
 #include <cstdlib>
 #include <fstream>
+#include <thread>
 
 #include "absl/strings/ascii.h"
 #include "api/status_macros.h"
@@ -26,7 +28,12 @@ absl::StatusOr<std::unique_ptr<Service>> ServiceFlags::Open() const {
 
   ClientOptions options;
   ASSIGN_OR_RETURN(options.token, ReadToken(token_file));
-  return Client::Connect(server, options);
+  // A server that was started just before may not listen yet.
+  for (int tries = 60;; --tries) {
+    absl::StatusOr<std::unique_ptr<Client>> client = Client::Connect(server, options);
+    if (tries == 0 || !absl::IsUnavailable(client.status())) return client;
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  }
 }
 
 absl::StatusOr<std::unique_ptr<Service>> ServiceFlags::OpenExisting() const {

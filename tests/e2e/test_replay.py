@@ -373,6 +373,12 @@ def test_sparse_json_lines_go_on_with_other_keys(run, summary):
     assert (result["rows"], result["prior"]["features"]) == (2, ["intercept", "p", "q"])
 
 
+def test_replay_waits_for_a_server_that_is_starting(binary, log, serve, unix_address):
+    with subprocess.Popen([binary, "replay", log, "--server", unix_address]) as process:
+        serve(listen=unix_address)
+    assert process.returncode == 0
+
+
 def test_inspect_creates_no_directory(run, tmp_path):
     assert run("inspect", "--data-dir", "typo", check=False).returncode == 1
     assert not (tmp_path / "typo").exists()
