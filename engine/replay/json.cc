@@ -117,7 +117,8 @@ absl::Status CheckKeys(const Json& object, const std::vector<std::string>& keys)
 }
 
 absl::Status WrongType(const char* key, const char* wanted, const Json& found) {
-  const std::string shown = found.is_structured() ? found.type_name() : Show(Print(found));
+  const std::string shown = found.is_string() ? "the text " + Show(found.get<std::string>())
+                                              : std::string("a JSON ") + found.type_name();
   return absl::InvalidArgumentError(
       absl::StrCat(Show(key), " must be ", wanted, ", and has ", shown));
 }

@@ -31,10 +31,10 @@ struct Batch {
   std::span<const v1::Request> sent() const { return std::span(requests).first(size); }
 };
 
-// Roughly, with its reply.
+// Roughly what a request touches, with its reply and its task's cache.
 std::size_t BytesOf(const v1::Rows& rows, int count) {
   const std::size_t numbers = rows.features_size() + rows.losses_size() + 8 * count;
-  return 512 + sizeof(double) * numbers + std::size_t{256} * rows.named_size();
+  return 2048 + sizeof(double) * numbers + std::size_t{256} * rows.named_size();
 }
 
 class Runner {

@@ -44,8 +44,10 @@ bool Compose(std::string_view text, std::string& out) {
 
 std::string Fold(std::string_view text) {
   std::string folded(text);
-  MapUnicode(text, UTF8PROC_COMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE,
-             folded);
+  MapUnicode(
+      text,
+      UTF8PROC_COMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE | UTF8PROC_STRIPCC,
+      folded);
   return std::string(Trim(folded));
 }
 

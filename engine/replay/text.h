@@ -15,7 +15,8 @@ std::string_view Trim(std::string_view text);
 // compares equal however it was stored. False if `text` is not UTF-8.
 bool Compose(std::string_view text, std::string& out);
 
-// Equal for texts that differ only in letter case, width, or surrounding spaces.
+// Equal for texts that differ only in letter case, width, invisible characters or surrounding
+// spaces.
 std::string Fold(std::string_view text);
 
 // For a message: in quotes and cut if long, with control characters escaped.

@@ -104,6 +104,11 @@ REFUSED = {
     "units": ("task,y,x\n,stars,kg\na,1,2\n", [], ["row 2", "units", "--skip-rows 2"]),
     "data above the header": ("a,1,2\n" + HEAD, [], ["--skip-rows 1"]),
     "no header": ("a,1,2\nb,3,4\n", [], ["--columns", "--task 1"]),
+    "title without a header": (
+        "Ratings,,\n\na,1,2\n",
+        ["--task", 1, "--label", 2],
+        ["--skip-rows 2"],
+    ),
     "counted header": ("0,1,2\n5,1,2\n", ["--task", 1, "--label", 2], ["--columns"]),
     "unnamed column": (",task,y\n0,a,1\n", [], ["column 1", "--ignore 1"]),
     "twin columns": ("task,y,x,x\na,1,2,3\n", [], ["3 and 4", '"x"']),
@@ -243,6 +248,7 @@ def test_json_keys_may_come_late_and_nested(read):
         ("task,y,c\na,2,fr\na,2,FR\n", ["--categorical", "c"], ["c=FR", "c=fr"]),
         ("task,y,t\na,2,20240314\n", ["--time", "t"], ["20240314", "date"]),
         ("task,y\na,2\nTotal,7\n", [], ["totals"]),
+        ("task,y\n12,2\n12.0,2\n", [], ['"12.0"', "two tasks"]),
     ],
 )
 def test_warnings(read, content, flags, words):

@@ -49,7 +49,7 @@ bool IsNamedAsTotal(std::string_view text) {
 Auditor::Auditor(const Columns& columns, const v1::ModelOptions& model, const Listeners& listeners)
     : columns_(columns), model_(model), listeners_(listeners), values_(columns.dense.size()) {
   for (const Columns::Column& column : columns.dense)
-    spellings_.emplace(Fold(column.name), column.name);
+    spellings_.emplace("features" + Fold(column.name), column.name);
 }
 
 absl::Status Auditor::Check(const Row& row) {
@@ -77,6 +77,8 @@ void Auditor::Sample(const Row& row) {
   if (!listeners_.on_warning) return;
   if (rows_ == 1) first_time_ = row.time;
   labels_.insert(row.label);
+  CheckSpelling(row, columns_.task.name, row.task, "tasks");
+  if (columns_.item) CheckSpelling(row, columns_.item->name, row.item, "items");
   for (std::size_t i = 0; i < values_.size(); ++i) {
     // One fraction settles that a column is not an id.
     const bool settled = values_[i].contains(-1);
@@ -130,15 +132,19 @@ absl::Status Auditor::CheckFeature(const Row& row, const std::string& column,
         " takes the model past its limit of ", limits::kFeatures,
         " features and categories; give a column of ids to --item, or to --ignore"));
   }
-  std::string key = Fold(feature_);
-  if (key.ends_with('.')) key.pop_back();
-  const auto [first, added] = spellings_.emplace(key, feature_);
-  if (!added && warned_columns_.insert(column).second) {
-    listeners_.Warn(absl::StrCat("row ", row.line, ": ", Show(feature_), " and ",
-                                 Show(first->second),
-                                 " are two features; if they mean one, spell them alike"));
-  }
+  CheckSpelling(row, column, feature_, "features");
   return absl::OkStatus();
+}
+
+void Auditor::CheckSpelling(const Row& row, const std::string& column, const std::string& text,
+                            const char* noun) {
+  std::string key = noun + Fold(text);
+  if (key.ends_with(".0")) key.pop_back();  // A whole number that was stored as a float.
+  if (key.ends_with('.')) key.pop_back();
+  const std::string& first = spellings_.emplace(key, text).first->second;
+  if (first == text || !warned_columns_.insert(column).second) return;
+  listeners_.Warn(absl::StrCat("row ", row.line, ": ", Show(text), " and ", Show(first),
+                               " are two ", noun, "; if they mean one, spell them alike"));
 }
 
 }  // namespace priorstream::replay

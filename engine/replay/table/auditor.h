@@ -33,6 +33,8 @@ class Auditor {
  private:
   void Sample(const Row& row);
   void WarnOfSample();
+  void CheckSpelling(const Row& row, const std::string& column, const std::string& text,
+                     const char* noun);
   absl::Status CheckTotals(const Row& row);
   absl::Status CheckFeature(const Row& row, const std::string& column, const std::string& value);
 
@@ -50,8 +52,9 @@ class Auditor {
   // The line of the latest row, if its task is named as a total would be.
   std::uint64_t total_line_ = 0;
 
-  // Named features, as the model calls them, and the first spelling of each.
+  // Named features, as the model calls them.
   std::unordered_set<std::string> features_;
+  // The first spelling of each feature and sampled id.
   std::map<std::string, std::string> spellings_;
   std::set<std::string> warned_columns_;
   std::string feature_;

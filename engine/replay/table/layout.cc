@@ -113,6 +113,18 @@ absl::StatusOr<Layout> WithHeader(const Cut& cut, std::size_t at, const TableOpt
 // The columns are given by number, so only the cells can tell a header from data.
 absl::StatusOr<Layout> Numbered(const Cut& cut, const TableOptions& options) {
   const std::vector<std::string>& first = cut.rows.front().cells;
+  // A title has a cell or two, in a table of wider rows.
+  const auto is_wide = [&](const SampleRow& row) {
+    return row.Filled() > 2 || std::any_of(row.cells.begin(), row.cells.end(), LooksNumeric) ||
+           row.Filled() >= cut.rows.back().Filled();
+  };
+  const auto top = std::find_if(cut.rows.begin(), cut.rows.end(), is_wide);
+  if (top != cut.rows.begin()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the first row, ", ShowAll(first),
+                     ", looks like a title; to pass over it, give --skip-rows ",
+                     options.skip_rows + top->first_line - 1));
+  }
   const std::size_t label = ColumnNumber(options.label).value_or(first.size());
   const bool labelled = label <= first.size() && !IsMissingNumber(first[label - 1]);
   if (labelled && std::none_of(first.begin(), first.end(), LooksNumeric)) {

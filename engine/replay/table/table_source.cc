@@ -168,7 +168,8 @@ class TableSource final : public FileSource {
       BindLateKey(bound_names_, names_[bound_names_], options_, columns_);
     }
     if (cells->size() != names_.size()) {
-      RETURN_IF_ERROR(FitToColumns(*cells));
+      if (absl::Status status = FitToColumns(*cells); !status.ok())
+        return WithLikelyCause(status, *cells);
       cells = &fitted_;
     }
     if (absl::Status status = parser_->Parse(*cells, row_); !status.ok()) {
@@ -212,8 +213,9 @@ class TableSource final : public FileSource {
     const bool first = read_.count + skipped_ == 0;
     if (!first && IsNamedAsTotal(cells.front())) cause = "it looks like a row of totals: delete it";
     if (first && !json_lines_ && std::none_of(cells.begin(), cells.end(), LooksNumeric)) {
-      cause = absl::StrCat("it looks like a row of units or names: pass over it with --skip-rows ",
-                           row_.line, ", and name the columns with --columns");
+      cause = absl::StrCat(
+          "it looks like a title, or a row of units or names: pass over it with --skip-rows  ",
+          row_.line, ", and name the columns with --columns");
     }
     if (cause.empty()) return status;
     return absl::InvalidArgumentError(absl::StrCat(status.message(), " (", cause, ")"));
