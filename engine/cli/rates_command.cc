@@ -35,7 +35,7 @@ class Rates : public Command {
     if (!(std::ofstream(plot_) << rates::Svg(panels) << std::flush)) return CannotWrite();
     if (json_) std::cout << rates::Json(panels);
     if (!violations.empty()) return absl::InternalError(absl::StrJoin(violations, "; "));
-    if (!json_) std::cout << "No measured value is above its bound. Plots: " << plot_ << "\n";
+    if (!json_) std::cout << "No measured risk is above its bound. Plots: " << plot_ << "\n";
     return absl::OkStatus();
   }
 

@@ -77,7 +77,7 @@ Panel MetaBernstein(const Options& options) {
       "2 experts, exact sums, the worst of %d environments and 41 priors", environments);
   panel.note =
       "Theorem 3's proof needs alpha n >= 1 / (2C), which its statement omits. Below that, the\n"
-      "ratio grows as 1 / (alpha n) and passes 8eC: the column without a bound shows it.";
+      "ratio grows as alpha falls, and passes 8eC: the column without a bound shows it.";
   panel.x_name = "n";
   panel.y_name = "second moment over mean";
   panel.x = {1, 2, 4, 8, 16, 32};
