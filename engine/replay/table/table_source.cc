@@ -214,7 +214,7 @@ class TableSource final : public FileSource {
     if (!first && IsNamedAsTotal(cells.front())) cause = "it looks like a row of totals: delete it";
     if (first && !json_lines_ && std::none_of(cells.begin(), cells.end(), LooksNumeric)) {
       cause = absl::StrCat(
-          "it looks like a title, or a row of units or names: pass over it with --skip-rows  ",
+          "it looks like a title, or a row of units or names: pass over it with --skip-rows ",
           row_.line, ", and name the columns with --columns");
     }
     if (cause.empty()) return status;
