@@ -40,6 +40,12 @@ double TiltedMode(const Likelihood& likelihood, double label, double power, cons
 
 }  // namespace
 
+std::array<double, 2> HigherCumulants(double m1, double m2, double m3, double m4) {
+  const double square = m1 * m1;
+  return {m3 - 3 * m1 * m2 + 2 * m1 * square,
+          m4 - 4 * m1 * m3 - 3 * m2 * m2 + 12 * square * m2 - 6 * square * square};
+}
+
 // The trapezoid rule on s = mode + (step / kStretch) sinh(kStretch j). The nodes
 // resolve the likelihood's bend near the mode, and spread out so that even a very
 // wide Gaussian tail takes few of them.
@@ -61,6 +67,8 @@ Tilt Likelihood::Integrate(double label, double power, const Moments& score) con
   Moments offset;  // Of s - mode, as sums at first.
   Moments slope;   // Of the log-likelihood's slope, about its value at the mode.
   double curvature = 0;
+  double cubes = 0;
+  double quartics = 0;
   for (const double side : {1.0, -1.0}) {
     const double ratio = std::exp(side * kStretch);
     double growth = side > 0 ? 1 : ratio;
@@ -76,11 +84,15 @@ Tilt Likelihood::Integrate(double label, double power, const Moments& score) con
       mass += weight;
       offset.mean += weight * u;
       offset.variance += weight * u * u;
+      cubes += weight * u * u * u;
+      quartics += weight * u * u * u * u;
       slope.mean += weight * change;
       slope.variance += weight * change * change;
       curvature += weight * power * local.curvature;
     }
   }
+  const auto [third, fourth] =
+      HigherCumulants(offset.mean / mass, offset.variance / mass, cubes / mass, quartics / mass);
   for (Moments* sums : {&offset, &slope}) {
     sums->mean /= mass;
     sums->variance = sums->variance / mass - sums->mean * sums->mean;
@@ -90,6 +102,9 @@ Tilt Likelihood::Integrate(double label, double power, const Moments& score) con
   tilt.log_z = power * top.value + constant - 0.5 * gap * gap * precision +
                std::log(mass * std::sqrt(precision / (2 * std::numbers::pi)));
   tilt.shrinkage = std::clamp(offset.variance * precision, 1e-100, 1.0);
+  const double cubed = offset.variance * offset.variance * offset.variance;
+  tilt.third = third / cubed;
+  tilt.fourth = fourth / (cubed * offset.variance);
   // Moments lose digits when the row says little, and derivatives when it says much.
   const bool informative = tilt.shrinkage < 0.9;
   tilt.slope = informative ? (gap + offset.mean) * precision : power * top.slope + slope.mean;

@@ -1,6 +1,8 @@
 #ifndef PRIORSTREAM_GIBBS_LIKELIHOOD_H_
 #define PRIORSTREAM_GIBBS_LIKELIHOOD_H_
 
+#include <array>
+
 namespace priorstream::gibbs {
 
 // A distribution's first two moments.
@@ -17,6 +19,10 @@ struct Tilt {
   double curvature = 0;
   // The tilted variance over v. It is 1 - v curvature, without the cancellation.
   double shrinkage = 1;
+  // The tilted distribution's third and fourth cumulants, over those powers of
+  // its variance: what a Gaussian site misses.
+  double third = 0;
+  double fourth = 0;
 };
 
 // A log-concave p(label | score), for expectation propagation.
@@ -49,6 +55,9 @@ class Likelihood {
   // By quadrature about the tilted distribution's mode.
   virtual Tilt Integrate(double label, double power, const Moments& score) const;
 };
+
+// The third and fourth cumulants, from the first four moments about 0.
+std::array<double, 2> HigherCumulants(double m1, double m2, double m3, double m4);
 
 const Likelihood& Logistic();
 const Likelihood& Poisson();

@@ -40,7 +40,7 @@ class LogisticLikelihood final : public Likelihood {
   Moments Label(const Moments& score) const override {
     // The rarer label's probability is the one with all its digits.
     const double rarer = score.mean > 0 ? 0 : 1;
-    const double p = IsOrdinary(1, score) ? Sum(-std::abs(score.mean), score.variance)[0]
+    const double p = IsOrdinary(1, score) ? Sum<1>(-std::abs(score.mean), score.variance)[0]
                                           : std::exp(Integrate(rarer, 1, score).log_z);
     return {rarer == 1 ? p : 1 - p, p * (1 - p)};
   }
@@ -56,10 +56,16 @@ class LogisticLikelihood final : public Likelihood {
   Tilt Integrate(double label, double power, const Moments& score) const override {
     if (!IsOrdinary(power, score)) return Likelihood::Integrate(label, power, score);
     const double sign = 2 * label - 1;
-    const auto [z, first, second] = Sum(sign * score.mean, score.variance);
-    const double miss = first / z;
-    const double curvature = miss - 2 * second / z + miss * miss;
-    return {std::log(z), sign * miss, curvature, 1 - score.variance * curvature};
+    auto [z, q1, q2, q3, q4] = Sum<5>(sign * score.mean, score.variance);
+    for (double* q : {&q1, &q2, &q3, &q4}) *q *= 1 / z;
+    // Each derivative of p is p times a polynomial in q.
+    const double curvature = q1 - 2 * q2 + q1 * q1;
+    const auto [third, fourth] =
+        HigherCumulants(q1, 2 * q2 - q1, 6 * (q3 - q2) + q1, 24 * q4 - 36 * q3 + 14 * q2 - q1);
+    const double shrinkage = 1 - score.variance * curvature;
+    const double scale = 1 / (shrinkage * shrinkage * shrinkage * shrinkage);
+    return {std::log(z),   sign * q1, curvature, shrinkage, sign * third * shrinkage * scale,
+            fourth * scale};
   }
 
  private:
@@ -67,23 +73,25 @@ class LogisticLikelihood final : public Likelihood {
     return power == 1 && score.variance <= 4 && std::abs(score.mean) < 100;
   }
 
-  // E p, E pq and E pq^2, for p = 1 - q the logistic function of N(margin, variance).
+  // E p q^k for k < N, for p = 1 - q the logistic function of N(margin, variance).
   // The odds at the nodes are a geometric series, so two exponentials give them all.
-  static std::array<double, 3> Sum(double margin, double variance) {
+  template <int N>
+  static std::array<double, N> Sum(double margin, double variance) {
     using Pair = double __attribute__((vector_size(16)));
     const double sd = std::sqrt(variance);
     const double ratio = std::exp(-sd * kLogisticStep);
     Pair odds = std::exp(-margin - sd * kFirstNode) * Pair{1, ratio};
-    std::array<Pair, 3> sums{};
+    std::array<Pair, N> sums{};
     for (int j = 0; j < kLogisticNodes; j += 2, odds *= ratio * ratio) {
       const Pair p = 1 / (1 + odds);
       const Pair q = odds * p;
-      const Pair mass = Pair{kNodeWeights[j], kNodeWeights[j + 1]} * p;
-      sums[0] += mass;
-      sums[1] += mass * q;
-      sums[2] += mass * q * q;
+      Pair term = Pair{kNodeWeights[j], kNodeWeights[j + 1]} * p;
+#pragma GCC unroll 5
+      for (int k = 0; k < N; ++k, term *= q) sums[k] += term;
     }
-    return {sums[0][0] + sums[0][1], sums[1][0] + sums[1][1], sums[2][0] + sums[2][1]};
+    std::array<double, N> totals{};
+    for (int k = 0; k < N; ++k) totals[k] = sums[k][0] + sums[k][1];
+    return totals;
   }
 };
 

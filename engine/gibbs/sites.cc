@@ -15,7 +15,8 @@ Site MatchSite(const Likelihood& likelihood, double label, double power, const M
   const double precision = std::max(tilt.curvature / tilt.shrinkage, floor);
   const double widening = 1 + precision * cavity.variance;
   const double gap = tilt.slope * widening / precision;
-  return {precision, cavity.mean + gap, tilt.log_z + 0.5 * (std::log(widening) + gap * tilt.slope)};
+  return {precision, cavity.mean + gap, tilt.log_z + 0.5 * (std::log(widening) + gap * tilt.slope),
+          tilt.third, tilt.fourth};
 }
 
 void SiteWindow::Clear() {
@@ -88,9 +89,9 @@ void Propagation::Start(const Likelihood& likelihood, const FactoredPrior& prior
   solver.Solve(prior, prior.collapsed(), rows);
 
   stride_ = Pad(n);
-  double* covariance = Scratch(state_, (stride_ + 2) * stride_);
+  double* covariance = Scratch(state_, (stride_ + 4) * stride_);
   double* means = covariance + stride_ * stride_;
-  std::fill_n(covariance, (stride_ + 2) * stride_, 0.0);
+  std::fill_n(covariance, (stride_ + 4) * stride_, 0.0);
   for (Index i = 0; i < n; ++i) {
     means[i] = solver.Mean(first + i) + window.entry(i)[SiteWindow::kOffset];
     for (Index j = i; j < n; ++j) {
@@ -122,6 +123,7 @@ void Propagation::Absorb(Index i, double precision, double pull) {
 
 double Propagation::Sweep(Index begin, Index end) {
   const double* means = state_.data() + stride_ * stride_;
+  double* thirds = state_.data() + (stride_ + 2) * stride_;
   double largest = 0;
   for (Index i = begin; i < end; ++i) {
     double* fields = window_->entry(i);
@@ -138,6 +140,8 @@ double Propagation::Sweep(Index begin, Index end) {
     fields[SiteWindow::kPrecision] = site.precision;
     fields[SiteWindow::kLocation] = site.location;
     fields[SiteWindow::kLogScale] = site.log_scale;
+    thirds[i] = site.third;
+    thirds[stride_ + i] = site.fourth;
     const double pull = site.precision * (site.location - means[i]) - old_pull;
     largest = std::max({largest, std::abs(pull) * std::sqrt(variance),
                         std::abs(site.precision - precision) * variance});
@@ -146,11 +150,33 @@ double Propagation::Sweep(Index begin, Index end) {
   return largest;
 }
 
-void Propagation::Converge(Index end) {
+void Propagation::Converge() {
   constexpr int kMostSweeps = 8;
   // A sweep leaves an error several times smaller than its largest change.
-  constexpr double kSettled = 0.15;
-  for (int sweep = 0; sweep < kMostSweeps && Sweep(0, end) > kSettled; ++sweep) {
+  constexpr double kSettled = 0.3;
+  for (int sweep = 0; sweep < kMostSweeps && Sweep(0, window_->size()) > kSettled; ++sweep) {
+  }
+  Correct();
+}
+
+// The log-partition's leading error: where two correlated scores are both skewed,
+// the product of their sites misses mass. This is the pairwise term of the
+// Edgeworth expansion of the tilted distributions. It changes no prediction.
+void Propagation::Correct() {
+  const double* thirds = state_.data() + (stride_ + 2) * stride_;
+  const double* fourths = thirds + stride_;
+  const Index n = window_->size();
+  for (Index i = 0; i < n; ++i) {
+    double cubic = 0;
+    double quartic = 0;
+    for (Index j = i + 1; j < n; ++j) {
+      const double c = state_[i * stride_ + j];
+      cubic += thirds[j] * c * c * c;
+      quartic += fourths[j] * c * c * c * c;
+    }
+    const double term = thirds[i] * cubic / 6 + fourths[i] * quartic / 24;
+    // A term that is not small is outside the expansion's reach.
+    if (std::abs(term) < 1) window_->entry(i)[SiteWindow::kLogScale] += term;
   }
 }
 

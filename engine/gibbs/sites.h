@@ -18,6 +18,9 @@ struct Site {
   double precision = 0;
   double location = 0;
   double log_scale = 0;
+  // As in `Tilt`.
+  double third = 0;
+  double fourth = 0;
 };
 
 // The site whose product with `cavity` has the mass, mean and variance of the
@@ -84,16 +87,17 @@ class Propagation {
   // this is a filter: no site depends on a later row.
   double Sweep(Index begin, Index end);
 
-  // Sweeps rows [0, end) until they settle.
-  void Converge(Index end);
+  // Sweeps all rows until they settle, and corrects their scales.
+  void Converge();
 
  private:
+  void Correct();
   void Absorb(Index i, double precision, double pull);
 
   const Likelihood* likelihood_ = nullptr;
   SiteWindow* window_ = nullptr;
   Index stride_ = 0;
-  // The scores' covariance, their means, and a row of scratch.
+  // The scores' covariance, their means, a row of scratch, and each site's `third` and `fourth`.
   Buffer state_;
 };
 

@@ -11,6 +11,8 @@ namespace priorstream::meta {
 namespace {
 
 constexpr int kMostSteps = 12;
+// The first move only fits the base to the sample, as its rivals will be.
+constexpr int kPolish = -1;
 
 // Two halves with the component's mean and covariance between them, apart along
 // the direction in which tasks' data resolve the most spread.
@@ -65,10 +67,19 @@ double EvidenceOf(const Estimate& estimate, const gibbs::Units& units, const Cac
   return LogEvidence({units, estimate.Average()}, sample);
 }
 
-// What BIC charges for one more component.
-double ComponentCost(const Estimate& estimate) {
+double ComponentParameters(const Estimate& estimate) {
   const double b = estimate.breadth;
-  return 0.5 * (1 + b + b * (b + 1) / 2) * std::log(std::max(estimate.tasks(), 8.0));
+  return 1 + b + b * (b + 1) / 2;
+}
+
+// What one more component must gain on the sample: its share of what BIC asks of
+// all `tasks`, but safely more than chance gives, which is under a nat a parameter.
+double ComponentCost(const Estimate& estimate, double tasks) {
+  const double sampled = std::max(estimate.tasks(), 8.0);
+  const double all = std::max(tasks, sampled);
+  const double parameters = ComponentParameters(estimate);
+  return std::max(0.5 * parameters * std::log(all) * sampled / all,
+                  2 * parameters + std::log(sampled));
 }
 
 }  // namespace
@@ -76,9 +87,11 @@ double ComponentCost(const Estimate& estimate) {
 void ComponentSearch::Begin(const GaussianFamily& incumbent, double tasks) {
   while (due_ <= tasks) due_ *= due_ < 8192 ? 2 : 4;
   base_ = incumbent.estimate();
+  tasks_ = base_->tasks();
   while (wanted_ > 0 && base_->components.size() > 1) base_ = MergeNearest(*base_);
   best_.reset();
-  move_ = accepted_ = 0;
+  accepted_ = 0;
+  move_ = base_->components.size() > 1 ? kPolish : 0;
   BeginMove();
 }
 
@@ -90,8 +103,10 @@ int ComponentSearch::Moves() const {
 
 void ComponentSearch::BeginMove() {
   const int components = static_cast<int>(base_->components.size());
-  if (components == kMostComponents) move_ = components;
-  trial_ = move_ < components ? Split(*base_, move_) : MergeNearest(*base_);
+  if (components == kMostComponents && move_ != kPolish) move_ = components;
+  trial_ = move_ == kPolish     ? *base_
+           : move_ < components ? Split(*base_, move_)
+                                : MergeNearest(*base_);
   steps_ = 0;
 }
 
@@ -107,7 +122,7 @@ void ComponentSearch::Slice(const GaussianFamily& incumbent, const Caches& sampl
   double gain = sums.AddAll(prior, sample) - EvidenceOf(*base_, units, sample);
   trial_ = FisherStep(*trial_, incumbent.freedom(), {prior, sums, sample, 0});
   const bool split = trial_->components.size() > base_->components.size();
-  gain += (split ? -1 : 1) * ComponentCost(*trial_);
+  if (move_ != kPolish) gain += (split ? -1 : 1) * ComponentCost(*trial_, tasks_);
 
   const double progress = gain - last_gain_;
   last_gain_ = gain;
@@ -118,7 +133,15 @@ void ComponentSearch::Slice(const GaussianFamily& incumbent, const Caches& sampl
 }
 
 void ComponentSearch::EndMove(const GaussianFamily& incumbent, const Caches& sample) {
-  if ((wanted_ > 0 || last_gain_ > 0) && (!best_ || last_gain_ > best_gain_)) {
+  if (move_ == kPolish) {
+    // Steps in the stream are slow to mend an early, poor assignment of tasks. But
+    // taking the sample's fit gives up what the tasks outside it have taught.
+    const double unsampled = 1 - trial_->tasks() / std::max(tasks_, trial_->tasks());
+    const double parameters =
+        static_cast<double>(base_->components.size()) * ComponentParameters(*base_);
+    if (last_gain_ > 2 + unsampled * parameters) ++accepted_;
+    base_ = trial_;
+  } else if ((wanted_ > 0 || last_gain_ > 0) && (!best_ || last_gain_ > best_gain_)) {
     best_ = trial_;
     best_gain_ = last_gain_;
   }
@@ -140,7 +163,7 @@ void ComponentSearch::EndMove(const GaussianFamily& incumbent, const Caches& sam
                         : std::ssize(incumbent.estimate().components) != wanted_ ||
                               EvidenceOf(*base_, incumbent.units(), sample) >
                                   EvidenceOf(incumbent.estimate(), incumbent.units(), sample) +
-                                      wanted_ * ComponentCost(*base_) / 3;
+                                      wanted_ * ComponentParameters(*base_);
   if (wins) found_ = base_;
   base_.reset();
   trial_.reset();
@@ -152,6 +175,7 @@ std::optional<Estimate> ComponentSearch::TakeResult() {
 
 void ComponentSearch::Save(state::Search& stored) const {
   stored.set_due(due_);
+  stored.set_tasks(tasks_);
   if (base_) *stored.mutable_base() = Stored(*base_);
   if (trial_) *stored.mutable_trial() = Stored(*trial_);
   if (best_) *stored.mutable_best() = Stored(*best_);
@@ -165,6 +189,7 @@ void ComponentSearch::Save(state::Search& stored) const {
 
 void ComponentSearch::Load(const state::Search& stored) {
   due_ = stored.due();
+  tasks_ = stored.tasks();
   if (stored.has_base()) base_ = Restored(stored.base());
   if (stored.has_trial()) trial_ = Restored(stored.trial());
   if (stored.has_best()) best_ = Restored(stored.best());

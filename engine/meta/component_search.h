@@ -17,7 +17,7 @@ class Search;
 //
 // A round tries each move from its base: split a component along its widest
 // direction, or merge the nearest two. Each trial takes a few Fisher steps. The
-// best move that pays for its parameters, by BIC, becomes the base, until none
+// best move that pays for its parameters becomes the base, until none
 // does. When the number of components is given, the round builds that many from
 // one, and the result must beat the incumbent.
 //
@@ -51,11 +51,13 @@ class ComponentSearch {
 
   int wanted_;
   double due_ = 32;
+  // Those behind the incumbent, when the round began.
+  double tasks_ = 0;
   std::optional<Estimate> base_;
   std::optional<Estimate> trial_;
   std::optional<Estimate> best_;
   std::optional<Estimate> found_;
-  // Log evidence over the base's, less the BIC penalty.
+  // Log evidence over the base's, less the cost of the components.
   double best_gain_ = 0;
   double last_gain_ = 0;
   int move_ = 0;

@@ -5,75 +5,107 @@
 #include <vector>
 
 #include "learn/linear/state.pb.h"
+#include "meta/stored.h"
 
 namespace priorstream::learn::linear {
+namespace {
+
+constexpr double kLeastVariance = 1e-4;
+constexpr double kMostVariance = 1e4;
+
+}  // namespace
 
 Items::Items(const v1::ItemOptions& options)
     : effects_(!options.no_effects()),
       mood_(!options.no_mood()),
-      persistence_(std::exp(-1 / parameters_[kMoodLife])) {}
+      persistence_(std::exp(-1 / mood_life_)) {}
 
 gibbs::Moments Items::Effect(std::uint64_t item) const {
   if (!effects_) return {};
   const auto it = table_.find(item);
   const Messages messages = it == table_.end() ? Messages{} : it->second;
-  const double variance = 1 / (messages.precision + 1 / parameters_[kEffectVariance]);
+  const double variance = 1 / (messages.precision + 1 / effect_variance_);
   return {variance * messages.pull, variance};
 }
 
 void Items::Learn(const ItemNews& news) {
-  const gibbs::Moments effect = Effect(news.item);
-  // Derivatives of the row's predicted mean, and of its variance in the first parameter.
-  const double shrinkage = effect.variance / parameters_[kEffectVariance];
-  const Vector3 mean_slope(effect.mean * shrinkage / parameters_[kEffectVariance],
-                           news.mood_variance_slope,
-                           news.mood_persistence_slope * persistence_ / parameters_[kMoodLife]);
-  const double variance_slope = shrinkage * shrinkage / news.variance;
-  const double precision = 1 / (news.variance * news.noise);
-  Vector3 score = news.innovation * precision * mean_slope;
-  Eigen::Matrix3d information = precision * mean_slope * mean_slope.transpose();
-  score[0] += 0.5 * variance_slope * (news.innovation * news.innovation * precision - 1);
-  information(0, 0) += 0.5 * variance_slope * variance_slope;
-  if (score.allFinite() && information.allFinite()) {
-    score_ += score;
-    information_ += information;
+  // Of the predicted mean, in the mood's variance and in the log of its life.
+  const Eigen::Vector2d slope(news.mood_variance_slope,
+                              news.mood_persistence_slope * persistence_ / mood_life_);
+  const Eigen::Vector2d weighted = slope / (news.variance * news.noise);
+  if (std::isfinite(weighted.dot(slope) * news.innovation)) {
+    mood_score_ += news.innovation * weighted;
+    mood_information_ += weighted.lazyProduct(slope.transpose());
   }
   if (!effects_) return;
-  const double message = 1 / std::max(news.variance - effect.variance, 1e-12 * news.variance);
+  const gibbs::Moments effect = Effect(news.item);
+  const double precision = 1 / std::max(news.variance - effect.variance, 1e-12 * news.variance);
   Messages& messages = table_[news.item];
-  messages.precision += message;
-  messages.pull += message * (news.innovation + effect.mean);
+  Classify(messages, -1);
+  messages.precision += precision;
+  messages.pull += precision * (news.innovation + effect.mean);
+  Classify(messages, 1);
 }
 
-void Items::Step() {
-  // The variances step on their own scale, so that they can leave 0 again, and
-  // the life on its log. The ridge is a prior spread of about 0.3, 0.2 and 1.
-  const Vector3 ridge(10, 25, 1);
-  const gibbs::Vector step =
-      gibbs::Solve(information_ + Eigen::Matrix3d(ridge.asDiagonal()), score_);
-  const Vector3 moved(parameters_[0] + step[0], parameters_[1] + step[1],
-                      parameters_[kMoodLife] * std::exp(std::min(step[kMoodLife], 1.0)));
-  if (moved.allFinite()) {
-    const Vector3 low = (parameters_ / 1.5).cwiseMax(Vector3(1e-4, 1e-4, 1));
-    const Vector3 high = (parameters_ * 1.5 + Vector3(0.01, 0.01, 0)).cwiseMin(1e4);
-    parameters_ = moved.cwiseMax(low).cwiseMin(high);
-    persistence_ = std::exp(-1 / parameters_[kMoodLife]);
+// Each class spans a factor of 2 in precision. Below the first, an item says nothing.
+void Items::Classify(const Messages& messages, double sign) {
+  constexpr int kLeastExponent = -8;
+  if (!(messages.precision >= std::ldexp(1, kLeastExponent))) return;
+  auto sums = classes_.col(std::min(std::ilogb(messages.precision) - kLeastExponent, kClasses - 1));
+  const double mean = messages.pull / messages.precision;
+  sums += sign * Eigen::Vector3d(1, 1 / messages.precision, mean * mean);
+  if (sums[0] == 0) sums.setZero();
+}
+
+void Items::Step(double noise) {
+  if (effects_) StepEffects(noise);
+  if (mood_) StepMood();
+}
+
+// Fisher scoring: a mean of each item's excess over its message's variance, with
+// the weight 1 / (total variance)^2. Two imagined items hold it near its start.
+void Items::StepEffects(double noise) {
+  for (int step = 0; step < 5; ++step) {
+    double excess = 2 * 0.2;
+    double total = 2;
+    for (const auto& sums : classes_.colwise()) {
+      if (sums[0] == 0) continue;
+      const double weight = std::pow(effect_variance_ + sums[1] / sums[0], -2);
+      excess += weight * (sums[2] / noise - sums[1]);
+      total += weight * sums[0];
+    }
+    if (!std::isfinite(excess / total)) return;
+    effect_variance_ = std::clamp(excess / total, kLeastVariance, kMostVariance);
   }
-  score_.setZero();
+}
+
+// The variance steps on its own scale, so that it can leave 0 again, and the life
+// on its log. The ridge is a prior spread of about 0.2 and 1.
+void Items::StepMood() {
+  gibbs::Matrix information = mood_information_;
+  information.diagonal() += Eigen::Vector2d(25, 1);
+  const gibbs::Vector step = gibbs::Solve(information, mood_score_);
+  if (step.allFinite()) {
+    const double moved = std::clamp(step[0], -mood_variance_ / 3, mood_variance_ / 2 + 0.01);
+    mood_variance_ = std::clamp(mood_variance_ + moved, kLeastVariance, kMostVariance);
+    mood_life_ = std::clamp(mood_life_ * std::exp(std::clamp(step[1], -0.4, 0.4)), 1.0, 1e4);
+    persistence_ = std::exp(-1 / mood_life_);
+  }
+  mood_score_.setZero();
   // The slopes leave out how the task's level makes up for a change, so the
   // information is too high, and with all of it the steps would stall.
-  information_ *= 0.8;
+  mood_information_ *= 0.8;
 }
 
 void Items::Describe(double noise, v1::Candidate& candidate) const {
   auto& parameters = *candidate.mutable_parameters();
   if (effects_) {
     parameters["items"] = static_cast<double>(size());
-    parameters["item_variance"] = noise * parameters_[kEffectVariance];
+    parameters["item_variance"] = noise * effect_variance_;
   }
   if (mood_) {
-    parameters["mood_variance"] = noise * mood_variance();
-    parameters["mood_life_rows"] = parameters_[kMoodLife];
+    parameters["mood_variance"] = noise * mood_variance_;
+    parameters["mood_life_rows"] = mood_life_;
   }
 }
 
@@ -85,26 +117,30 @@ void Items::Save(state::Items& stored) const {
     stored.add_precisions(messages.precision);
     stored.add_pulls(messages.pull);
   }
-  stored.mutable_parameters()->Assign(parameters_.begin(), parameters_.end());
-  stored.mutable_score()->Assign(score_.begin(), score_.end());
-  stored.mutable_information()->Assign(information_.data(),
-                                       information_.data() + information_.size());
+  stored.set_effect_variance(effect_variance_);
+  *stored.mutable_classes() = meta::Stored(classes_);
+  stored.set_mood_variance(mood_variance_);
+  stored.set_mood_life(mood_life_);
+  *stored.mutable_mood_score() = meta::Stored(mood_score_);
+  *stored.mutable_mood_information() = meta::Stored(mood_information_);
 }
 
 bool Items::Load(const state::Items& stored) {
   const int count = stored.hashes_size();
   if (stored.precisions_size() != count || stored.pulls_size() != count ||
-      stored.parameters_size() != kParameters || stored.score_size() != kParameters ||
-      stored.information_size() != information_.size()) {
+      stored.classes().values_size() != classes_.size()) {
     return false;
   }
   table_.reserve(count);
   for (int i = 0; i < count; ++i)
     table_[stored.hashes(i)] = {stored.precisions(i), stored.pulls(i)};
-  parameters_ = Vector3::Map(stored.parameters().data());
-  persistence_ = std::exp(-1 / parameters_[kMoodLife]);
-  score_ = Vector3::Map(stored.score().data());
-  information_ = Eigen::Matrix3d::Map(stored.information().data());
+  effect_variance_ = stored.effect_variance();
+  classes_ = meta::Restored(stored.classes());
+  mood_variance_ = stored.mood_variance();
+  mood_life_ = stored.mood_life();
+  persistence_ = std::exp(-1 / mood_life_);
+  mood_score_ = meta::Restored(stored.mood_score());
+  mood_information_ = meta::Restored(stored.mood_information());
   return true;
 }
 

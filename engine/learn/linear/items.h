@@ -14,11 +14,10 @@ namespace state {
 class Items;
 }
 
-// What one learned row says of its item and of the item terms' parameters.
-// Variances are relative to the noise.
+// What one learned row says of its item and of the mood's parameters.
 struct ItemNews {
   std::uint64_t item = 0;
-  // The label less its prediction, and that difference's variance.
+  // The label less its prediction, and its variance relative to the noise.
   double innovation = 0;
   double variance = 1;
   double noise = 1;
@@ -29,10 +28,12 @@ struct ItemNews {
 
 // A Gaussian effect for each item, shared by all tasks, and the parameters of the
 // item terms. A row sees its item's effect as an offset with extra noise, and
-// sends it a Gaussian message. Items are known by a 64-bit hash of their id.
+// sends it a Gaussian message. Items are known by a 64-bit hash of their id, and
+// variances are relative to the noise.
 //
-// The effects' variance and the mood's variance and life are learned from the
-// rows' innovations by recursive Gauss-Newton steps, so no rows are kept.
+// No rows are kept. The effects' variance maximises the likelihood of the messages,
+// summed in classes of like precision. The mood's variance and life follow the
+// rows' innovations by recursive Gauss-Newton steps.
 class Items {
  public:
   static constexpr std::size_t kLimit = std::size_t{1} << 25;
@@ -43,14 +44,14 @@ class Items {
   std::size_t size() const { return table_.size(); }
   bool Knows(std::uint64_t item) const { return table_.contains(item); }
 
-  // The posterior of the item's effect; its variance is relative to the noise.
+  // The posterior of the item's effect.
   gibbs::Moments Effect(std::uint64_t item) const;
-  double mood_variance() const { return parameters_[kMoodVariance]; }
+  double mood_variance() const { return mood_variance_; }
   double mood_persistence() const { return persistence_; }
 
   void Learn(const ItemNews& news);
   // Moves the parameters by the rows since the last step.
-  void Step();
+  void Step(double noise);
 
   void Describe(double noise, v1::Candidate& candidate) const;
   void Save(state::Items& stored) const;
@@ -63,17 +64,24 @@ class Items {
     double precision = 0;
     double pull = 0;
   };
-  enum Parameter { kEffectVariance, kMoodVariance, kMoodLife, kParameters };
-  using Vector3 = Eigen::Matrix<double, kParameters, 1>;
+  static constexpr int kClasses = 48;
+
+  void Classify(const Messages& messages, double sign);
+  void StepEffects(double noise);
+  void StepMood();
 
   bool effects_;
   bool mood_;
   absl::flat_hash_map<std::uint64_t, Messages> table_;
-  // The life is the number of rows over which a mood falls to 1/e.
-  Vector3 parameters_{0.2, 0.1, 10};
+  double effect_variance_ = 0.2;
+  // By class: the items, and the sums of their messages' variance and squared mean.
+  gibbs::Matrix classes_ = gibbs::Matrix::Zero(3, kClasses);
+  double mood_variance_ = 0.1;
+  // The number of rows over which a mood falls to 1/e.
+  double mood_life_ = 10;
   double persistence_;
-  Vector3 score_ = Vector3::Zero();
-  Eigen::Matrix3d information_ = Eigen::Matrix3d::Zero();
+  gibbs::Vector mood_score_ = gibbs::Vector::Zero(2);
+  gibbs::Matrix mood_information_ = gibbs::Matrix::Zero(2, 2);
 };
 
 }  // namespace priorstream::learn::linear

@@ -25,6 +25,9 @@ struct Model {
   meta::Ensemble ensemble;
   // Of the candidates that learn.
   gibbs::Units units;
+  // In warm-up, a score's variance above this means that the row lies far outside
+  // the rows that the units came from.
+  double wild_variance = HUGE_VAL;
 
   static absl::StatusOr<Model> Create(const v1::ModelOptions& options);
 

@@ -1,7 +1,5 @@
 #include "learn/linear/sample.h"
 
-#include <iterator>
-
 #include "learn/linear/state.pb.h"
 
 namespace priorstream::learn::linear {
@@ -11,11 +9,17 @@ void Sample::Offer(std::uint64_t hash, const TaskRecord& record, std::size_t cap
     complete_ = false;
     return;
   }
-  tasks_[hash] = record;
+  TaskRecord& copy = tasks_[hash];
+  numbers_ += record.size() - copy.size();
+  copy = record;
   while (tasks_.size() > capacity) {
-    tasks_.erase(std::prev(tasks_.end()));
+    Remove(tasks_.rbegin()->first);
     complete_ = false;
   }
+}
+
+void Sample::Remove(std::uint64_t hash) {
+  if (const auto task = tasks_.extract(hash)) numbers_ -= task.mapped().size();
 }
 
 void Sample::Save(state::Sample& stored) const {
@@ -31,13 +35,8 @@ void Sample::Load(const state::Sample& stored) {
   complete_ = stored.complete();
   for (const state::Sample::Task& task : stored.tasks()) {
     tasks_[task.hash()].assign(task.record().begin(), task.record().end());
+    numbers_ += task.record_size();
   }
-}
-
-std::size_t Sample::MemoryBytes() const {
-  std::size_t bytes = 0;
-  for (const auto& [hash, record] : tasks_) bytes += 80 + record.size() * sizeof(double);
-  return bytes;
 }
 
 }  // namespace priorstream::learn::linear

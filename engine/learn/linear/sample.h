@@ -23,14 +23,15 @@ class Sample {
 
   // Adds or updates the task, if it belongs among the first `capacity`.
   void Offer(std::uint64_t hash, const TaskRecord& record, std::size_t capacity);
-  void Remove(std::uint64_t hash) { tasks_.erase(hash); }
+  void Remove(std::uint64_t hash);
 
   void Save(state::Sample& stored) const;
   void Load(const state::Sample& stored);
-  std::size_t MemoryBytes() const;
+  std::size_t MemoryBytes() const { return 80 * tasks_.size() + sizeof(double) * numbers_; }
 
  private:
   std::map<std::uint64_t, TaskRecord> tasks_;
+  std::size_t numbers_ = 0;
   bool complete_ = true;
 };
 

@@ -18,6 +18,7 @@ class Schedule;
 class Schedule {
  public:
   std::uint64_t rows() const { return rows_; }
+  std::uint64_t version_rows() const { return version_rows_; }
   // The latest event time so far.
   double clock() const { return clock_; }
 

@@ -73,6 +73,13 @@ gibbs::Moments ScoreOf(const gibbs::Solver& solver, Index row, const RowTerms& t
               noise * (terms.item_variance + terms.mood_variance)};
 }
 
+// A row far outside all earlier ones shows that its feature's spread was taken too
+// small, and so its slope too large. In the right units the effect would be shrunk
+// by about the excess variance, so that is done here, until the next version.
+void Temper(double center, double wild_variance, gibbs::Moments& score) {
+  score.mean = center + (score.mean - center) * wild_variance / score.variance;
+}
+
 void BeginChunk(const Model& model, Chunk& chunk) {
   chunk.size = 0;
   chunk.weights.clear();
@@ -102,7 +109,7 @@ void TaskSolver::Refresh(const Model& model, Task& task) {
   if (IsStale(model, task)) {
     propagation_.Start(*model.likelihood, model.reference(), task.cache, model.features.columns(),
                        task.window);
-    propagation_.Converge(task.window.size());
+    propagation_.Converge();
   }
   task.epoch = model.ensemble.epoch();
 }
@@ -179,7 +186,7 @@ void TaskSolver::Learn(const Model& model, const RowRange& range, const Scoring*
 
   task.rows += range.size();
   if (sites) {
-    if (task.window.size() > 1) propagation_.Converge(task.window.size());
+    if (task.window.size() > 1) propagation_.Converge();
     task.window.Spill(task.cache);
   } else {
     task.cache.Add(fresh_);
@@ -258,13 +265,16 @@ void TaskSolver::SolveAll(const Model& model, const gibbs::Extent& history, cons
     if (!ensemble.IsUsed(c) && stands_for == 0) continue;
     const gibbs::FactoredPrior& prior = *ensemble.candidates()[c].published;
     solver_.Solve(prior, joined_);
-    if (ensemble.IsUsed(c)) AddForecasts(prior, c, history, competing, chunk);
+    if (ensemble.IsUsed(c)) AddForecasts(model, c, history, competing, chunk);
     if (stands_for > 0) AddScore(*scoring, c, history, joined_.extent(), 1, chunk);
   }
 }
 
-void TaskSolver::AddForecasts(const gibbs::FactoredPrior& prior, Index candidate,
-                              const gibbs::Extent& history, bool competing, Chunk& chunk) const {
+void TaskSolver::AddForecasts(const Model& model, Index candidate, const gibbs::Extent& history,
+                              bool competing, Chunk& chunk) const {
+  const meta::Candidate& source = model.ensemble.candidates()[candidate];
+  const gibbs::FactoredPrior& prior = *source.published;
+  const double wild_variance = source.family->learns() ? model.wild_variance : HUGE_VAL;
   const Index rows = fresh_.rows();
   const bool counted = fresh_.tally().count > 0;
   for (Index k = 0; k < solver_.size(); ++k) {
@@ -276,6 +286,10 @@ void TaskSolver::AddForecasts(const gibbs::FactoredPrior& prior, Index candidate
     forecast.scores.resize(rows);
     for (Index i = 0; i < rows; ++i) {
       forecast.scores[i] = ScoreOf(solver_[k], history.rows + i, terms_[i], forecast.noise);
+      if (forecast.scores[i].variance > wild_variance) {
+        Temper(terms_[i].shift + terms_[i].scale * prior.center()[kTarget], wild_variance,
+               forecast.scores[i]);
+      }
     }
     forecast.gains.clear();
     for (Index i = 0; competing && i < std::ssize(chunk.weights); ++i) {

@@ -102,8 +102,8 @@ class TaskSolver {
                 Chunk& chunk);
   void AddScore(const Scoring& scoring, Index c, const gibbs::Extent& before,
                 const gibbs::Extent& after, double factor, Chunk& chunk) const;
-  void AddForecasts(const gibbs::FactoredPrior& prior, Index candidate,
-                    const gibbs::Extent& history, bool competing, Chunk& chunk) const;
+  void AddForecasts(const Model& model, Index candidate, const gibbs::Extent& history,
+                    bool competing, Chunk& chunk) const;
   void AddScores(const Model& model, const Scoring& scoring, const gibbs::Potential& potential,
                  double factor, Chunk& chunk);
 

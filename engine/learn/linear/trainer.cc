@@ -52,6 +52,9 @@ void Trainer::Survey() {
   deviations_.resize(model_.features.columns());
   sample_capacity_ =
       model_.ensemble.Searches(model_.units) ? meta::ComponentSearch::kSample : kWarmTasks;
+  // One such row would outweigh a quarter of the labels' variation so far.
+  const double rows = std::max(static_cast<double>(schedule_.version_rows()), 16.0);
+  model_.wild_variance = warm_ ? 0.25 * rows * model_.units.LabelVariance() : HUGE_VAL;
   idle_.clear();
   for (Index j = gibbs::kFirstFeature; model_.learns() && j < model_.features.columns(); ++j) {
     if (j >= scale.size() || scale[j] == 0) idle_.push_back(j);
@@ -131,7 +134,7 @@ void Trainer::Publish(Host& host) {
     next = model_.ensemble.Next({units, caches, warm_, schedule_.Keep(model_),
                                  static_cast<double>(tasks_), schedule_.rows() >= kMatureRows});
   });
-  if (model_.items) model_.items->Step();
+  if (model_.items) model_.items->Step(model_.reference().user_noise());
   if (next) Install(*std::move(next), std::move(units), HasNovelty());
 }
 
@@ -139,8 +142,8 @@ void Trainer::Install(meta::Ensemble ensemble, gibbs::Units units, bool novel) {
   model_.ensemble = std::move(ensemble);
   model_.units = std::move(units);
   deviations_.clear();
-  Survey();
   schedule_.Published(model_, novel && schedule_.rows() > kWarmRows);
+  Survey();
   if (!model_.options.family().has_fixed() && !model_.ensemble.frozen()) ++version_;
 }
 
