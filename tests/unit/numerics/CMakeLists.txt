@@ -1,0 +1,1 @@
+priorstream_test(numerics priorstream::meta)
