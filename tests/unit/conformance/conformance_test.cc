@@ -14,6 +14,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "gibbs/random.h"
+#include "priorstream/limits.h"
 #include "unit/conformance/model.h"
 
 namespace priorstream::test {
@@ -284,6 +285,43 @@ TEST_P(Conformance, DegenerateDataGivesFinitePredictions) {
   ExpectFinite(model_.GetPrior().DebugString());
   for (const char* task : {"task 5", "unknown"}) ExpectFinite(Text(model_.Predict(Question(task))));
 }
+
+TEST_P(Conformance, TheLargestValuesAllowedLeaveItFinite) {
+  Train(6);
+  for (int column = 0; column < 3; ++column) {
+    v1::ObserveRequest request = Observation(column);
+    v1::Rows& rows = *request.mutable_rows();
+    if (column == 0) rows.mutable_weights()->Resize(3, limits::kMagnitude);
+    if (column == 1 && !loss().has_experts()) rows.set_features(0, limits::kMagnitude);
+    if (column == 2 && !loss().has_experts())
+      rows.mutable_offsets()->Resize(3, -limits::kMagnitude);
+    // A refusal is as good as a finite answer.
+    if (const auto reply = model_.Observe(request); reply.ok()) ExpectFinite(Text(reply));
+  }
+  Train(12);
+  ExpectFinite(Text(model_.Predict(Question("unknown"))));
+}
+
+class ConformanceOfSquaredLoss : public Conformance {};
+
+TEST_P(ConformanceOfSquaredLoss, ForgettingAndRefitEndAtAFitThatNeverSawTheTask) {
+  Model without(GetParam().options);
+  for (v1::ObserveRequest& request : Stream(600, 400)) {
+    if (request.task() == "task 0") {
+      request.mutable_rows()->set_labels(0, 30);
+    } else {
+      ASSERT_TRUE(without.Observe(request).ok());
+    }
+    ASSERT_TRUE(model_.Observe(request).ok());
+  }
+  model_.Forget("task 0");
+  EXPECT_NEAR(model_.Refit().log_likelihood(), without.Refit().log_likelihood(), 0.1);
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Gaussians, ConformanceOfSquaredLoss,
+    testing::Values(Named{"Full", "features: ['a', 'b'] family { gaussian {} }"},
+                    Named{"Diagonal", "features: ['a', 'b'] family { diagonal {} }"}));
 
 INSTANTIATE_TEST_SUITE_P(All, Conformance, testing::ValuesIn(Configurations()),
                          [](const auto& each) { return each.param.name; });

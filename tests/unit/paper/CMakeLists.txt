@@ -1,1 +1,3 @@
-priorstream_test(paper priorstream::learn priorstream::meta)
+if(TARGET priorstream_rates)
+  priorstream_test(paper priorstream::learn priorstream::meta priorstream::rates)
+endif()

@@ -12,6 +12,7 @@
 #include "gibbs/experts.h"
 #include "gibbs/smc.h"
 #include "meta/subsets.h"
+#include "rates/clipped_world.h"
 
 namespace priorstream {
 namespace {
@@ -180,6 +181,25 @@ TEST(Smc, MatchesAClosedFormInTwelveDimensions) {
     EXPECT_NEAR(smc.Covariance().trace() / kSize, 0.2, 0.02);
   }
   EXPECT_NEAR(bias, 0, 0.15);
+}
+
+// The bounds that `rates` prints rest on these constants.
+TEST(ClippedWorld, HasItsStatedRiskAndConstants) {
+  constexpr int kNodes = 2000;
+  for (int step = -40; step <= 40; ++step) {
+    const double miss = 0.05 * step;
+    double risk = 0;
+    double variance = 0;
+    for (int i = 0; i < kNodes; ++i) {
+      const double noise = (i + 0.5) / kNodes - 0.5;
+      const double excess = std::min(std::pow(noise - miss, 2), 1.0) - noise * noise;
+      risk += excess / kNodes;
+      variance += excess * excess / kNodes;
+    }
+    EXPECT_NEAR(rates::ClippedWorld::ExcessRisk(miss), risk, 1e-6) << miss;
+    EXPECT_LE(variance, risk) << "c = 1 at " << miss;
+    EXPECT_LE(risk, miss * miss + 1e-12) << "L = 1 at " << miss;
+  }
 }
 
 }  // namespace
