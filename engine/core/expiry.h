@@ -20,8 +20,9 @@ std::int64_t NewestTime(const v1::Rows& rows);
 // that order. The whole order is in the database; memory holds its front, and the
 // tasks that changed since the last checkpoint.
 //
-// The database lags, so an entry may be out of date: compare its time with the
-// task's own.
+// The database lags behind the tasks in memory, so an entry for one of those may
+// be out of date: compare its time with the task's own. Any other entry is right,
+// provided that the queue is made anew whenever a checkpoint has been stored.
 class ExpiryQueue {
  public:
   // Each task in the database has a time after `horizon`.

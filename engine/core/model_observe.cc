@@ -151,7 +151,8 @@ absl::Status Model::ExpireTasks(Host& host) {
   for (int count = 1;; ++count) {
     ASSIGN_OR_RETURN(const std::optional<std::string> key, expiry_->Pop(Horizon(newest_)));
     if (!key) return absl::OkStatus();
-    ASSIGN_OR_RETURN(Task * task, PinWarm(IdOfExpiryKey(*key)));
+    Task* task = tasks_.Pin(IdOfExpiryKey(*key));
+    if (task->cold) tasks_.WarmWithoutRecord(*task, TimeOfExpiryKey(*key));
     if (task->newest == TimeOfExpiryKey(*key)) {
       learner_->Expire(task->id);
       Drop(*task);

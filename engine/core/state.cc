@@ -127,12 +127,16 @@ std::size_t State::Run(std::span<const v1::Request> requests, std::span<v1::Repl
       if (!journal_->Commit(ticket, sync).ok()) return begin;
     }
   }
-  // Also for a duplicate: its original may have been cut off before the purge.
-  if (IsPurge(requests[done - 1]) && replies[done - 1].code() == 0) {
+  if (spoiled()) setting_.wake();
+  // Also for a duplicate, whose original may have been cut off before the purge,
+  // and for an unknown model, which may have been the last.
+  const int code = replies[done - 1].code();
+  if (IsPurge(requests[done - 1]) &&
+      (code == 0 || code == static_cast<int>(absl::StatusCode::kNotFound))) {
     if (const absl::Status status = Purge(); !status.ok()) {
-      SetError(absl::UnavailableError(
-                   absl::StrCat("the task is forgotten, but the purge failed (", status.message(),
-                                "); send the request again once the disk is in order")),
+      SetError(absl::UnavailableError(absl::StrCat(
+                   "the purge failed after the request was applied (", status.message(),
+                   "); send the request again once the disk is in order")),
                replies[done - 1]);
     }
   }
@@ -272,6 +276,8 @@ absl::Status State::Backup(const v1::BackupRequest& request, v1::BackupReply& re
     return absl::InvalidArgumentError(absl::StrCat(
         "directory = ", Quote(directory), " is within the data directory; name one outside it"));
   }
+  // A purge would wait for the backup's cursor, and hold up checkpoints meanwhile.
+  const std::lock_guard no_purge(purge_mutex_);
   ASSIGN_OR_RETURN(const auto backup, store::BackupWriter::Create(setting_.tuning.disk, directory));
 
   // The database, and on top of it what a checkpoint would write now. The

@@ -5,7 +5,6 @@
 
 #include "absl/hash/hash.h"
 #include "absl/strings/str_cat.h"
-#include "api/messages.h"
 #include "api/status_macros.h"
 
 namespace priorstream::core {
@@ -124,13 +123,21 @@ absl::Status TaskTable::Fetch(Task& task) const {
   const absl::Status status =
       database_->Get(Key(Table::kTask, model_, task.id),
                      [&](std::string_view value) { return DecodeTask(value, task); });
-  return status.ok() ? status : Unreadable("task " + Quote(task.id), status);
+  return status.ok() ? status : Unreadable("the task", status);
 }
 
 void TaskTable::Warm(Task& task) {
   task.cold = false;
   if (!task.record.empty()) --on_disk_only_;
   Recount(task);
+}
+
+void TaskTable::WarmWithoutRecord(Task& task, std::int64_t newest) {
+  task.cold = false;
+  task.counted = true;
+  task.newest = task.stored_newest = newest;
+  --on_disk_only_;
+  ++in_memory_;
 }
 
 void TaskTable::Unpin(Task& task, bool changed) {

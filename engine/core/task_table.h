@@ -66,6 +66,8 @@ class TaskTable {
   // run meanwhile.
   absl::Status Fetch(Task& task) const;
   void Warm(Task& task);
+  // In place of both, for a cold task that is known to exist and will be dropped.
+  void WarmWithoutRecord(Task& task, std::int64_t newest);
   // The task may be gone afterwards.
   void Unpin(Task& task, bool changed);
 

@@ -96,8 +96,14 @@ absl::StatusOr<std::unique_ptr<Directory>> Directory::Open(Disk disk, const std:
   const std::string format = directory->format_path();
   ASSIGN_OR_RETURN(const bool used, disk.Exists(format));
   if (!used) {
+    ASSIGN_OR_RETURN(const bool half_filled, disk.Exists(directory->filled_marker()));
+    if (half_filled) {
+      return absl::FailedPreconditionError(Named(path) +
+                                           " holds an unfinished restore; run the restore again");
+    }
     if (!create) return absl::NotFoundError(Named(path) + " holds no data: it has no FORMAT file");
-    RETURN_IF_ERROR(directory->SetUp([](Database&) { return absl::OkStatus(); }));
+    RETURN_IF_ERROR(
+        directory->SetUp(directory->empty_marker(), [](Database&) { return absl::OkStatus(); }));
   }
   ASSIGN_OR_RETURN(const std::string line, disk.Read(format));
   RETURN_IF_ERROR(CheckFormatLine(line, "data", format));
@@ -108,15 +114,16 @@ absl::Status Directory::Create(Disk disk, const std::string& path, Filler fill) 
   ASSIGN_OR_RETURN(const auto directory, Lock(disk, path, /*create=*/true));
   ASSIGN_OR_RETURN(const bool used, disk.Exists(directory->format_path()));
   if (used) return absl::AlreadyExistsError(Named(path) + " holds data already; name a new one");
-  return directory->SetUp(fill);
+  return directory->SetUp(directory->filled_marker(), fill);
 }
 
-absl::Status Directory::ClearUnfinishedSetUp(const std::string& marker) const {
-  ASSIGN_OR_RETURN(const bool unfinished, disk_.Exists(marker));
+absl::Status Directory::ClearUnfinishedSetUp() const {
+  ASSIGN_OR_RETURN(const bool was_empty, disk_.Exists(empty_marker()));
+  ASSIGN_OR_RETURN(const bool was_filled, disk_.Exists(filled_marker()));
   for (const std::string& part : {database_path(), journal_path()}) {
     ASSIGN_OR_RETURN(const bool exists, disk_.Exists(part));
     if (!exists) continue;
-    if (!unfinished) {
+    if (!was_empty && !was_filled) {
       return absl::DataLossError(absl::StrCat(Named(path_), " has no FORMAT file, but has ",
                                               absl::CHexEscape(part),
                                               "; name a new directory, or restore from a backup"));
@@ -125,14 +132,13 @@ absl::Status Directory::ClearUnfinishedSetUp(const std::string& marker) const {
     std::filesystem::remove_all(part, error);
     if (error) return Unusable(path_, error);
   }
-  return absl::OkStatus();
+  return was_empty ? disk_.Remove(empty_marker()) : absl::OkStatus();
 }
 
 // FORMAT is written first under another name, which marks the rest as ours to
 // delete, and gets its own name last.
-absl::Status Directory::SetUp(Filler fill) const {
-  const std::string marker = format_path() + ".new";
-  RETURN_IF_ERROR(ClearUnfinishedSetUp(marker));
+absl::Status Directory::SetUp(const std::string& marker, Filler fill) const {
+  RETURN_IF_ERROR(ClearUnfinishedSetUp());
   RETURN_IF_ERROR(disk_.Write(marker, FormatLine("data")));
   RETURN_IF_ERROR(disk_.SyncDirectory(path_));
 

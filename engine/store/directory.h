@@ -35,7 +35,7 @@ class Directory {
   static absl::StatusOr<std::unique_ptr<Directory>> Open(Disk disk, const std::string& path,
                                                          bool create);
   // Sets up a missing or unused directory, with the state that `fill` commits.
-  // Until it has succeeded, the directory counts as unused.
+  // Until it has succeeded, `Open` refuses the directory.
   static absl::Status Create(Disk disk, const std::string& path, Filler fill);
 
   Directory(const Directory&) = delete;
@@ -52,8 +52,11 @@ class Directory {
   static absl::StatusOr<std::unique_ptr<Directory>> Lock(Disk disk, const std::string& path,
                                                          bool create);
   std::string format_path() const { return path_ + "/FORMAT"; }
-  absl::Status SetUp(Filler fill) const;
-  absl::Status ClearUnfinishedSetUp(const std::string& marker) const;
+  // What FORMAT is called until an empty directory, or a filled one, is complete.
+  std::string empty_marker() const { return format_path() + ".new"; }
+  std::string filled_marker() const { return format_path() + ".restoring"; }
+  absl::Status SetUp(const std::string& marker, Filler fill) const;
+  absl::Status ClearUnfinishedSetUp() const;
 
   const Disk disk_;
   const std::string path_;

@@ -144,7 +144,8 @@ TEST_F(DurabilityTest, DeletedModelsAndTheirNumbersAreRecovered) {
     engine = MustOpen(options);
     EXPECT_EQ(engine->ListModels().value().models_size(), 2);
     EXPECT_TRUE(Must(*engine, remove).duplicate());
-    Must(*engine, "forget_task { model: 'a' task: 'none' purge: true }");
+    EXPECT_TRUE(Fails(Send(*engine, "forget_task { model: 'gaussian' task: 'none' purge: true }"),
+                      Code::kNotFound, "does not exist"));
     EXPECT_TRUE(FilesHolding(data_, "task-").empty());
   }
 }

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <thread>
 
+#include "store/backup.h"
 #include "support/engines.h"
 #include "support/faulty_disk.h"
 #include "support/matchers.h"
@@ -122,6 +123,18 @@ TEST_F(FaultTest, SlowPowerCutWhileADirectoryIsSetUpDoesNoHarm) {
     FaultyDisk next(data_);
     EXPECT_EQ(MustOpen(At(data_), Quiet(next.disk()))->Call(workload_.At(1)).code(), 0);
   }
+}
+
+TEST_F(FaultTest, AnUnfinishedRestoreIsNotTakenForAnEmptyDirectory) {
+  const auto engine = MustOpen();
+  CallAll(*engine, workload_.Range(0, 10));
+  Must(*engine, "backup { directory: '" + scratch_ / "backup" + "' }");
+  FaultyDisk disk(data_);
+  disk.FailAfter(15, FaultyDisk::Fault::kFull);
+  EXPECT_FALSE(store::RestoreBackup(disk.disk(), scratch_ / "backup", data_).ok());
+  EXPECT_TRUE(Fails(Engine::Open(At(data_)).status(), Code::kFailedPrecondition, "restore again"));
+  ASSERT_TRUE(Engine::Restore(scratch_ / "backup", data_).ok());
+  EXPECT_TRUE(workload_.Snapshot(*MustOpen(At(data_))) == Expected(10));
 }
 
 TEST_F(FaultTest, SlowDamageToAnyFileGivesNoWrongAnswer) {
