@@ -65,6 +65,8 @@ def test_times_become_microseconds(times):
         ({"x": [1, 2]}, "x has 1, y has 2"),
         ({"x": [[1, 2, 3], [4, 5, 6]]}, "features"),
         ({"x": pd.Series([1, 2])}, "Series"),
+        ({"y": np.ma.array([1, -999], mask=[0, 1])}, r"y\[1\] = nan"),
+        ({"items": ["p", ""]}, r"items\[1\] has 0 bytes"),
         ({"y": ["good", "bad"]}, "y is not an array of numbers"),
         ({"y": pd.Series([1, 2]), "weights": pd.Series([1, 2], [1, 0])}, "different indexes"),
         ({"items": [1.0, 2.0]}, r"items\[0\] = 1.0 is no id"),
@@ -158,6 +160,30 @@ def test_a_named_producer_resumes(client, log):
     again = client.observe_many(log.user, log[["a", "b"]], log.y, producer="import")
     assert_array_equal(np.isnan(again.mean), np.arange(200) < 100)
     assert client.stats().models[0].rows == 200
+
+
+@pytest.mark.parametrize("tasks", ["aabbbc", "aa", "ccc"])
+def test_a_named_producer_refuses_other_rows(client, tasks):
+    client.create_model()
+    client.observe_many(list("aab"), y=np.ones(3), producer="import")
+    with pytest.raises(priorstream.FailedPreconditionError, match="other rows"):
+        client.observe_many(list(tasks), y=np.ones(len(tasks)), producer="import")
+    assert client.stats().models[0].rows == 3
+
+
+def test_a_named_producer_resumes_after_a_refusal(client):
+    client.create_model()
+    with pytest.raises(priorstream.InvalidArgumentError):
+        client.observe_many(["a", "b"], y=[1, 2], weights=[1, -1], producer="import")
+    client.observe_many(["a", "b", "c"], y=[1, 2, 3], weights=[1, -1, 1], producer="import")
+    assert client.stats().models[0].rows == 2
+
+
+@pytest.mark.parametrize("column", ["y", "user"])
+def test_labels_and_ids_do_not_become_features(client, log, column):
+    client.create_model(features=["a", "b"])
+    with pytest.raises(priorstream.InvalidArgumentError, match=f"{column}' is given as"):
+        client.observe_many(log.user, log[["a", "b", column]], log.y)
 
 
 @pytest.mark.slow

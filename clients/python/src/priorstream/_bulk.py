@@ -38,6 +38,7 @@ class Bulk:
             raise InvalidArgumentError(
                 f"tasks has {len(ids)} entries for {table.count} rows; give each row's task"
             )
+        table.require_no_feature("tasks", tasks)
         self._index = table.index
         if isinstance(tasks, pd.Series):
             self._index = tasks.index if table.index is None else table.index

@@ -21,11 +21,14 @@ Named: TypeAlias = Mapping[str, float | str]
 
 # Seconds since the epoch, some 3,000 years on: any more is a count of a smaller unit.
 MAX_SECONDS = 1e11
+MAX_ID_BYTES = 1024
 
 
 def floats(name: str, values: Any, dimensions: int, columns: Sequence[str] = ()) -> Floats:
     """Finite doubles with a row for each row. One dimension fewer is a single row."""
     try:
+        if isinstance(values, np.ma.MaskedArray):
+            values = np.ma.filled(values.astype(float), np.nan)
         array = np.asarray(values, dtype="<f8", order="C")
     except (TypeError, ValueError) as cause:
         raise InvalidArgumentError(f"{name} is not an array of numbers: {cause}") from cause
@@ -55,9 +58,18 @@ def identifiers(name: str, values: Ids) -> NDArray[Any]:
     array = np.atleast_1d(np.asarray(values, dtype=None if is_array else object))
     if array.ndim != 1:
         raise InvalidArgumentError(f"{name} has shape {array.shape}; give one id for each row")
-    if pd.api.types.infer_dtype(array, skipna=False) in ("string", "integer"):
+    kind = pd.api.types.infer_dtype(array, skipna=False)
+    if kind == "integer":
         return array
-    return np.array([identifier(f"{name}[{i}]", v) for i, v in enumerate(array.tolist())], object)
+    if kind != "string":
+        ids = [identifier(f"{name}[{i}]", value) for i, value in enumerate(array.tolist())]
+        array = np.array(ids, dtype=object)
+    for text in set(array.tolist()):
+        if not 0 < (size := len(text.encode())) <= MAX_ID_BYTES:
+            raise InvalidArgumentError(
+                f"{name}[{np.argmax(array == text)}] has {size} bytes, not 1 to {MAX_ID_BYTES}"
+            )
+    return array
 
 
 def microseconds(values: Times) -> NDArray[np.int64]:

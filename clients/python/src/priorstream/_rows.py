@@ -56,7 +56,11 @@ class Table:
         self._named: list[pb.NamedFeatures] = []
         self._items = None if rows.items is None else identifiers("items", rows.items)
         self._times = None if rows.times is None else microseconds(rows.times)
+        # The columns of a frame that become named features.
+        self._joining: list[str] = []
         self._add_features(rows.x, features)
+        self.require_no_feature("y", rows.y)
+        self.require_no_feature("items", rows.items)
         self._measure("items", self._items)
         self._measure("times", self._times)
         for name, field, values in (
@@ -79,6 +83,13 @@ class Table:
             )
         self.count = next(iter(self._lengths.values()), 0)
         self.index = _index(rows)
+
+    def require_no_feature(self, name: str, column: object) -> None:
+        """Passing a whole frame as x would make its labels and ids features, for good."""
+        if isinstance(column, pd.Series) and column.name in self._joining:
+            raise InvalidArgumentError(
+                f"column {column.name!r} is given as {name} and is also in x; leave it out of x"
+            )
 
     def row_bytes(self) -> int:
         """No row takes more in a message."""
@@ -144,6 +155,7 @@ class Table:
         dense = _select("x", frame, features).to_numpy("float64", na_value=float("nan"))
         self._pack("x", pb.Rows.FEATURES_FIELD_NUMBER, floats("x", dense, 2, features))
         others = frame.drop(columns=list(features))
+        self._joining = list(others.columns)
         for name in others.select_dtypes("category"):
             others[name] = others[name].cat.rename_categories(str)
         if len(others.columns):

@@ -1,16 +1,19 @@
 """Numbers a client's changes, so that each counts once however often it is sent."""
 
 import contextlib
+import hashlib
+import itertools
 import os
 import uuid
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 
 from priorstream._connection import Connection
-from priorstream._errors import error_for
-from priorstream._frames import integer_field
+from priorstream._errors import FailedPreconditionError, error_for
+from priorstream._frames import field_header, integer_field
 from priorstream._waiting import Waiting
 from priorstream.v1.service_pb2 import Reply, Request, StatsRequest
 
+BOOKMARK = Request.BOOKMARK_FIELD_NUMBER
 SEQUENCE = Request.SEQUENCE_FIELD_NUMBER
 
 
@@ -60,9 +63,28 @@ class Session:
         producer: str | None = None,
         patient: bool = False,
     ) -> None:
-        """Pipelines serialised changes to a model. A given `producer`'s are numbered from 1."""
+        """Pipelines serialised changes to a model.
+
+        A given `producer`'s are numbered from 1, and carry a hash of all so far. Those that the
+        server has are checked against it, and answered as duplicates without being sent.
+        """
         async with self._turn():
-            sequence = 0 if producer else await self._position(model)
+            requests = iter(requests)
+            digest = hashlib.sha256()
+            if producer:
+                sequence, bookmark = await self._ask(model, producer)
+                for request in itertools.islice(requests, sequence):
+                    digest.update(request)
+                    on_reply(Reply(duplicate=True))
+                if sequence and digest.digest() != bookmark:
+                    raise FailedPreconditionError(
+                        f"the producer {producer!r} has sent other rows than these begin with, "
+                        "so none was sent; give the new rows alone, under a new name"
+                    )
+            elif (position := self._positions.get(model, 0)) is not None:
+                sequence = position
+            else:
+                sequence, _ = await self._ask(model, self._producer)
             refused = False
 
             def numbered() -> Iterator[bytes]:
@@ -70,7 +92,11 @@ class Session:
                 name = Request(producer=producer or self._producer).SerializeToString()
                 for request in requests:
                     sequence += 1
-                    yield name + integer_field(SEQUENCE, sequence) + request
+                    envelope = name + integer_field(SEQUENCE, sequence)
+                    if producer:
+                        digest.update(request)
+                        envelope += field_header(BOOKMARK, digest.digest_size) + digest.digest()
+                    yield envelope + request
 
             def receive(reply: Reply) -> None:
                 nonlocal refused
@@ -107,9 +133,10 @@ class Session:
         await self._connection.exchange([request.SerializeToString()], replies.append, patient)
         return checked(replies[0])
 
-    async def _position(self, model: str) -> int:
-        if (position := self._positions.get(model, 0)) is not None:
-            return position
-        reply = await self._call(Request(stats=StatsRequest(model=model)))
-        producers = (producer for entry in reply.stats.models for producer in entry.producers)
-        return next((entry.sequence for entry in producers if entry.name == self._producer), 0)
+    async def _ask(self, model: str, producer: str) -> tuple[int, bytes]:
+        """The producer's last sequence number, and its bookmark."""
+        reply = await self._call(Request(stats=StatsRequest(model=model or "default")))
+        for entry in reply.stats.models[0].producers:
+            if entry.name == producer:
+                return entry.sequence, entry.bookmark
+        return 0, b""
