@@ -26,6 +26,7 @@ constexpr const char* kPaperGroup = "The paper's estimator";
 // The members of a message's oneof, as flags spell them.
 std::vector<std::string> KindNames(const google::protobuf::Descriptor& message) {
   std::vector<std::string> names;
+  names.reserve(message.field_count());
   for (int i = 0; i < message.field_count(); ++i) {
     names.push_back(
         absl::StrReplaceAll(message.field(i)->name(), {{"_", "-"}, {"automatic", "auto"}}));

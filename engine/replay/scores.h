@@ -66,7 +66,12 @@ struct Scores {
   // Stretches grow geometrically, so there are few however long the stream is.
   std::vector<CurvePoint> curve;
   std::vector<CalibrationPoint> calibration;
+
+  // The rows of a table of scores: each history and then, at `kHistories`, all.
+  const Score& at(int row) const { return row < kHistories ? by_history[row] : all; }
 };
+
+inline const char* HistoryName(int row) { return row < kHistories ? kHistoryNames[row] : "all"; }
 
 class Scoreboard {
  public:

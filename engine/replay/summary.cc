@@ -38,21 +38,14 @@ std::string Aligned(const TextTable& table) {
   return text;
 }
 
-// The rows of both tables of scores.
-std::vector<std::pair<std::string, Score>> ScoresByHistory(const Scores& scores) {
-  std::vector<std::pair<std::string, Score>> rows;
-  for (int h = 0; h < kHistories; ++h) rows.emplace_back(kHistoryNames[h], scores.by_history[h]);
-  rows.emplace_back("all", scores.all);
-  return rows;
-}
-
 std::string ScoreTable(const Outcome& outcome) {
   const Score& all = outcome.scores.all;
   TextTable table = {{"history", "rows", MetricName(outcome.model.options.loss())}};
   if (all.log_density) table[0].emplace_back("log density");
   if (all.coverage) table[0].emplace_back("90% coverage");
-  for (const auto& [name, score] : ScoresByHistory(outcome.scores)) {
-    auto& row = table.emplace_back(std::vector{name, Grouped(score.rows)});
+  for (int h = 0; h <= kHistories; ++h) {
+    const Score& score = outcome.scores.at(h);
+    auto& row = table.emplace_back(std::vector<std::string>{HistoryName(h), Grouped(score.rows)});
     if (score.rows > 0) row.push_back(Figure(score.loss));
     if (score.log_density) row.push_back(Figure(*score.log_density));
     if (score.coverage) row.push_back(absl::StrFormat("%.1f%%", 100 * *score.coverage));
@@ -68,9 +61,10 @@ std::string ComparisonTable(const Scores& scores) {
     table[0].emplace_back(kBaselineNames[b]);
     table[0].emplace_back("difference [95% interval]");
   }
-  for (const auto& [name, score] : ScoresByHistory(scores)) {
+  for (int h = 0; h <= kHistories; ++h) {
+    const Score& score = scores.at(h);
     if (score.rows == 0) continue;
-    auto& row = table.emplace_back(std::vector{name, Figure(score.loss)});
+    auto& row = table.emplace_back(std::vector<std::string>{HistoryName(h), Figure(score.loss)});
     for (const std::optional<Comparison>& comparison : score.against) {
       if (!comparison) continue;
       row.push_back(Figure(comparison->loss));

@@ -179,10 +179,10 @@ std::string ScoreSection(const Outcome& outcome) {
   }
   if (scores.all.coverage) cells[0].emplace_back("90% coverage");
   for (int h = 0; h <= kHistories; ++h) {
-    const Score& score = h < kHistories ? scores.by_history[h] : scores.all;
+    const Score& score = scores.at(h);
     if (score.rows == 0) continue;
     auto& row = cells.emplace_back();
-    row = {h < kHistories ? kHistoryNames[h] : "all", Grouped(score.rows), Figure(score.loss)};
+    row = {HistoryName(h), Grouped(score.rows), Figure(score.loss)};
     for (const std::optional<Comparison>& comparison : score.against) {
       if (!comparison) continue;
       row.push_back(Figure(comparison->loss));
