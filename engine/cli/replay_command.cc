@@ -163,8 +163,13 @@ class Replay final : public Command {
   }
 
   absl::Status WriteResults(const replay::Outcome& outcome) {
-    if (predictions_) RETURN_IF_ERROR(predictions_->Finish());
-    if (report_output_) {
+    // Repeating a finished run leaves its files, which could not be made again.
+    const bool repeated = outcome.rows == 0 && outcome.already_applied > 0;
+    const auto keeps = [&](const std::string& path) {
+      return repeated && std::filesystem::is_regular_file(path);
+    };
+    if (predictions_ && !keeps(predictions_path_)) RETURN_IF_ERROR(predictions_->Finish());
+    if (report_output_ && !keeps(report_path_)) {
       report_output_->stream() << replay::Report(outcome,
                                                  std::filesystem::path(input_->name()).filename());
       RETURN_IF_ERROR(report_output_->Commit());

@@ -92,7 +92,7 @@ class Runner {
     Batch batch;
     for (Fill(batch); batch.size > 0; Fill(batch)) {
       RETURN_IF_ERROR(Send(batch));
-      RETURN_IF_ERROR(Score(batch));
+      RETURN_IF_ERROR(WithRowsApplied(Score(batch)));
     }
     return absl::OkStatus();
   }
@@ -108,10 +108,10 @@ class Runner {
         return status;
       });
       const absl::Status sent = Send(sending);
-      RETURN_IF_ERROR(scored.get());
+      RETURN_IF_ERROR(WithRowsApplied(scored.get()));
       RETURN_IF_ERROR(sent);
     }
-    return Score(other);
+    return WithRowsApplied(Score(other));
   }
 
   // On one thread a batch stays in the core's cache from parsing to scoring. A

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <map>
 #include <string>
 #include <unordered_map>
 
@@ -106,22 +107,16 @@ class DelayRewriter final : public Rewriter {
       : Rewriter(inner, experts), delay_(delay) {}
 
  private:
-  struct Late {
-    Step step;
-    // On `clock_`.
-    std::uint64_t sent = 0;
-  };
-
   void Rewrite(const Step& step, int count) override {
     if (step.origin.use == Origin::Use::kNone) Finish();  // Such as `ForgetTask`.
     if (count == 0) return Emit(step);
     const v1::Rows& rows = RowsOf(step.request);
     for (int i = 0; i < count; ++i) {
       const std::uint64_t now = Tick(rows, i);
-      while (!late_.empty() && clock_ - late_.front().sent >= Wait()) Release();
+      while (!late_.empty() && now >= Wait() && late_.begin()->first <= now - Wait()) Release();
       Emit(Predicting(step, count, i, i + 1));
       if (step.request.has_predict()) continue;
-      late_.push_back({Learning(step, count, i, i + 1, Origin::Use::kNone), now});
+      late_.emplace(now, Learning(step, count, i, i + 1, Origin::Use::kNone));
     }
   }
 
@@ -129,14 +124,12 @@ class DelayRewriter final : public Rewriter {
     while (!late_.empty()) Release();
   }
 
-  // Moves the clock, which never runs back, to row `i`. Returns that row's own time.
+  // When row `i` comes. A stray time affects no other row's label.
   std::uint64_t Tick(const v1::Rows& rows, int i) {
-    if (delay_.microseconds == 0) return ++clock_;
-    if (i >= rows.times_size()) return clock_;
     constexpr std::uint64_t kEpoch = std::uint64_t{1} << 63;  // Keeps the order of times.
-    const std::uint64_t time = kEpoch + static_cast<std::uint64_t>(rows.times(i));
-    clock_ = std::max(clock_, time);
-    return time;
+    if (delay_.microseconds == 0) return ++clock_;
+    if (i < rows.times_size()) clock_ = kEpoch + static_cast<std::uint64_t>(rows.times(i));
+    return clock_;
   }
 
   std::uint64_t Wait() const {
@@ -144,13 +137,14 @@ class DelayRewriter final : public Rewriter {
   }
 
   void Release() {
-    Emit(std::move(late_.front().step));
-    late_.pop_front();
+    Emit(std::move(late_.begin()->second));
+    late_.erase(late_.begin());
   }
 
   const Delay delay_;
   std::uint64_t clock_ = 0;
-  std::deque<Late> late_;
+  // By when the row came.
+  std::multimap<std::uint64_t, Step> late_;
 };
 
 }  // namespace

@@ -20,8 +20,8 @@ struct Delay {
 };
 
 // Predicts each row as it comes, and learns it once that many more rows of any task
-// have been predicted, or a row that much later has come. Rows are learned in the
-// order of the log, and all of them by its end.
+// have been predicted, or a row that much later has come. Rows are learned as they fall
+// due, and all of them by the end.
 std::unique_ptr<Source> WithDelay(Source& inner, int experts, Delay delay);
 
 }  // namespace priorstream::replay

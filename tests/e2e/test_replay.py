@@ -190,6 +190,20 @@ def test_delay_holds_labels_back(log, predictions, summary, delay, known):
     assert (result["rows"], result["by_history"]["0"]["rows"]) == (4, known.count(0))
 
 
+def test_a_stray_time_holds_back_only_its_own_label(log, predictions):
+    content = "task,y,x,t\na,2,1,9999\na,2,1,0\na,2,1,60\n"
+    text = predictions("-", *FIXED, "--time", "t", "--delay", "1m", stdin=content)
+    assert column(text, "mean") == pytest.approx([0, 0, 0.4])
+
+
+def test_a_repeated_run_keeps_its_predictions_and_checks_categories(run, tmp_path):
+    flags = ["replay", "-", "--data-dir", "d", "--producer", "p", "--categorical", "c"]
+    for _ in range(2):
+        run(*flags, "--predictions", "out.csv", stdin="task,y,c\na,2,fr\n")
+        assert len(parsed((tmp_path / "out.csv").read_text())) == 1
+    assert "another name" in run(*flags, stdin="task,y,c\na,2,us\n", check=False).stderr
+
+
 def test_model_flags_apply_to_a_recording(log, run, predictions, summary):
     run("convert", log, "log.pb")
     flags = ["--prior", "diagonal", "--label-range", "3:4", "--no-intercept", "--model", "m"]

@@ -96,6 +96,9 @@ REFUSED = {
     "ambiguous point": ("task;y\na;1.234\n", [], ["row 2", "ambiguous", "--decimal '.'"]),
     "both marks": ("task;y\na;1.234\nb;2,5\n", [], ["row 2", "decimal mark"]),
     "extra cell": (HEAD + "b,1,234,5\n", [], ["row 3", "4 cells", "--delimiter"]),
+    "extra cell before an empty one": (HEAD + "b,1,250,\n", [], ["row 3", "4 cells"]),
+    "quotes across tabbed rows": ('task\ty\n"a\t1\nb"\t2\n', [], ["row 2", "quote"]),
+    "JSON mistyped ignore": ('{"task":"a","y":1,"age":1}', ["--ignore", "aeg"], ['"age"']),
     "short row": (HEAD + "b,1\n", [], ["row 3", "2 cells"]),
     "open quote": (HEAD + '"b,1,2\nc,1,2\n', [], ["row 3", "quote"]),
     "stray quote": (HEAD + '"b"c,1,2\n', [], ["row 3", "quote"]),
@@ -225,7 +228,7 @@ def test_missing_cells(read):
 def test_json_keys_may_come_late_and_nested(read):
     content = json_lines(
         {"task": 12345678901234567890123, "y": 2, "user": {"age": 30}},
-        {"task": "b", "y": 3, "late": 4, "v": [5], "country": "fr", "note": "text"},
+        {"task": "b", "y": 3, "late": 4, "v": [5], "country": "fr", "note": {"a": "text"}},
     )
     result = read(content, "--categorical", "country", "--ignore", "note", name="log.jsonl")
     assert result.stdout.splitlines() == [
@@ -248,6 +251,8 @@ def test_json_keys_may_come_late_and_nested(read):
         ("task,y,c\na,2,fr\na,2,FR\n", ["--categorical", "c"], ["c=FR", "c=fr"]),
         ("task,y,t\na,2,20240314\n", ["--time", "t"], ["20240314", "date"]),
         ("task,y\na,2\nTotal,7\n", [], ["totals"]),
+        ("task,y\nNULL,2\n", [], ["missing"]),
+        ("task,y,t\na,2,45365.39\n", ["--time", "t"], ["spreadsheet"]),
         ("task,y\n12,2\n12.0,2\n", [], ['"12.0"', "two tasks"]),
     ],
 )

@@ -43,7 +43,7 @@ bool IsNamedAsTotal(std::string_view text) {
   if (text.size() < 3 || text.size() > 11 || !absl::ascii_isalpha(text[2])) return false;
   const std::string lower = absl::AsciiStrToLower(std::string(text));
   return lower == "total" || lower == "totals" || lower == "total:" || lower == "grand total" ||
-         lower == "sum";
+         lower == "sum" || lower == "average" || lower == "mean";
 }
 
 Auditor::Auditor(const Columns& columns, const v1::ModelOptions& model, const Listeners& listeners)
@@ -56,6 +56,16 @@ absl::Status Auditor::Check(const Row& row) {
   if (++rows_ <= kAuditedRows) Sample(row);
   if (rows_ == kAuditedRows) WarnOfSample();
   RETURN_IF_ERROR(CheckTotals(row));
+  for (const std::string* id : {&row.task, &row.item}) {
+    const bool null =
+        *id == "NULL" || *id == "null" || *id == "nan" || *id == "NaN" || *id == "None";
+    if ((!null && (rows_ <= kAuditedRows || !id->ends_with(".0"))) ||
+        !warned_columns_.insert(null ? "NULL" : ".0").second)
+      continue;
+    listeners_.Warn(
+        absl::StrCat("row ", row.line, ": the id ", Show(*id), " is read as text, and ",
+                     null ? "may stand for missing ids" : "differs from that without .0"));
+  }
   if (columns_.sparse.empty() && columns_.categorical.empty()) return absl::OkStatus();
   for (const auto& [column, value] : row.named.categories()) {
     RETURN_IF_ERROR(CheckFeature(row, column, value));
@@ -103,6 +113,11 @@ void Auditor::WarnOfSample() {
         " look binary, and the loss is squared; for probabilities, pass --loss logistic"));
   }
   const std::int64_t seconds = first_time_ / 1'000'000;
+  if (columns_.time && seconds >= 20000 && seconds <= 80000) {
+    listeners_.Warn(absl::StrCat("column ", Show(columns_.time->name),
+                                 " is read as Unix seconds; if ", seconds,
+                                 " is a spreadsheet's count of days, save it as ISO 8601"));
+  }
   if (columns_.time && seconds >= 19700101 && seconds <= 20991231 && seconds % 10000 <= 1231) {
     listeners_.Warn(absl::StrCat("column ", Show(columns_.time->name),
                                  " is read as Unix seconds; if ", seconds,

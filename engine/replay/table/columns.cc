@@ -100,6 +100,13 @@ bool Lists(const std::vector<std::string>& list, const std::string& name) {
   return std::any_of(list.begin(), list.end(), [&](auto& entry) { return Fold(entry) == folded; });
 }
 
+// Whether `name` is a nested key under one of `list`.
+bool ListsParent(const std::vector<std::string>& list, const std::string& name) {
+  const std::string folded = Fold(name);
+  return std::any_of(list.begin(), list.end(),
+                     [&](auto& entry) { return folded.starts_with(Fold(entry) + "."); });
+}
+
 absl::Status BindRoles(const TableOptions& options, Binder& binder, Columns& columns) {
   ASSIGN_OR_RETURN(columns.task, binder.Take("--task", options.task));
   RETURN_IF_ERROR(binder.TakeIfGiven("--label", options.label, columns.label));
@@ -159,6 +166,9 @@ absl::StatusOr<Columns> BindColumns(const std::vector<std::string>& names,
   Columns columns;
   RETURN_IF_ERROR(BindRoles(options, binder, columns));
   RETURN_IF_ERROR(BindListed(options, more_may_come, binder, columns));
+  for (const std::string& name : names) {
+    if (more_may_come && ListsParent(options.ignore, name)) RETURN_IF_ERROR(binder.Ignore(name));
+  }
   if (options.features.empty()) RETURN_IF_ERROR(BindRest(names, binder, columns));
   return columns;
 }
@@ -167,14 +177,21 @@ void BindLateKey(std::size_t index, const std::string& name, const TableOptions&
                  Columns& columns) {
   if (Lists(options.categorical, name)) {
     columns.categorical.push_back({index, name});
-  } else if (options.features.empty() ? !Lists(options.ignore, name)
-                                      : Lists(options.features, name)) {
+  } else if (options.features.empty()
+                 ? !Lists(options.ignore, name) && !ListsParent(options.ignore, name)
+                 : Lists(options.features, name)) {
     columns.sparse.push_back({index, name});
   }
 }
 
 absl::Status CheckKeysCame(const std::vector<std::string>& names, const TableOptions& options) {
   const Binder binder(names);
+  for (const std::string& name : options.ignore) {
+    const auto nested = [&](const std::string& key) { return ListsParent({name}, key); };
+    if (binder.Matches(name).empty() && std::none_of(names.begin(), names.end(), nested)) {
+      return binder.Find("--ignore", name).status();
+    }
+  }
   for (const std::string& name : options.features) {
     RETURN_IF_ERROR(binder.Find("--features", name).status());
   }

@@ -79,7 +79,14 @@ class Delimited final : public Records {
     cells_.clear();
     std::size_t begin = 0;
     for (const std::size_t end : ends_) {
-      cells_.emplace_back(text_.data() + begin, end - begin);
+      const std::string_view cell = cells_.emplace_back(text_.data() + begin, end - begin);
+      // Many programs write tabs with no quoting, so that a quote is just text.
+      if (delimiter_ == "\t" && cell.find('\t') != std::string_view::npos &&
+          cell.find('\n') != std::string_view::npos) {
+        return Fault(absl::StrCat("opens a quote in column ", cells_.size(),
+                                  " that takes in later rows; remove the quotes, or quote the "
+                                  "whole cell and double them"));
+      }
       begin = end;
     }
     return absl::OkStatus();

@@ -190,7 +190,9 @@ class TableSource final : public FileSource {
 
   // Only empty cells and columns without a name may be in excess.
   absl::Status FitToColumns(const std::vector<std::string_view>& cells) {
-    bool fits = true;
+    // Excess in only some rows is more likely a delimiter inside a cell.
+    if (read_.count + skipped_ == 0) first_row_cells_ = cells.size();
+    bool fits = cells.size() < names_.size() || cells.size() == first_row_cells_;
     for (std::size_t i = names_.size(); i < cells.size(); ++i) fits = fits && cells[i].empty();
     for (std::size_t i = cells.size(); i < names_.size(); ++i) fits = fits && names_[i].empty();
     if (!fits) {
@@ -233,6 +235,18 @@ class TableSource final : public FileSource {
                                 static_cast<double>(row_.time)};
     read_.Add(row_.task);
     read_.Add(row_.item);
+    std::uint64_t named = 0;  // A sum, because the maps have no order.
+    const auto add = [&](std::string_view name, std::string_view value) {
+      Bookmark entry;
+      entry.Add(name);
+      entry.Add(value);
+      named += entry.hash;
+    };
+    for (const auto& entry : row_.named.categories()) add(entry.first, entry.second);
+    for (const auto& entry : row_.named.numbers()) {
+      add(entry.first, {reinterpret_cast<const char*>(&entry.second), sizeof(double)});
+    }
+    read_.hash += named;
     read_.Add({reinterpret_cast<const char*>(numbers.data()), sizeof(numbers)});
     read_.Add(
         {reinterpret_cast<const char*>(row_.dense.data()), row_.dense.size() * sizeof(double)});
@@ -276,6 +290,7 @@ class TableSource final : public FileSource {
   std::unique_ptr<RowParser> parser_;
   std::unique_ptr<Auditor> auditor_;
   std::vector<std::string_view> fitted_;
+  std::size_t first_row_cells_ = 0;
 
   // A record that is read and not parsed, and a row that is parsed and not sent.
   bool has_record_ = false;
