@@ -9,7 +9,7 @@ namespace priorstream::gibbs {
 namespace {
 
 // Far above any count, and low enough for a weighted rate's square to be finite.
-constexpr double kLargestLogRate = 150;
+constexpr double kLogRateCeiling = 150;
 
 }  // namespace
 
@@ -30,7 +30,7 @@ void ScoreLoss::AddEnergy(const Scores& scores, double label, double weight,
       energy += scale * ((scores * (1 - 2 * label)).max(0) + (1 + (-scores.abs()).exp()).log());
       break;
     case Kind::kPoisson:
-      energy += scale * (Mean(scores) - label * scores.min(kLargestLogRate) +
+      energy += scale * (Mean(scores) - label * scores.min(kLogRateCeiling) +
                          boost::math::lgamma(label + 1));
       break;
   }
@@ -45,7 +45,7 @@ Eigen::ArrayXd ScoreLoss::Mean(const Scores& scores) const {
     case Kind::kLogistic:
       return (1 + (-scores).exp()).inverse();
     case Kind::kPoisson:
-      return scores.min(kLargestLogRate).exp();
+      return scores.min(kLogRateCeiling).exp();
     default:
       return scores;
   }
