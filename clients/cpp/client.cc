@@ -44,7 +44,7 @@ class SocketClient final : public Client {
       : name_(std::move(name)), options_(std::move(options)), channel_(std::move(address)) {}
 
   absl::Status Open() {
-    const absl::Status status = channel_.Open(DeadlineFromNow(options_));
+    absl::Status status = channel_.Open(DeadlineFromNow(options_));
     if (status.ok()) return status;
     return absl::UnavailableError(absl::StrCat("cannot connect to ", name_, ": ", status.message(),
                                                "; check that `priorstream serve` listens there"));

@@ -1,12 +1,8 @@
 # Each .cc file here is a program of the same name. The target `benchmarks` builds them all.
 find_package(benchmark REQUIRED)
 
-set(libraries)
-foreach(layer IN ITEMS replay client server core store learn meta gibbs api)
-  if(TARGET priorstream_${layer})
-    list(APPEND libraries priorstream_${layer})
-  endif()
-endforeach()
+set(libraries replay client server core store learn meta gibbs api)
+list(TRANSFORM libraries PREPEND priorstream_)
 
 add_custom_target(benchmarks)
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
