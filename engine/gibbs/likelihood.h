@@ -45,9 +45,13 @@ class Likelihood {
   virtual double Link(double score) const = 0;
   // Of the label, averaged over a Gaussian score.
   virtual Moments Label(const Moments& score) const = 0;
-  // Of one label, given also `Label(score)`, which may save the quadrature.
+  // `Integrate`'s log_z alone.
+  virtual double LogMass(double label, double power, const Moments& score) const {
+    return Integrate(label, power, score).log_z;
+  }
+  // The same at power 1, given also `Label(score)`, which may save the quadrature.
   virtual double LogProbability(double label, const Moments& score, const Moments& /*all*/) const {
-    return Integrate(label, 1, score).log_z;
+    return LogMass(label, 1, score);
   }
   // A typical spread of scores, which is the hyper-prior's unit.
   virtual double ScoreScale() const = 0;

@@ -45,6 +45,11 @@ class LogisticLikelihood final : public Likelihood {
     return {rarer == 1 ? p : 1 - p, p * (1 - p)};
   }
 
+  double LogMass(double label, double power, const Moments& score) const override {
+    if (!IsOrdinary(power, score)) return Likelihood::LogMass(label, power, score);
+    return std::log(Sum<1>((2 * label - 1) * score.mean, score.variance)[0]);
+  }
+
   double LogProbability(double label, const Moments& score, const Moments& all) const override {
     const double p = label == 1 ? all.mean : 1 - all.mean;
     return p > 1e-6 ? std::log(p) : Likelihood::LogProbability(label, score, all);

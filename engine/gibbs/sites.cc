@@ -15,6 +15,10 @@ Site MatchSite(const Likelihood& likelihood, double label, double power, const M
   const double precision = std::max(tilt.curvature / tilt.shrinkage, floor);
   const double widening = 1 + precision * cavity.variance;
   const double gap = tilt.slope * widening / precision;
+  // A row so far out that its site would overflow a solve teaches nothing.
+  if (!(precision < 1e70 && std::abs(cavity.mean + gap) < 1e70 && std::isfinite(tilt.log_z))) {
+    return {1e-100};
+  }
   return {precision, cavity.mean + gap, tilt.log_z + 0.5 * (std::log(widening) + gap * tilt.slope),
           tilt.third, tilt.fourth};
 }

@@ -26,6 +26,16 @@ struct Evaluation {
   double log_posterior = -std::numeric_limits<double>::infinity();
   Point gradient;
   Estimate estimate;
+  // By component, the diagonal of the sum of g g'.
+  std::vector<Vector> squared_gradients = {};
+};
+
+// The information that sites leave out, for the entries of a component's mean and
+// covariance. It holds the fit near the start, where the sites are right, and
+// has no pull there: fitting again and again still ends at the true mode.
+struct Leash {
+  Vector mean;
+  Matrix covariance;
 };
 
 // The variables of the search are steps from the start, in units of the
@@ -50,6 +60,7 @@ class Problem {
     }
     origin_.log_noise = std::log(start.noise);
     first_ = best_ = Evaluate(origin_);
+    if (first_.estimate.FromSites()) SetLeashes();
     SetScales(first_.estimate);
   }
 
@@ -91,11 +102,14 @@ class Problem {
       const Score score = sums[k];
       estimate.components[k] = {component.mean,    component.covariance, component.covariance,
                                 score.information, score.squares,        score.tasks};
+      result.squared_gradients.emplace_back(score.outer.diagonal());
       estimate.count += score.count;
       estimate.weight += score.weight;
       result.gradient.log_noise += score.NoiseGradient(component.covariance);
       result.log_posterior += std::log(component.weight) +
                               Differentiate(point.parts[k], score, result.gradient.parts[k]);
+      if (!leashes_.empty())
+        result.log_posterior += Pull(k, point.parts[k], result.gradient.parts[k]);
     }
     const double total = estimate.tasks() + static_cast<double>(point.parts.size());
     for (Index k = 0; k < std::ssize(point.parts); ++k) {
@@ -114,6 +128,29 @@ class Problem {
     gradient.factor.diagonal() += 0.5 * part.factor.diagonal().cwiseInverse();
     return 0.5 * (part.factor.diagonal().array().abs().log().sum() - mean_pull.dot(part.mean) -
                   factor_pull.cwiseProduct(part.factor).sum());
+  }
+
+  void SetLeashes() {
+    for (std::size_t k = 0; k < origin_.parts.size(); ++k) {
+      const ComponentEstimate& c = first_.estimate.components[k];
+      const Vector information = c.information.diagonal();
+      const Vector roots =
+          (c.squares - information.cwiseAbs2() / (c.tasks + 1e-9)).cwiseMax(0).cwiseSqrt();
+      leashes_.push_back({(first_.squared_gradients[k] - information).cwiseMax(0),
+                          0.5 * roots.lazyProduct(roots.transpose())});
+    }
+  }
+
+  // Returns minus the leash's penalty, and adds that one's gradient.
+  double Pull(Index k, const Point::Part& part, Point::Part& gradient) const {
+    const ComponentEstimate& start = first_.estimate.components[k];
+    const Vector shift = part.mean - start.mean;
+    const Matrix growth = gibbs::Multiply(part.factor, part.factor.transpose()) - start.covariance;
+    const Vector mean_pull = leashes_[k].mean.cwiseProduct(shift);
+    const Matrix covariance_pull = leashes_[k].covariance.cwiseProduct(growth);
+    gradient.mean -= mean_pull;
+    gradient.factor -= 2 * gibbs::Multiply(covariance_pull, part.factor);
+    return -0.5 * (mean_pull.dot(shift) + covariance_pull.cwiseProduct(growth).sum());
   }
 
   void SetScales(const Estimate& at) {
@@ -184,6 +221,7 @@ class Problem {
   Point origin_;
   Point scales_;
   std::vector<Matrix> mean_scales_;
+  std::vector<Leash> leashes_;
   Evaluation first_;
   Evaluation best_;
 };

@@ -86,7 +86,14 @@ double ComponentCost(const Estimate& estimate, double tasks) {
 
 void ComponentSearch::Begin(const GaussianFamily& incumbent, double tasks) {
   while (due_ <= tasks) due_ *= due_ < 8192 ? 2 : 4;
-  base_ = incumbent.estimate();
+  // A task with under half an event's worth of sites cannot show its component, and
+  // its sites would favour any wider prior.
+  const Estimate& estimate = incumbent.estimate();
+  double information = 0;
+  for (const ComponentEstimate& c : estimate.components)
+    information += c.information.diagonal().maxCoeff();
+  if (estimate.FromSites() && information * estimate.noise < 0.5 * estimate.tasks()) return;
+  base_ = estimate;
   tasks_ = base_->tasks();
   while (wanted_ > 0 && base_->components.size() > 1) base_ = MergeNearest(*base_);
   best_.reset();

@@ -34,6 +34,9 @@ class ComponentSearch {
   bool IsDue(double tasks) const { return !running() && tasks >= due_; }
   bool running() const { return base_.has_value(); }
 
+  // Those of the round's base; 0 between rounds.
+  int components() const { return base_ ? static_cast<int>(base_->components.size()) : 0; }
+
   void Begin(const GaussianFamily& incumbent, double tasks);
   void Slice(const GaussianFamily& incumbent, const Caches& sample);
 

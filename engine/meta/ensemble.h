@@ -107,6 +107,7 @@ class Ensemble {
   // Whether mixtures are searched for, at this width.
   bool Searches(const gibbs::Units& units) const;
   bool searching() const { return search_ && search_->running(); }
+  int searched_components() const { return search_ ? search_->components() : 0; }
   bool HasFound() const { return search_ && search_->has_result(); }
   ComponentSearch NextSlice(const Caches& sample) const;
   void set_search(ComponentSearch search) { search_ = std::move(search); }

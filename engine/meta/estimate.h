@@ -51,6 +51,10 @@ struct Estimate {
 
   Index size() const { return components[0].mean.size(); }
   double tasks() const;
+  // Whether the caches are sites, not Gaussian rows. They give the right scores at
+  // the prior that they were matched under, but where events are rare their
+  // curvature is far too low. Then the scores' own variance sets the step.
+  bool FromSites() const { return count == 0 && weight > 0; }
 
   // Adds coefficients, about which nothing is known yet, up to `count`.
   void Grow(Shape shape, Index count);

@@ -71,11 +71,15 @@ class CovarianceStep {
 
   // Scales the sample up to all tasks, and solves for the variances. Returns the
   // noise's information, less the rows' count over 2.
-  double Prepare(double scale, double one_task, const ComponentEstimate& all, double breadth,
+  double Prepare(double scale, double one_task, const Estimate& estimate, Index k,
                  const Score& score) {
+    const ComponentEstimate& all = estimate.components[k];
+    diagonal_ *= scale;
+    if (estimate.FromSites() && plain_squares_.sum() > 0) {
+      scale = std::max(scale, all.squares.sum() / plain_squares_.sum());
+    }
     squares_ *= scale;
     diagonal_products_ *= scale;
-    diagonal_ *= scale;
     const Vector lambda = published_.diagonal();
     const Vector coupled = gibbs::Multiply(squares_, lambda);
     noise_cross_ = 0.5 * (diagonal_ - coupled);
@@ -85,7 +89,7 @@ class CovarianceStep {
     AddUnsampled(scale, one_task, all);
     // The hyper-prior, as one more task. Without it a rare, constant or
     // duplicated feature leaves the information singular.
-    const Matrix prior_task = breadth * gibbs::Multiply(basis_.transpose(), basis_);
+    const Matrix prior_task = estimate.breadth * gibbs::Multiply(basis_.transpose(), basis_);
     squares_ += prior_task.cwiseAbs2();
     diagonal_products_ += prior_task.diagonal().lazyProduct(prior_task.diagonal().transpose());
 
@@ -244,8 +248,7 @@ Estimate FisherStep(const Estimate& estimate, const Freedom& freedom, const Incr
   Eigen::RowVector2d explained(0, 0);
   for (Index k = 0; k < components; ++k) {
     noise_score += scores[k].NoiseGradient(published.components[k].covariance);
-    noise_information +=
-        steps[k].Prepare(scale, one_task, next.components[k], next.breadth, scores[k]);
+    noise_information += steps[k].Prepare(scale, one_task, next, k, scores[k]);
     explained += steps[k].Explained();
   }
   const double left = std::max({noise_information - explained[1], 0.01 * noise_information, 0.0});

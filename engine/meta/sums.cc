@@ -34,6 +34,7 @@ void Sums::AddComponent(const gibbs::Solver& solver, const Weighted& before, con
   double* squares = outer + stride * stride;
   double* counts = squares + stride;
 
+  const bool sites = after.extent.tally.count == 0;
   thread_local gibbs::Buffer buffer;
   double* gradient = gibbs::Scratch(buffer, 2 * stride);
   double* diagonal = gradient + stride;
@@ -51,7 +52,10 @@ void Sums::AddComponent(const gibbs::Solver& solver, const Weighted& before, con
     }
     kernels.multiply({gradient, 1, stride, gradient, stride, outer, stride, stride, stride, 1,
                       task_weight, true, true});
-    for (Index j = 0; j < stride; ++j) squares[j] += task_weight * diagonal[j] * diagonal[j];
+    for (Index j = 0; j < stride; ++j) {
+      const double root = sites ? gradient[j] * gradient[j] - diagonal[j] : diagonal[j];
+      squares[j] += (sites ? 0.5 : 1) * task_weight * root * root;
+    }
   };
   const Index split = before.extent.rows;
   if (split > 0) add(0, split, after.weight - before.weight, -before.weight);

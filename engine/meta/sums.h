@@ -19,7 +19,7 @@ struct Score {
   Vector gradient;     // g
   Matrix outer;        // g g'
   Matrix information;  // W
-  Vector squares;      // W_jj^2
+  Vector squares;      // W_jj^2, or for sites (g_j^2 - W_jj)^2 / 2: see `Estimate::FromSites`
   double residual;     // sum_i e_i^2 / D_i
   double tasks;        // 1
   double count;        // Tally::count

@@ -59,6 +59,10 @@ class Weigher {
         log_weights_[f] = bases_[first] + counted * log_partition + (masses_[f] - log_partition);
       }
     });
+    // A forecast whose evidence has overflowed has as little weight as there is.
+    for (double& log_weight : log_weights_) {
+      if (!std::isfinite(log_weight)) log_weight = -1e300;
+    }
     const double top = *std::ranges::max_element(log_weights_);
     double total = 0;
     for (Index f = 0; f < chunk_->size; ++f) {

@@ -35,6 +35,9 @@ absl::Status Observer::Check(const v1::ObserveRequest& request) const {
           absl::StrCat("rows.items would pass the limit of ", Items::kLimit, " items"));
     }
   }
+  if (request.has_attributes() && rows.labels().empty()) {
+    return Invalid("attributes is set but rows is empty; a task keeps attributes only with a row");
+  }
   if (rows.named().empty() && !request.has_attributes()) return absl::OkStatus();
   const std::vector<std::string> unknown =
       model.features.Unknown(rows, 0, rows.labels_size(), AttributesOf(request));

@@ -84,7 +84,11 @@ void Schedule::Published(const Model& model, bool novel) {
 
 void Schedule::Sliced(const Model& model) {
   const double breadth = meta::Breadth(model.units);
-  const auto interval = static_cast<std::uint64_t>(std::max(16.0, breadth * breadth / 3));
+  // A slice costs more with the width and the components, and a long stream can wait.
+  const double components = std::max(model.ensemble.searched_components(), 4);
+  const auto interval = static_cast<std::uint64_t>(
+      std::max({16.0, breadth * breadth / 3, static_cast<double>(rows_) / 1024}) * components *
+      components / 16);
   next_slice_ = model.ensemble.searching() ? rows_ + interval : UINT64_MAX;
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
+#include <span>
 
 #include "gibbs/random.h"
 #include "learn/checks.h"
@@ -80,6 +82,29 @@ void Temper(double center, double wild_variance, gibbs::Moments& score) {
   score.mean = center + (score.mean - center) * wild_variance / score.variance;
 }
 
+// Unless old rows change too, a task's old potential is a prefix of its new one,
+// and the solve that forecasts the rows also scores them.
+bool Appends(const Model& model) {
+  return (model.likelihood == nullptr || model.items) && !model.options.has_task_half_life();
+}
+
+// The change in a candidate's weighted log-partition, by its forecasts from `first` on.
+double PredictiveGain(const meta::Ensemble& ensemble, const Chunk& chunk, Index first) {
+  thread_local std::vector<double> before;
+  thread_local std::vector<double> after;
+  before.clear();
+  after.clear();
+  for (const Forecast& forecast : std::span(chunk.forecasts).subspan(first, chunk.size - first)) {
+    before.push_back(forecast.log_mass);
+    after.push_back(
+        std::accumulate(forecast.gains.begin(), forecast.gains.end(), forecast.log_mass));
+  }
+  const double weight =
+      std::accumulate(chunk.weights.begin(), chunk.weights.end(), chunk.earlier_weight);
+  return ensemble.TaskWeight(weight) * gibbs::LogSumExp(after) -
+         ensemble.TaskWeight(chunk.earlier_weight) * gibbs::LogSumExp(before);
+}
+
 void BeginChunk(const Model& model, Chunk& chunk) {
   chunk.size = 0;
   chunk.weights.clear();
@@ -153,16 +178,14 @@ void TaskSolver::Query(const Model& model, const RowRange& range, const Task& ta
   advanced.ToPotential(model.features.columns(), joined_);
   const gibbs::Extent history = joined_.extent();
   joined_.Append(Encode(model, range, advanced));
-  SolveAll(model, history, nullptr, chunk);
+  SolveAll(model, range, history, nullptr, chunk);
 }
 
 void TaskSolver::Learn(const Model& model, const RowRange& range, const Scoring* scoring,
                        Task& task, Chunk& chunk) {
   const Index columns = model.features.columns();
   const bool sites = model.likelihood != nullptr && !model.items;
-  // Unless old rows change too, the old potential is a prefix of the new one, and
-  // the solve that forecasts the rows also scores them.
-  const bool appends = !sites && !model.options.has_task_half_life();
+  const bool appends = Appends(model);
   BeginChunk(model, chunk);
   Refresh(model, task);
   if (!appends) task.ToPotential(columns, before_);
@@ -182,7 +205,7 @@ void TaskSolver::Learn(const Model& model, const RowRange& range, const Scoring*
     WeighExactly(range, chunk);
   }
   joined_.Append(fresh_);
-  SolveAll(model, history, appends ? scoring : nullptr, chunk);
+  SolveAll(model, range, history, scoring, chunk);
 
   task.rows += range.size();
   if (sites) {
@@ -255,28 +278,31 @@ void TaskSolver::WeighWithItems(const Model& model, const RowRange& range, Task&
   task.mood.Update(row, terms.scale, conditional, chunk.news.innovation, chunk.news.variance);
 }
 
-void TaskSolver::SolveAll(const Model& model, const gibbs::Extent& history, const Scoring* scoring,
-                          Chunk& chunk) {
+void TaskSolver::SolveAll(const Model& model, const RowRange& range, const gibbs::Extent& history,
+                          const Scoring* scoring, Chunk& chunk) {
   const meta::Ensemble& ensemble = model.ensemble;
-  const bool competing = ensemble.Competes();
+  const bool predictive = model.likelihood != nullptr && scoring != nullptr;
+  const bool competing = predictive || ensemble.Competes();
   chunk.earlier_weight = history.tally.weight;
   for (Index c = 0; c < std::ssize(ensemble.candidates()); ++c) {
-    const double stands_for = scoring == nullptr ? 0 : ensemble.Following(c, scoring->task_hash);
-    if (!ensemble.IsUsed(c) && stands_for == 0) continue;
-    const gibbs::FactoredPrior& prior = *ensemble.candidates()[c].published;
-    solver_.Solve(prior, joined_);
-    if (ensemble.IsUsed(c)) AddForecasts(model, c, history, competing, chunk);
-    if (stands_for > 0) AddScore(*scoring, c, history, joined_.extent(), 1, chunk);
+    const bool followed = scoring != nullptr && ensemble.Following(c, scoring->task_hash) > 0;
+    if (!ensemble.IsUsed(c) && !followed) continue;
+    solver_.Solve(*ensemble.candidates()[c].published, joined_);
+    const Index first = chunk.size;
+    if (ensemble.IsUsed(c) || predictive) AddForecasts(model, range, c, history, competing, chunk);
+    if (predictive) chunk.gains[c] = PredictiveGain(ensemble, chunk, first);
+    if (!ensemble.IsUsed(c)) chunk.size = first;
+    if (followed && Appends(model))
+      AddScore(model, *scoring, c, history, joined_.extent(), 1, chunk);
   }
 }
 
-void TaskSolver::AddForecasts(const Model& model, Index candidate, const gibbs::Extent& history,
-                              bool competing, Chunk& chunk) const {
+void TaskSolver::AddForecasts(const Model& model, const RowRange& range, Index candidate,
+                              const gibbs::Extent& history, bool competing, Chunk& chunk) const {
   const meta::Candidate& source = model.ensemble.candidates()[candidate];
   const gibbs::FactoredPrior& prior = *source.published;
   const double wild_variance = source.family->learns() ? model.wild_variance : HUGE_VAL;
   const Index rows = fresh_.rows();
-  const bool counted = fresh_.tally().count > 0;
   for (Index k = 0; k < solver_.size(); ++k) {
     if (std::ssize(chunk.forecasts) == chunk.size) chunk.forecasts.emplace_back();
     Forecast& forecast = chunk.forecasts[chunk.size++];
@@ -289,19 +315,27 @@ void TaskSolver::AddForecasts(const Model& model, Index candidate, const gibbs::
       if (forecast.scores[i].variance > wild_variance) {
         Temper(terms_[i].shift + terms_[i].scale * prior.center()[kTarget], wild_variance,
                forecast.scores[i]);
+        // Through a link, the variance moves the mean too.
+        if (model.likelihood != nullptr) forecast.scores[i].variance = wild_variance;
       }
     }
     forecast.gains.clear();
     for (Index i = 0; competing && i < std::ssize(chunk.weights); ++i) {
-      forecast.gains.push_back(solver_[k].LogGain(history.rows + i, history.rows + i + 1) -
-                               (counted ? 0.5 * chunk.weights[i] * prior.log_normaliser() : 0));
+      forecast.gains.push_back(
+          model.likelihood == nullptr
+              ? solver_[k].LogGain(history.rows + i, history.rows + i + 1) -
+                    0.5 * chunk.weights[i] * prior.log_normaliser()
+              : model.likelihood->LogMass(range.rows.labels(range.begin + i),
+                                          model.options.alpha() * chunk.weights[i],
+                                          forecast.scores[i]));
     }
   }
 }
 
 // Adds `factor` times the change from `before` to `after` in the last solve.
-void TaskSolver::AddScore(const Scoring& scoring, Index c, const gibbs::Extent& before,
-                          const gibbs::Extent& after, double factor, Chunk& chunk) const {
+void TaskSolver::AddScore(const Model& model, const Scoring& scoring, Index c,
+                          const gibbs::Extent& before, const gibbs::Extent& after, double factor,
+                          Chunk& chunk) const {
   meta::Ensemble& ensemble = scoring.ensemble;
   const double old_weight = factor * ensemble.TaskWeight(before.tally.weight);
   const double new_weight = factor * ensemble.TaskWeight(after.tally.weight);
@@ -310,6 +344,8 @@ void TaskSolver::AddScore(const Scoring& scoring, Index c, const gibbs::Extent& 
     sums->Add(solver_, {before, stands_for * old_weight}, {after, stands_for * new_weight});
   }
   chunk.log_partitions[c] = solver_.LogPartition(after);
+  // Learned rows without squared loss have been credited by their forecasts.
+  if (model.likelihood != nullptr && !chunk.weights.empty()) return;
   const double gain = new_weight * chunk.log_partitions[c] -
                       (old_weight == 0 ? 0 : old_weight * solver_.LogPartition(before));
   chunk.gains[c] = gain + (std::isnan(chunk.gains[c]) ? 0 : chunk.gains[c]);
@@ -320,7 +356,7 @@ void TaskSolver::AddScores(const Model& model, const Scoring& scoring,
   for (Index c = 0; c < std::ssize(model.ensemble.candidates()); ++c) {
     if (model.ensemble.Following(c, scoring.task_hash) == 0) continue;
     solver_.Solve(*model.ensemble.candidates()[c].published, potential);
-    AddScore(scoring, c, {}, potential.extent(), factor, chunk);
+    AddScore(model, scoring, c, {}, potential.extent(), factor, chunk);
   }
 }
 

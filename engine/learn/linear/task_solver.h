@@ -36,7 +36,9 @@ struct Forecast {
   // The log of its weight times the partition of the task's earlier rows.
   double log_mass = 0;
   std::vector<gibbs::Moments> scores;
-  // What each row adds to `log_mass`. Empty if there is no need to know.
+  // What each row adds to `log_mass`. Empty if there is no need to know. Without
+  // squared loss it is from the row's true likelihood, since the sites fit only the
+  // leading prior, and where events are rare would flatter any wider one.
   std::vector<double> gains;
 };
 
@@ -98,12 +100,12 @@ class TaskSolver {
   void WeighExactly(const RowRange& range, const Chunk& chunk);
   void WeighBySites(const Model& model, const RowRange& range, const Chunk& chunk, Task& task);
   void WeighWithItems(const Model& model, const RowRange& range, Task& task, Chunk& chunk);
-  void SolveAll(const Model& model, const gibbs::Extent& history, const Scoring* scoring,
-                Chunk& chunk);
-  void AddScore(const Scoring& scoring, Index c, const gibbs::Extent& before,
+  void SolveAll(const Model& model, const RowRange& range, const gibbs::Extent& history,
+                const Scoring* scoring, Chunk& chunk);
+  void AddScore(const Model& model, const Scoring& scoring, Index c, const gibbs::Extent& before,
                 const gibbs::Extent& after, double factor, Chunk& chunk) const;
-  void AddForecasts(const Model& model, Index candidate, const gibbs::Extent& history,
-                    bool competing, Chunk& chunk) const;
+  void AddForecasts(const Model& model, const RowRange& range, Index candidate,
+                    const gibbs::Extent& history, bool competing, Chunk& chunk) const;
   void AddScores(const Model& model, const Scoring& scoring, const gibbs::Potential& potential,
                  double factor, Chunk& chunk);
 

@@ -153,7 +153,8 @@ void Trainer::Forget(std::uint64_t task_hash, const TaskRecord& record, Host& ho
   Chunk chunk;
   TaskSolver::Local().Rescore(model_, ScoringAt(0, task_hash), task,
                               -Freshness(model_, schedule_, task), chunk);
-  model_.ensemble.Credit(chunk.gains);
+  // Shared sites are too coarse to weigh learned candidates, which go by their predictions.
+  if (model_.likelihood == nullptr || !model_.learns()) model_.ensemble.Credit(chunk.gains);
   sample_.Remove(task_hash);
   --tasks_;
   Publish(host);
@@ -232,7 +233,7 @@ absl::Status Trainer::Refit(TaskScan tasks, v1::RefitReply& reply) {
   // Sites, and w_t under a learned alpha, depend on the prior that is being fitted.
   const bool circular = model_.likelihood != nullptr || model_.options.has_beta();
   const std::uint64_t version = version_;
-  for (int round = 0; round < (circular && model_.learns() ? 4 : 1); ++round) {
+  for (int round = 0; round < (circular && model_.learns() ? 8 : 1); ++round) {
     const TaskCaches all(model_, schedule_, tasks);
     gibbs::Units units = meta::Standardise(model_.standardisation(), all);
     meta::Ensemble next = model_.ensemble.Refitted(units, all, SampledCaches(sample_capacity_));

@@ -175,3 +175,21 @@ def test_items_help_clicks_beside_features(replay):
     flags = ["--loss", "logistic"]
     plain = replay(log, *flags, "--ignore", "item").log_density.mean()
     assert replay(log, *flags, "--item", "item").log_density.mean() > plain + 0.03
+
+
+@pytest.mark.parametrize(("level", "rows"), [(-5, 1), (-5, 5), (-6, 20)])
+def test_rare_clicks_are_learned_and_survive_a_refit(client, level, rows):
+    random = np.random.default_rng(rows)
+    task = np.arange(30000) // rows
+    x = random.normal(size=(task.size, 2))
+    chance = 1 / (1 + np.exp(-level - 0.7 * random.normal(size=task.size)[task] - x[:, 0]))
+    y = random.random(task.size) < chance
+    client.create_model(features=["a", "b"], loss="logistic")
+    seen, late, unseen = slice(20000), slice(10000, 20000), slice(20000, None)
+    predicted = client.observe_many(task[seen], x[seen], y[seen])
+    assert predicted.mean[late].mean() == pytest.approx(chance.mean(), rel=0.35)
+    rate = y[late].mean()
+    assert predicted.loss[late].mean() < -rate * np.log(rate) - (1 - rate) * np.log1p(-rate)
+    before = client.predict("new", x[unseen], y[unseen]).loss.mean()
+    client.refit()
+    assert client.predict("new", x[unseen], y[unseen]).loss.mean() < 1.03 * before

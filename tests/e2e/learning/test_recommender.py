@@ -124,3 +124,11 @@ def test_thompson_sampling_uses_one_draw_for_all_candidates(client, arms):
     ranking = client.rank("t", np.vstack([arms[:2], arms[0] + arms[1]]), policy="thompson")
     scores = pd.Series(ranking.scores, ranking.indices)
     assert scores[2] == pytest.approx(scores[0] + scores[1])
+
+
+def test_attributes_without_a_row_are_refused(client):
+    client.create_model()
+    with pytest.raises(
+        priorstream.InvalidArgumentError, match="attributes is set but rows is empty"
+    ):
+        client.observe("t", None, [], attributes={"age": 7})
