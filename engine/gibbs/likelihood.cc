@@ -52,6 +52,8 @@ std::array<double, 2> HigherCumulants(double m1, double m2, double m3, double m4
 Tilt Likelihood::Integrate(double label, double power, const Moments& score) const {
   constexpr double kStretch = 0.06;
   constexpr double kNegligible = 1e-11;
+  // For a score so absurd that the sums overflow. The row then says nothing.
+  constexpr double kLeastLogMass = -1e150;
   const double constant = power * LogConstant(label);
   if (score.variance <= 1e-18 * std::max(1.0, score.mean * score.mean)) {
     const Local local = At(label, score.mean);
@@ -101,6 +103,7 @@ Tilt Likelihood::Integrate(double label, double power, const Moments& score) con
   Tilt tilt;
   tilt.log_z = power * top.value + constant - 0.5 * gap * gap * precision +
                std::log(mass * std::sqrt(precision / (2 * std::numbers::pi)));
+  if (!(tilt.log_z > kLeastLogMass)) return {kLeastLogMass};
   tilt.shrinkage = std::clamp(offset.variance * precision, 1e-100, 1.0);
   const double cubed = offset.variance * offset.variance * offset.variance;
   tilt.third = third / cubed;

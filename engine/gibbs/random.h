@@ -31,7 +31,7 @@ inline double KeyedUniform(std::initializer_list<std::uint64_t> keys) {
 class Random {
  public:
   // Seeded by all of `keys`, so that related streams are independent.
-  explicit Random(std::initializer_list<std::uint64_t> keys) : engine_(StableHash(keys)) {}
+  Random(std::initializer_list<std::uint64_t> keys) : engine_(StableHash(keys)) {}
 
   // In [0, 1).
   double Uniform() { return boost::random::uniform_01<double>()(engine_); }

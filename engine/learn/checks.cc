@@ -16,6 +16,13 @@ using Numbers = google::protobuf::RepeatedField<double>;
 // Counts up to here are exact in a double, with their logs' digits to spare.
 constexpr double kLargestCount = 1e12;
 
+// Under logistic and Poisson loss a row's precision goes with its weight and with
+// the exponential of its offset. Past these it would leave the other rows no digits.
+constexpr double kLargestLinkWeight = 1e9;
+constexpr double kLargestLinkOffset = 700;
+
+bool HasLink(const v1::Loss& loss) { return loss.has_logistic() || loss.has_poisson(); }
+
 int ExpertCount(const v1::ModelOptions& options) { return options.loss().experts().names_size(); }
 
 // The first value outside [low, high], or -1.
@@ -26,11 +33,11 @@ int FirstOutside(const Numbers& values, double low, double high) {
   return bad == values.end() ? -1 : static_cast<int>(bad - values.begin());
 }
 
-absl::Status CheckColumn(const char* field, const char* column, const Numbers& values, double low) {
-  const int i = values.empty() ? -1 : FirstOutside(values, low, limits::kMagnitude);
+absl::Status CheckColumn(const char* field, const char* column, const Numbers& values, double low,
+                         double high) {
+  const int i = values.empty() ? -1 : FirstOutside(values, low, high);
   if (i < 0) return absl::OkStatus();
-  return CheckRange(absl::StrCat(field, ".", column, "[", i, "]"), values[i], low,
-                    limits::kMagnitude);
+  return CheckRange(absl::StrCat(field, ".", column, "[", i, "]"), values[i], low, high);
 }
 
 // A row-major column with one entry for each of `names` in each row.
@@ -80,7 +87,7 @@ absl::Status CheckNamed(const std::string& field, const v1::NamedFeatures& named
 }
 
 absl::Status CheckLabels(const v1::Loss& loss, const char* field, const Numbers& labels) {
-  RETURN_IF_ERROR(CheckColumn(field, "labels", labels, -limits::kMagnitude));
+  RETURN_IF_ERROR(CheckColumn(field, "labels", labels, -limits::kMagnitude, limits::kMagnitude));
   const bool binary = loss.has_logistic() || loss.has_zero_one();
   for (int i = 0; (binary || loss.has_poisson()) && i < labels.size(); ++i) {
     const double y = labels[i];
@@ -121,7 +128,8 @@ absl::Status CheckLinearRows(const v1::ModelOptions& options, const v1::Rows& ro
                                -limits::kMagnitude, limits::kMagnitude));
   }
   RETURN_IF_ERROR(CheckLabels(options.loss(), field, rows.labels()));
-  RETURN_IF_ERROR(CheckColumn(field, "offsets", rows.offsets(), -limits::kMagnitude));
+  const double offset = HasLink(options.loss()) ? kLargestLinkOffset : limits::kMagnitude;
+  RETURN_IF_ERROR(CheckColumn(field, "offsets", rows.offsets(), -offset, offset));
   for (int i = 0; i < rows.named_size(); ++i) {
     RETURN_IF_ERROR(CheckNamed(absl::StrCat(field, ".named[", i, "]"), rows.named(i)));
   }
@@ -211,7 +219,8 @@ absl::Status CheckRows(const v1::ModelOptions& options, const v1::Rows& rows, co
   if (timed && labels == Labels::kRequired && rows.times_size() != count) {
     return Invalid(field, ".times is empty, but the model's half-life or expiry is in event time");
   }
-  RETURN_IF_ERROR(CheckColumn(field, "weights", rows.weights(), 0));
+  RETURN_IF_ERROR(CheckColumn(field, "weights", rows.weights(), 0,
+                              HasLink(options.loss()) ? kLargestLinkWeight : limits::kMagnitude));
   RETURN_IF_ERROR(CheckItems(options, rows, field, count));
   return options.loss().has_experts() ? CheckExpertRows(options, rows, field, count)
                                       : CheckLinearRows(options, rows, field, labels, count);
