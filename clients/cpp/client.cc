@@ -188,6 +188,10 @@ class SocketClient final : public Client {
       // A server that cannot store a change leaves its number unused.
       held_up_ = StatusOf(*outgoing.reply);
       if (absl::IsUnavailable(held_up_)) break;
+      if (!held_up_.ok() && status.ok()) {
+        status = absl::FailedPreconditionError(absl::StrCat(
+            "a change left over from an earlier call was refused: ", held_up_.message()));
+      }
       positions_.erase(ModelOf(*outgoing.request));
       unsettled_.pop_front();
     }

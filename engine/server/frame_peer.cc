@@ -78,7 +78,9 @@ class FramePeer final : public Peer {
 
   void OnBytes(std::string_view bytes) {
     const bool another_chunk = input_.size() / kChunk != (input_.size() + bytes.size()) / kChunk;
-    if (another_chunk && expecting() == Expecting::kMoreBytes) Expect(Expecting::kMoreBytes);
+    // Until it has shown the token, a peer cannot buy time for the bytes that it holds.
+    if (another_chunk && trusted() && expecting() == Expecting::kMoreBytes)
+      Expect(Expecting::kMoreBytes);
     input_ += bytes;
     if (!framed_ && LooksLikeHttp(input_)) {
       ReportDrop("malformed", "it sent HTTP to the address for frames");

@@ -84,6 +84,7 @@ class Peer : public std::enable_shared_from_this<Peer> {
   Expecting expecting() const { return expecting_; }
   // Until this is called, a server with a token gives the peer little time to idle.
   void Trust() { trusted_ = true; }
+  bool trusted() const { return trusted_; }
 
   void Hold(std::size_t bytes);
   // As Budget::Share::MayRead. If an unfinished request must wait, `Advance` is
