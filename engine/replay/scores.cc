@@ -70,6 +70,10 @@ void Scoreboard::Add(const std::string& task, std::uint64_t history, bool learne
   }
   const int count = predictions.loss_size();
   Span span{rows, predictions, 0, 0};
+  if (rows_seen_ == 0 && history == 0 && predictions.mean_size() > 0 && count > 0 &&
+      predictions.mean(0) == 0) {
+    first_row_loss_ = span.weight(0) * predictions.loss(0);
+  }
   for (int bucket = 0; span.end < count; ++bucket) {
     for (span.begin = span.end; span.end < count && history < kHistoryEnds[bucket]; ++span.end) {
       if (learned && span.weight(span.end) > 0) ++history;
@@ -170,6 +174,7 @@ Score Scoreboard::Summarise(int first, int last, std::array<bool, kBaselines> co
   score.rows = tally.rows;
   if (tally.rows == 0) return score;
   score.loss = tally.losses.loss / tally.losses.weight;
+  if (first == 0) score.first_row_loss = first_row_loss_ / tally.losses.weight;
   if (tally.density_weight > 0) score.log_density = tally.log_density / tally.density_weight;
   if (tally.interval_weight > 0) score.coverage = tally.covered / tally.interval_weight;
   for (int b = 0; b < kBaselines; ++b) {

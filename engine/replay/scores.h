@@ -38,6 +38,9 @@ struct Comparison {
 struct Score {
   std::uint64_t rows = 0;
   double loss = 0;
+  // How much of `loss` is the run's first row. A new model and its baselines know
+  // nothing there, not even the label's units, and all predict 0.
+  double first_row_loss = 0;
   std::optional<double> log_density;
   // The share of labels inside their central 90% intervals. Squared loss only.
   std::optional<double> coverage;
@@ -134,6 +137,8 @@ class Scoreboard {
   std::unordered_map<std::string, std::size_t> task_index_;
   std::vector<std::array<Losses, kHistories>> tasks_;
 
+  // Weighted.
+  double first_row_loss_ = 0;
   std::uint64_t rows_seen_ = 0;
   std::uint64_t tasks_seen_ = 0;
   Tally stretch_;

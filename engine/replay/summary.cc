@@ -144,11 +144,11 @@ bool IsBetter(const Comparison& c) { return c.interval && c.interval->high < 0; 
 bool IsWorse(const Comparison& c) { return c.interval && c.interval->low > 0; }
 
 // Such as "4.2% lower than with one pooled model".
-std::string Clause(const Comparison& comparison, int baseline) {
+std::string Clause(const Comparison& comparison, int baseline, double first_row_loss) {
   if (!IsBetter(comparison) && !IsWorse(comparison)) {
     return absl::StrCat("not clearly different from that of ", kBaselinePhrases[baseline]);
   }
-  const double percent = 100 * std::abs(comparison.difference / comparison.loss);
+  const double percent = 100 * std::abs(comparison.difference / (comparison.loss - first_row_loss));
   const std::string amount = percent < 0.1    ? "slightly"
                              : percent < 1000 ? absl::StrFormat("%.1f%%", percent)
                                               : "far";
@@ -159,7 +159,8 @@ std::string Clause(const Comparison& comparison, int baseline) {
 std::string Clauses(const Score& score) {
   std::vector<std::string> clauses;
   for (int b = 0; b < kBaselines; ++b) {
-    if (const auto& comparison = score.against[b]) clauses.push_back(Clause(*comparison, b));
+    if (const auto& comparison = score.against[b])
+      clauses.push_back(Clause(*comparison, b, score.first_row_loss));
   }
   return absl::StrJoin(clauses, ", and ");
 }
@@ -227,6 +228,12 @@ std::string Summary(const Outcome& outcome) {
   if (all.rows == 0) return text;
   absl::StrAppend(&text, "\nProgressive scores, by the rows that the task had learned:\n",
                   ScoreTable(outcome));
+  if (all.first_row_loss > 0.1 * all.loss) {
+    absl::StrAppend(
+        &text,
+        "The first row was predicted before any label was seen. Without it, the mean is about ",
+        Figure(all.loss - all.first_row_loss), ".\n");
+  }
   if (all.against[0] || all.against[1]) {
     absl::StrAppend(&text, "\nAgainst the baselines (a difference below 0 favours the model):\n",
                     ComparisonTable(outcome.scores), "\nDoes the prior help? ",

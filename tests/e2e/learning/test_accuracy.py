@@ -1,6 +1,7 @@
 """How well the prior is learned, on simulated streams with default flags."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -193,3 +194,14 @@ def test_rare_clicks_are_learned_and_survive_a_refit(client, level, rows):
     before = client.predict("new", x[unseen], y[unseen]).loss.mean()
     client.refit()
     assert client.predict("new", x[unseen], y[unseen]).loss.mean() < 1.03 * before
+
+
+def test_the_verdict_does_not_depend_on_the_labels_origin(run, tmp_path):
+    outputs = []
+    for shift in [0, 1000]:
+        stream = linear_stream(9, 300, 10)
+        stream.assign(y=stream.y + shift).to_csv(tmp_path / "s.csv", index=False)
+        outputs.append(run("replay", "s.csv", "--compare").stdout)
+    plain, shifted = (float(re.search(r"is ([\d.]+)% lower", text)[1]) for text in outputs)
+    assert shifted == pytest.approx(plain, abs=1)
+    assert ["before any label was seen" in text for text in outputs] == [False, True]
