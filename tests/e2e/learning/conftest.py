@@ -11,5 +11,11 @@ def client(server):
 
 
 @pytest.fixture
+def record_property(record_property):
+    """Figures for the JUnit report, as text: parallel workers cannot pass NumPy's numbers."""
+    return lambda name, value: record_property(name, str(value))
+
+
+@pytest.fixture
 def replay(run, tmp_path):
     return Replayer(run, tmp_path)
