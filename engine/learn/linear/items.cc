@@ -43,7 +43,7 @@ void Items::Learn(const ItemNews& news) {
   Messages& messages = table_[news.item];
   Classify(messages, -1);
   messages.precision += precision;
-  messages.pull += precision * (news.innovation + effect.mean);
+  messages.pull += precision * (news.innovation + (1 + news.shared_slope) * effect.mean);
   Classify(messages, 1);
 }
 

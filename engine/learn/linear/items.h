@@ -24,6 +24,9 @@ struct ItemNews {
   // Of the predicted mood, in its variance and in its persistence.
   double mood_variance_slope = 0;
   double mood_persistence_slope = 0;
+  // The prior's mean slope on the effect. What it explains is the item's too:
+  // otherwise the effects could shrink while the slope grew.
+  double shared_slope = 0;
 };
 
 // A Gaussian effect for each item, shared by all tasks, and the parameters of the

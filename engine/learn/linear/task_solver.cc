@@ -272,6 +272,11 @@ void TaskSolver::WeighWithItems(const Model& model, const RowRange& range, Task&
 
   chunk.news = {gibbs::StableHash(range.rows.items(range.begin)), site.location - score.mean,
                 score.variance / noise + 1 / site.precision, noise};
+  if (const Index j = model.features.slope_column(); j > 0 && model.learns()) {
+    chunk.news.shared_slope = std::clamp(
+        reference.collapsed().mean[j] * reference.scale()[j] / reference.scale()[kTarget], -1.0,
+        1.0);
+  }
   if (!model.items->has_mood()) return;
   chunk.news.mood_variance_slope = task.mood.variance_slope();
   chunk.news.mood_persistence_slope = task.mood.persistence_slope();
