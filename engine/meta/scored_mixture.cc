@@ -198,7 +198,10 @@ void ScoredMixture::Adjust(int k, double count, const VectorXd& g, const MatrixX
 }
 
 void ScoredMixture::Reweigh(double mass) {
-  for (Part& part : parts_) part.count = part.gaussian.weight * mass;
+  // A weight includes the Dirichlet's one count, which must not be added again.
+  for (Part& part : parts_) {
+    part.count = std::max(part.gaussian.weight * (mass + size()) - 1, 0.0);
+  }
 }
 
 void ScoredMixture::Grow(Index count) {
