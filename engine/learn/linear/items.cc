@@ -57,9 +57,10 @@ void Items::Classify(const Messages& messages, double sign) {
   if (sums[0] == 0) sums.setZero();
 }
 
-void Items::Step(double noise) {
+void Items::Step(double noise, double rows_a_task) {
   if (effects_) StepEffects(noise);
-  if (mood_) StepMood();
+  // A mood that outlasted the tasks could not be told from their level.
+  if (mood_) StepMood(std::max(rows_a_task / 3, 5.0));
 }
 
 // Fisher scoring: a mean of each item's excess over its message's variance, with
@@ -81,14 +82,15 @@ void Items::StepEffects(double noise) {
 
 // The variance steps on its own scale, so that it can leave 0 again, and the life
 // on its log. The ridge is a prior spread of about 0.2 and 1.
-void Items::StepMood() {
+void Items::StepMood(double longest_life) {
   gibbs::Matrix information = mood_information_;
   information.diagonal() += Eigen::Vector2d(25, 1);
   const gibbs::Vector step = gibbs::Solve(information, mood_score_);
   if (step.allFinite()) {
     const double moved = std::clamp(step[0], -mood_variance_ / 3, mood_variance_ / 2 + 0.01);
     mood_variance_ = std::clamp(mood_variance_ + moved, kLeastVariance, kMostVariance);
-    mood_life_ = std::clamp(mood_life_ * std::exp(std::clamp(step[1], -0.4, 0.4)), 1.0, 1e4);
+    mood_life_ =
+        std::clamp(mood_life_ * std::exp(std::clamp(step[1], -0.4, 0.4)), 1.0, longest_life);
     persistence_ = std::exp(-1 / mood_life_);
   }
   mood_score_.setZero();

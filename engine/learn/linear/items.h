@@ -54,7 +54,7 @@ class Items {
 
   void Learn(const ItemNews& news);
   // Moves the parameters by the rows since the last step.
-  void Step(double noise);
+  void Step(double noise, double rows_a_task);
 
   void Describe(double noise, v1::Candidate& candidate) const;
   void Save(state::Items& stored) const;
@@ -71,7 +71,7 @@ class Items {
 
   void Classify(const Messages& messages, double sign);
   void StepEffects(double noise);
-  void StepMood();
+  void StepMood(double longest_life);
 
   bool effects_;
   bool mood_;

@@ -134,7 +134,10 @@ void Trainer::Publish(Host& host) {
     next = model_.ensemble.Next({units, caches, warm_, schedule_.Keep(model_),
                                  static_cast<double>(tasks_), schedule_.rows() >= kMatureRows});
   });
-  if (model_.items) model_.items->Step(model_.reference().user_noise());
+  if (model_.items) {
+    model_.items->Step(model_.reference().user_noise(),
+                       static_cast<double>(schedule_.rows()) / static_cast<double>(tasks_ + 1));
+  }
   if (next) Install(*std::move(next), std::move(units), HasNovelty());
 }
 
