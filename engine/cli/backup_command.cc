@@ -16,6 +16,7 @@ class BackupCommand : public Command {
   }
 
   absl::Status Run(const Flags& /*flags*/) override {
+    service_.patient = true;
     ASSIGN_OR_RETURN(const auto service, service_.OpenExisting());
     ASSIGN_OR_RETURN(const v1::BackupReply reply, service->Backup(request_));
     std::cout << "backed up " << reply.bytes() << " bytes to " << request_.directory() << "\n";

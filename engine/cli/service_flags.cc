@@ -27,6 +27,7 @@ absl::StatusOr<std::unique_ptr<Service>> ServiceFlags::Open() const {
   if (server.empty()) return Engine::Open(engine);
 
   ClientOptions options;
+  if (patient) options.deadline = {};
   ASSIGN_OR_RETURN(options.token, ReadToken(token_file));
   // A server that was started just before may not listen yet.
   for (int tries = 60;; --tries) {

@@ -17,6 +17,8 @@ struct ServiceFlags {
   std::string token_file;
   // `data_dir` is a flag; a command may set the rest.
   EngineOptions engine;
+  // Wait for a server's reply however long it takes.
+  bool patient = false;
 
   // --server, --token-file and --data-dir.
   void Declare(Flags& flags);
