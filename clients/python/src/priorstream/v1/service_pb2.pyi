@@ -196,6 +196,14 @@ class ObserveRequest(_message.Message):
     want_posterior: bool
     def __init__(self, model: _Optional[str] = ..., task: _Optional[str] = ..., rows: _Optional[_Union[Rows, _Mapping]] = ..., attributes: _Optional[_Union[NamedFeatures, _Mapping]] = ..., quantiles: _Optional[_Iterable[float]] = ..., want_posterior: bool = ..., queries: _Optional[_Union[Rows, _Mapping]] = ...) -> None: ...
 
+class Owner(_message.Message):
+    __slots__ = ["address", "partition"]
+    ADDRESS_FIELD_NUMBER: _ClassVar[int]
+    PARTITION_FIELD_NUMBER: _ClassVar[int]
+    address: str
+    partition: int
+    def __init__(self, partition: _Optional[int] = ..., address: _Optional[str] = ...) -> None: ...
+
 class Posterior(_message.Message):
     __slots__ = ["component_probabilities", "covariance", "features", "mean", "probabilities"]
     COMPONENT_PROBABILITIES_FIELD_NUMBER: _ClassVar[int]
@@ -312,7 +320,7 @@ class RefitRequest(_message.Message):
     def __init__(self, model: _Optional[str] = ...) -> None: ...
 
 class Reply(_message.Message):
-    __slots__ = ["backup", "code", "create_model", "delete_model", "duplicate", "forget_task", "get_prior", "get_task", "id", "list_models", "message", "observe", "predict", "rank", "refit", "set_prior", "stats"]
+    __slots__ = ["backup", "code", "create_model", "delete_model", "duplicate", "forget_task", "get_prior", "get_task", "id", "list_models", "message", "observe", "owner", "predict", "rank", "refit", "set_prior", "stats"]
     BACKUP_FIELD_NUMBER: _ClassVar[int]
     CODE_FIELD_NUMBER: _ClassVar[int]
     CREATE_MODEL_FIELD_NUMBER: _ClassVar[int]
@@ -325,6 +333,7 @@ class Reply(_message.Message):
     LIST_MODELS_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
     OBSERVE_FIELD_NUMBER: _ClassVar[int]
+    OWNER_FIELD_NUMBER: _ClassVar[int]
     PREDICT_FIELD_NUMBER: _ClassVar[int]
     RANK_FIELD_NUMBER: _ClassVar[int]
     REFIT_FIELD_NUMBER: _ClassVar[int]
@@ -342,12 +351,13 @@ class Reply(_message.Message):
     list_models: ListModelsReply
     message: str
     observe: ObserveReply
+    owner: Owner
     predict: PredictReply
     rank: RankReply
     refit: RefitReply
     set_prior: SetPriorReply
     stats: StatsReply
-    def __init__(self, id: _Optional[int] = ..., code: _Optional[int] = ..., message: _Optional[str] = ..., duplicate: bool = ..., create_model: _Optional[_Union[CreateModelReply, _Mapping]] = ..., list_models: _Optional[_Union[ListModelsReply, _Mapping]] = ..., delete_model: _Optional[_Union[DeleteModelReply, _Mapping]] = ..., observe: _Optional[_Union[ObserveReply, _Mapping]] = ..., predict: _Optional[_Union[PredictReply, _Mapping]] = ..., rank: _Optional[_Union[RankReply, _Mapping]] = ..., get_task: _Optional[_Union[GetTaskReply, _Mapping]] = ..., forget_task: _Optional[_Union[ForgetTaskReply, _Mapping]] = ..., get_prior: _Optional[_Union[GetPriorReply, _Mapping]] = ..., set_prior: _Optional[_Union[SetPriorReply, _Mapping]] = ..., refit: _Optional[_Union[RefitReply, _Mapping]] = ..., stats: _Optional[_Union[StatsReply, _Mapping]] = ..., backup: _Optional[_Union[BackupReply, _Mapping]] = ...) -> None: ...
+    def __init__(self, id: _Optional[int] = ..., code: _Optional[int] = ..., message: _Optional[str] = ..., duplicate: bool = ..., owner: _Optional[_Union[Owner, _Mapping]] = ..., create_model: _Optional[_Union[CreateModelReply, _Mapping]] = ..., list_models: _Optional[_Union[ListModelsReply, _Mapping]] = ..., delete_model: _Optional[_Union[DeleteModelReply, _Mapping]] = ..., observe: _Optional[_Union[ObserveReply, _Mapping]] = ..., predict: _Optional[_Union[PredictReply, _Mapping]] = ..., rank: _Optional[_Union[RankReply, _Mapping]] = ..., get_task: _Optional[_Union[GetTaskReply, _Mapping]] = ..., forget_task: _Optional[_Union[ForgetTaskReply, _Mapping]] = ..., get_prior: _Optional[_Union[GetPriorReply, _Mapping]] = ..., set_prior: _Optional[_Union[SetPriorReply, _Mapping]] = ..., refit: _Optional[_Union[RefitReply, _Mapping]] = ..., stats: _Optional[_Union[StatsReply, _Mapping]] = ..., backup: _Optional[_Union[BackupReply, _Mapping]] = ...) -> None: ...
 
 class Request(_message.Message):
     __slots__ = ["backup", "bookmark", "create_model", "delete_model", "forget_task", "get_prior", "get_task", "id", "list_models", "observe", "predict", "producer", "rank", "refit", "sequence", "set_prior", "stats", "token"]
