@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <cmath>
 #include <filesystem>
 #include <iostream>
@@ -18,6 +20,15 @@
 
 namespace priorstream::cli {
 namespace {
+
+// A replay mostly grows. In glibc's default steps, a thread's heap takes a system
+// call for each page, and each version's scratch is given back and faulted in again.
+void GrowHeapInLargeSteps() {
+#ifdef __GLIBC__
+  mallopt(M_TOP_PAD, 64 << 20);         // NOLINT(concurrency-mt-unsafe)
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);  // NOLINT(concurrency-mt-unsafe)
+#endif
+}
 
 class Replay final : public Command {
  public:
@@ -43,6 +54,7 @@ class Replay final : public Command {
 
   absl::Status Run(const Flags& flags) override {
     RETURN_IF_ERROR(SetRunOptions(flags));
+    GrowHeapInLargeSteps();
     std::vector<std::string> inputs = model_flags_.prior_files();
     inputs.insert(inputs.end(), {path_, service_flags_.token_file});
     RETURN_IF_ERROR(replay::CheckOutputs(inputs, {predictions_path_, report_path_}));

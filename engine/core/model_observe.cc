@@ -82,6 +82,9 @@ void Model::Gather(std::span<const v1::Request> requests, std::span<v1::Reply> r
   std::int64_t newest = newest_;
   for (std::size_t i = 0; i < std::min(requests.size(), batch_limit_); ++i) {
     if (i > 0 && !JoinsBatch(requests[i])) break;
+    if (constexpr std::size_t kAhead = 4; i + kAhead < requests.size()) {
+      tasks_.Prefetch(requests[i + kAhead].observe().task());
+    }
     const v1::ObserveRequest& request = requests[i].observe();
     Task* task = tasks_.Pin(request.task());
     if (task == nullptr) break;

@@ -60,6 +60,8 @@ class TaskTable {
   // on disk is read into `scratch`, and does not stay in memory.
   absl::StatusOr<const learn::TaskRecord*> Find(std::string_view id, Task& scratch) const;
 
+  // Makes a `Pin` of the task soon after quicker.
+  void Prefetch(std::string_view id) const { index_.prefetch(ProbeFor(id)); }
   // Null if the task is pinned already.
   Task* Pin(std::string_view id);
   // Reads a cold task's record. Readers do not look at a cold task, so they may

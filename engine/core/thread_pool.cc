@@ -3,6 +3,16 @@
 #include <chrono>
 
 namespace priorstream::core {
+namespace {
+
+// For no longer than a sleep and a waking would take.
+void SpinWhile(absl::FunctionRef<bool()> condition) {
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point bedtime = Clock::now() + std::chrono::microseconds(100);
+  while (condition() && Clock::now() < bedtime) std::this_thread::yield();
+}
+
+}  // namespace
 
 struct ThreadPool::Loop {
   void Drain() {
@@ -36,21 +46,20 @@ void ThreadPool::ParallelFor(std::size_t count, absl::FunctionRef<void(std::size
   generation_.notify_all();
   loop.Drain();
   loop_ = nullptr;
-  while (joined_ != 0) std::this_thread::yield();
+  // A worker that has lost its core in mid-loop gets this one only if it falls idle.
+  SpinWhile([&] { return joined_ != 0; });
+  for (int joined = joined_; joined != 0; joined = joined_) joined_.wait(joined);
   taken_ = false;
 }
 
 void ThreadPool::Work() {
-  using Clock = std::chrono::steady_clock;
-  constexpr std::chrono::microseconds kSpin(300);
   for (std::uint32_t seen = 0; !stopping_;) {
-    const Clock::time_point bedtime = Clock::now() + kSpin;
-    while (generation_ == seen && Clock::now() < bedtime) std::this_thread::yield();
+    SpinWhile([&] { return generation_ == seen; });
     generation_.wait(seen);
     seen = generation_;
     ++joined_;
     if (Loop* loop = loop_) loop->Drain();
-    --joined_;
+    if (--joined_ == 0) joined_.notify_one();
   }
 }
 

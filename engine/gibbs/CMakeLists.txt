@@ -1,6 +1,6 @@
 priorstream_library(gibbs)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET GLOBAL libxxhash)
-target_link_libraries(priorstream_gibbs PUBLIC Eigen3::Eigen Boost::headers PkgConfig::xxhash)
+target_link_libraries(priorstream_gibbs PUBLIC absl::function_ref Eigen3::Eigen Boost::headers PkgConfig::xxhash)
 
 # An embedding program may build Eigen with other -march flags. Under one name,
 # the linker would mix its instantiations with ours, which align differently.

@@ -6,10 +6,31 @@
 #include "Eigen/Cholesky"
 #include "Eigen/Eigenvalues"
 #include "Eigen/QR"
+#include "gibbs/potential.h"
 
 namespace priorstream::gibbs {
 
-Matrix Multiply(const Matrix& a, const Matrix& b) { return a * b; }
+// Eigen is compiled for the baseline only, so the kernels take over from it where
+// padding pays. To them a column-major AB is the row-major B'A'.
+Matrix Multiply(const Matrix& a, const Matrix& b) {
+  constexpr Index kFewest = 24;
+  constexpr Index kSlab = 64;
+  if (std::min({a.rows(), a.cols(), b.cols()}) < kFewest) return a * b;
+  const Index depth = a.cols();
+  const Index rows = Pad(a.rows());
+  const Index columns = Pad(b.cols());
+  Matrix left = a;
+  Matrix right = b;
+  left.conservativeResizeLike(Matrix::Zero(rows, depth));
+  right.conservativeResizeLike(Matrix::Zero(depth, columns));
+  Matrix product = Matrix::Zero(rows, columns);
+  // A slab of A stays in the cache while all of B passes by.
+  for (Index k = 0; k < depth; k += kSlab) {
+    ActiveKernels().multiply({&right(k, 0), depth, 1, &left(0, k), rows, product.data(), rows,
+                              columns, rows, std::min(kSlab, depth - k), 1, true});
+  }
+  return product.topLeftCorner(a.rows(), b.cols());
+}
 
 Matrix Congruence(const Matrix& a, const Matrix& symmetric) {
   const Matrix product = Multiply(Multiply(a, symmetric), a.transpose());

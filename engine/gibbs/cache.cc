@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "Eigen/Core"
+
 namespace priorstream::gibbs {
 namespace {
 
@@ -53,7 +55,6 @@ void Cache::Add(const Potential& rows) {
   if (!folded_ && 3 * all->rows() <= 2 * all->columns()) {
     KeepRows(*all);
   } else {
-    WidenMoments(all->columns());
     Fold(*all);
   }
 }
@@ -69,20 +70,15 @@ void Cache::KeepRows(const Potential& rows) {
 }
 
 void Cache::WidenMoments(Index columns) {
-  if (!folded_) {
-    values_.assign(FoldedSize(columns), 0.0);
-  } else if (columns > columns_) {
-    std::vector<double> wider(FoldedSize(columns), 0.0);
-    const double* from = values_.data() + columns_;
-    ForEachScatterRow(columns, [&](Index j, Index offset) {
-      if (j >= columns_) return;
-      std::copy_n(from, columns_ - j, wider.data() + offset);
-      from += columns_ - j;
-    });
-    values_ = std::move(wider);
-  }
-  columns_ = columns;
-  folded_ = true;
+  if (columns == columns_) return;
+  std::vector<double> wider(FoldedSize(columns), 0.0);
+  const double* from = values_.data() + columns_;
+  ForEachScatterRow(columns, [&](Index j, Index offset) {
+    if (j >= columns_) return;
+    std::copy_n(from, columns_ - j, wider.data() + offset);
+    from += columns_ - j;
+  });
+  values_ = std::move(wider);
 }
 
 // Sums are taken about the heaviest row, so that a constant column stays
@@ -92,38 +88,44 @@ void Cache::Fold(const Potential& rows) {
   const Index n = rows.rows();
   const Index stride = rows.stride();
   thread_local Buffer buffer;
-  double* origin = Scratch(buffer, (2 + 2 * n + stride) * stride);
+  double* origin = Scratch(buffer, (4 + 2 * n + 2 * stride) * stride);
   double* ones = origin + stride;
   double* shifted = ones + stride;
   double* weighted = shifted + n * stride;
   double* gram = weighted + n * stride;
+  double* moments = gram + stride * stride;
 
-  std::copy_n(rows.row(std::max_element(rows.weights(), rows.weights() + n) - rows.weights()),
-              stride, origin);
+  const double* weights = rows.weights();
+  const bool unweighted = std::all_of(weights, weights + n, [](double w) { return w == 1; });
+  std::copy_n(rows.row(unweighted ? 0 : std::max_element(weights, weights + n) - weights), stride,
+              origin);
   origin[kConstant] = 0;
   std::fill_n(ones, stride, 1.0);
   kernels.standardise(rows.row(0), stride, n, stride, origin, ones, shifted, stride);
-  kernels.scale_rows(shifted, rows.weights(), n, stride, weighted);
-  Product product{weighted, 1, stride, shifted, stride, gram, stride, stride, stride, n};
+  if (!unweighted) kernels.scale_rows(shifted, weights, n, stride, weighted);
+  Product product{
+      unweighted ? shifted : weighted, 1, stride, shifted, stride, gram, stride, stride, stride, n};
   product.upper_c = true;
   kernels.multiply(product);
 
-  double* sums = shifted;
-  std::copy_n(gram + kConstant * stride, stride, sums);
-  const double total = sums[kConstant];
-  double* shift = weighted;
-  for (Index j = 0; j < stride; ++j) shift[j] = sums[j] / total;
-  Product centring{shift, 1, stride, sums, stride, gram, stride, stride, stride, 1, -1, true, true};
-  kernels.multiply(centring);
+  const Index columns = rows.columns();
+  const auto sums = Eigen::ArrayXd::Map(gram + kConstant * stride, columns);
+  auto mean = Eigen::ArrayXd::Map(moments, columns);
+  mean = sums / sums[kConstant];
+  kernels.centred_upper(gram, stride, columns, moments, moments + columns);
+  mean += Eigen::ArrayXd::Map(origin, columns);
+  mean[kConstant] = sums[kConstant];
+  moments[columns + kConstant] = 0;
 
-  double* values = values_.data();
-  for (Index j = 0; j < columns_; ++j) values[j] = origin[j] + shift[j];
-  values[kConstant] = total;
-  gram[kConstant] = 0;
-  ForEachScatterRow(columns_, [&](Index j, Index offset) {
-    const double* from = gram + j * stride + j;
-    std::transform(from, from + columns_ - j, values + offset, values + offset, std::plus<>());
-  });
+  const Index size = FoldedSize(columns);
+  if (folded_) {
+    WidenMoments(columns);
+    Eigen::ArrayXd::Map(moments + columns, size - columns) +=
+        Eigen::ArrayXd::Map(values_.data() + columns, size - columns);
+  }
+  values_.assign(moments, moments + size);
+  columns_ = columns;
+  folded_ = true;
 }
 
 void Cache::Fade(double factor) {
@@ -149,11 +151,11 @@ void Cache::AppendRows(Potential& out) const {
 void Cache::AppendFactor(Potential& out) const {
   const Index stride = Pad(columns_);
   thread_local Buffer buffer;
-  double* scatter = Scratch(buffer, (2 * columns_ + 2) * stride);
-  double* scaled = scatter + columns_ * stride;
-  double* ones = scaled + columns_ * stride;
+  double* scatter = Scratch(buffer, (2 * stride + 2) * stride);
+  double* scaled = scatter + stride * stride;
+  double* ones = scaled + stride * stride;
   double* floors = ones + stride;
-  std::fill_n(scatter, columns_ * stride, 0.0);
+  std::fill_n(scatter, stride * stride, 0.0);
   std::fill_n(ones, stride, 1.0);
   floors[kConstant] = 0;
   ForEachScatterRow(columns_, [&](Index j, Index offset) {

@@ -34,7 +34,8 @@ struct Product {
 // Gaussian elimination of `count` rows of `width` numbers, whose first columns
 // hold the upper triangle of a symmetric matrix. Row i is reduced by those
 // before it to a pivot v >= 0, and `scaled` gets it times
-// weights[i] / (weights[i] v + noise), or times 0 if v < floors[i].
+// weights[i] / (weights[i] v + noise), or times 0 if v < floors[i]. Both arrays have
+// room for `count` padded, and the rows past `count` hold zeros.
 struct Elimination {
   double* rows;
   double* scaled;
@@ -49,6 +50,9 @@ struct Kernels {
   const char* name;
   void (*multiply)(const Product& product);
   void (*eliminate)(const Elimination& elimination);
+  // to[j] += sum_{i < j} gains(i, j) values(i, 0), for j < count. `to` is padded.
+  void (*add_gains)(const double* gains, const double* values, Index width, Index count,
+                    double* to);
   // Both sizes are multiples of 4.
   void (*transpose)(const double* from, Index from_stride, Index rows, Index columns, double* to,
                     Index to_stride);
@@ -64,6 +68,10 @@ struct Kernels {
   // first[j] += sum_i a(i, 0) b(i, j), and diagonal[j] += sum_i a(i, j) b(i, j).
   void (*gram_edges)(const double* a, const double* b, Index stride, Index rows, Index columns,
                      double* first, double* diagonal);
+  // Packs the upper triangle of gram(i, j) - means[i] gram(1, j) by rows, less row 1.
+  // `columns` is any number. It reads and writes up to 3 numbers past the ends.
+  void (*centred_upper)(const double* gram, Index stride, Index columns, const double* means,
+                        double* to);
   // Whether every |values[i]| <= limit, which no NaN is. `count` is any number.
   bool (*within)(const double* values, Index count, double limit);
 };

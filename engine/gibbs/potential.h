@@ -75,6 +75,15 @@ class Potential {
     return std::fill_n(row(rows() - 1), stride(), 0.0) - stride();
   }
 
+  // The same for `count` rows of weight 0, which are `stride()` apart.
+  double* AddRows(Index count) {
+    const Index start = rows();
+    weights_.resize(start + count);
+    Scratch(values_, rows() * stride());
+    std::fill_n(row(start), count * stride(), 0.0);
+    return row(start);
+  }
+
   // `other` has the same columns.
   void Append(const Potential& other) {
     const Index start = rows();

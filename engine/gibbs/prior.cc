@@ -1,5 +1,6 @@
 #include "gibbs/prior.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numbers>
 #include <utility>
@@ -57,6 +58,7 @@ FactoredPrior::Gaussian FactoredPrior::Factor(const Component& component) const 
   // Column-major L is row-major L'.
   Matrix::Map(gaussian.upper.data(), stride(), stride()).block(kConstant, kConstant, d, d) =
       LowerFactor(component.covariance);
+  std::copy(gaussian.mean.begin(), gaussian.mean.end(), gaussian.upper.begin());
   return gaussian;
 }
 

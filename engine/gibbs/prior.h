@@ -47,7 +47,7 @@ class FactoredPrior {
     double log_weight;
     // Both are indexed by column, and are 0 at the target's.
     Buffer mean;
-    // L', where LL' is the covariance.
+    // L', where LL' is the covariance, and the mean again in the target's row.
     Buffer upper;
   };
 

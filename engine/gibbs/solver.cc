@@ -31,16 +31,10 @@ void Solver::Solve(const FactoredPrior& prior, const FactoredPrior::Gaussian& ga
 
   // The mean is the target less the innovation. Taken that way, it would carry
   // the rounding of the row's own label, so it is eliminated apart from it.
-  double* means = means_.data();
-  for (Index i = 0; i < n; ++i) means[i] = -means[i];
-  for (Index i = 0; i + 1 < n; ++i) {
-    const double* gains = scaled_.data() + i * width_;
-    const double innovation = *reduced(i);
-    for (Index j = i + 1; j < n; ++j) means[j] += gains[j] * innovation;
-  }
+  kernels.add_gains(scaled_.data(), reduced(0), width_, n, means_.data());
 }
 
-// Fills the right of `rows_` with (t - X mu | X) and `means_` with -X mu, and
+// Fills the right of `rows_` with (t - X mu | X) and `means_` with X mu, and
 // returns (X L)', from the constant's row on.
 double* Solver::Load() {
   const Kernels& kernels = ActiveKernels();
@@ -54,16 +48,12 @@ double* Solver::Load() {
   double* ut = xt + stride * padded_;
   kernels.transpose(x, width_, padded_, stride, xt, padded_);
 
-  double* means = Scratch(means_, padded_);
-  std::fill_n(means, padded_, 0.0);
-  kernels.subtract_rows(xt + padded_, padded_, gaussian_->mean.data() + kConstant, 1,
-                        prior_->columns() - 1, padded_, means);
-  for (Index i = 0; i < n; ++i) x[i * width_ + kTarget] += means[i];
-
   Product whiten{gaussian_->upper.data(), stride, 1, xt, padded_, ut, padded_, stride, padded_,
                  prior_->columns()};
   whiten.upper_a = true;
   kernels.multiply(whiten);
+  std::copy_n(ut, padded_, Scratch(means_, padded_));
+  for (Index i = 0; i < n; ++i) x[i * width_ + kTarget] -= ut[i];
   return ut + padded_;
 }
 

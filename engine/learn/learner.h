@@ -12,6 +12,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "gibbs/threads.h"
 #include "priorstream/v1/service.pb.h"
 
 namespace priorstream::learn {
@@ -25,19 +26,11 @@ using TaskVisitor = absl::FunctionRef<void(std::string_view id, const TaskRecord
 using TaskScan = absl::FunctionRef<absl::Status(TaskVisitor)>;
 
 // What the core lends to a learner while it changes.
-class Host {
+class Host : public gibbs::Threads {
  public:
-  virtual ~Host() = default;
-
   // Runs long `work` with readers let in. It must write nothing that the
-  // learner's const methods read, task records included.
+  // learner's answers to them rest on, task records included.
   virtual void WithReaders(absl::FunctionRef<void()> work) { work(); }
-
-  // Calls `work` on each index below `count`, on any threads, in any order.
-  virtual void ParallelFor(std::size_t count, absl::FunctionRef<void(std::size_t)> work) {
-    for (std::size_t i = 0; i < count; ++i) work(i);
-  }
-  virtual int threads() const { return 1; }
 };
 
 // One `Observe` of a batch.

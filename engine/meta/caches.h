@@ -22,11 +22,18 @@ class Caches {
 
 class CacheList final : public Caches {
  public:
-  void Add(const gibbs::Potential& potential, double weight) {
+  // With places for `Set` to fill, from any threads.
+  explicit CacheList(std::size_t size = 0) : tasks_(size) {}
+
+  void Set(std::size_t i, const gibbs::Potential& potential, double weight) {
     // Appended, not copied: the original may be scratch, with room to spare.
-    gibbs::Potential& copy = tasks_.emplace_back(gibbs::Potential(), weight).first;
-    copy.Reset(potential.columns());
-    copy.Append(potential);
+    tasks_[i].first.Reset(potential.columns());
+    tasks_[i].first.Append(potential);
+    tasks_[i].second = weight;
+  }
+  void Add(const gibbs::Potential& potential, double weight) {
+    tasks_.emplace_back();
+    Set(size() - 1, potential, weight);
   }
   std::size_t size() const { return tasks_.size(); }
 

@@ -117,17 +117,27 @@ void ComponentSearch::BeginMove() {
   steps_ = 0;
 }
 
-void ComponentSearch::Slice(const GaussianFamily& incumbent, const Caches& sample) {
+void ComponentSearch::Slice(const GaussianFamily& incumbent, const Caches& sample,
+                            gibbs::Threads& threads) {
   const gibbs::Units& units = incumbent.units();
   for (std::optional<Estimate>* estimate : {&base_, &trial_}) {
     (*estimate)->Grow(Shape::kFull, units.coefficients());
     if (!incumbent.freedom().noise) (*estimate)->noise = incumbent.estimate().noise;
   }
   const gibbs::FactoredPrior prior(units, trial_->Average());
-  Sums sums(prior);
-  // The sample changes between slices, so the base is scored afresh in each.
-  double gain = sums.AddAll(prior, sample) - EvidenceOf(*base_, units, sample);
-  trial_ = FisherStep(*trial_, incumbent.freedom(), {prior, sums, sample, 0});
+  double gain = 0;
+  double base = 0;
+  threads.ParallelFor(2, [&](std::size_t part) {
+    if (part == 0) {
+      Sums sums(prior);
+      gain = sums.AddAll(prior, sample);
+      trial_ = FisherStep(*trial_, incumbent.freedom(), {prior, sums, sample, 0});
+    } else {
+      // The sample changes between slices, so the base is scored afresh in each.
+      base = EvidenceOf(*base_, units, sample);
+    }
+  });
+  gain -= base;
   const bool split = trial_->components.size() > base_->components.size();
   if (move_ != kPolish) gain += (split ? -1 : 1) * ComponentCost(*trial_, tasks_);
 

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "gibbs/threads.h"
 #include "meta/caches.h"
 #include "meta/estimate.h"
 #include "meta/gaussian_family.h"
@@ -34,11 +35,16 @@ class ComponentSearch {
   bool IsDue(double tasks) const { return !running() && tasks >= due_; }
   bool running() const { return base_.has_value(); }
 
+  // Whether the round is on a full sample, and has seen no sign of a second component.
+  bool doubtful() const {
+    return components() == 1 && wanted_ == 0 && tasks_ >= kSample &&
+           (steps_ == 0 || last_gain_ < 0);
+  }
   // Those of the round's base; 0 between rounds.
   int components() const { return base_ ? static_cast<int>(base_->components.size()) : 0; }
 
   void Begin(const GaussianFamily& incumbent, double tasks);
-  void Slice(const GaussianFamily& incumbent, const Caches& sample);
+  void Slice(const GaussianFamily& incumbent, const Caches& sample, gibbs::Threads& threads);
 
   // What a finished round found, once.
   std::optional<Estimate> TakeResult();

@@ -94,23 +94,23 @@ Ensemble Ensemble::WithoutScores() const {
   return copy;
 }
 
-Ensemble Ensemble::Next(const Update& update) const {
+Ensemble Ensemble::Next(const Update& update, gibbs::Threads& threads) const {
   Ensemble next = WithoutScores();
-  for (Index c = 0; c < std::ssize(candidates_); ++c) {
+  threads.ParallelFor(candidates_.size(), [&](std::size_t c) {
     Candidate& candidate = next.candidates_[c];
     candidate.log_weight *= update.keep;
     candidate.log_evidence *= update.keep;
-    if (!candidate.family->learns() || update.fit) continue;
+    if (!candidate.family->learns() || update.fit) return;
     Sums sums = lanes_[c][0];
     for (const Sums& lane : std::span(lanes_[c]).subspan(1)) sums += lane;
     candidate.family = candidate.family->Step(
         update.units, {*candidate.published, sums, update.caches, update.keep});
-  }
+  });
   next.AdoptFound(update.units);
-  for (Candidate& candidate : next.candidates_) {
-    if (!candidate.family->learns() || !update.fit) continue;
-    candidate.family = candidate.family->Fit(update.units, update.caches, false);
-  }
+  threads.ParallelFor(update.fit ? next.candidates_.size() : 0, [&](std::size_t c) {
+    FamilyPtr& family = next.candidates_[c].family;
+    if (family->learns()) family = family->Fit(update.units, update.caches, false);
+  });
   if (Searches(update.units) && next.search_->IsDue(update.tasks)) {
     next.search_->Begin(next.Incumbent(), update.tasks);
   }
@@ -130,7 +130,8 @@ Ensemble Ensemble::Refitted(const gibbs::Units& units, const Caches& all,
   if (search_ && Find(kGaussian) == std::ssize(candidates_)) {
     next.search_->TakeResult();
     next.search_->Begin(next.Incumbent(), 0);
-    while (next.searching()) next.search_->Slice(next.Incumbent(), sample);
+    gibbs::Threads alone;
+    while (next.searching()) next.search_->Slice(next.Incumbent(), sample, alone);
     if (next.HasFound()) {
       next.AdoptFound(units);
       FamilyPtr& family = next.candidates_[mixture].family;
@@ -153,9 +154,9 @@ const GaussianFamily& Ensemble::Incumbent() const {
   return static_cast<const GaussianFamily&>(*candidates_[c].family);
 }
 
-ComponentSearch Ensemble::NextSlice(const Caches& sample) const {
+ComponentSearch Ensemble::NextSlice(const Caches& sample, gibbs::Threads& threads) const {
   ComponentSearch next = *search_;
-  next.Slice(Incumbent(), sample);
+  next.Slice(Incumbent(), sample, threads);
   return next;
 }
 

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "gibbs/threads.h"
 #include "meta/component_search.h"
 #include "meta/family.h"
 #include "meta/sums.h"
@@ -100,16 +101,17 @@ class Ensemble {
   void Credit(std::span<const double> gains);
 
   // The next version. These leave this one as it is, for its readers.
-  Ensemble Next(const Update& update) const;
+  Ensemble Next(const Update& update, gibbs::Threads& threads) const;
   // Fits every candidate thoroughly to `all`, after a whole search on `sample`.
   Ensemble Refitted(const gibbs::Units& units, const Caches& all, const Caches& sample) const;
 
   // Whether mixtures are searched for, at this width.
   bool Searches(const gibbs::Units& units) const;
   bool searching() const { return search_ && search_->running(); }
-  int searched_components() const { return search_ ? search_->components() : 0; }
+  // Only while `searching`.
+  const ComponentSearch& search() const { return *search_; }
   bool HasFound() const { return search_ && search_->has_result(); }
-  ComponentSearch NextSlice(const Caches& sample) const;
+  ComponentSearch NextSlice(const Caches& sample, gibbs::Threads& threads) const;
   void set_search(ComponentSearch search) { search_ = std::move(search); }
 
   // These change the candidates, and must follow `Next` with no scores between.

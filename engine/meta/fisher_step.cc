@@ -8,6 +8,8 @@ namespace priorstream::meta {
 namespace {
 
 constexpr int kInformationSample = 256;
+// Where the noise is all that is learned.
+constexpr int kNoiseSample = 32;
 
 // The step for one component's covariance.
 //
@@ -61,12 +63,17 @@ class CovarianceStep {
       }
       width = stride;
     }
-    kernels.multiply({left, 1, width, right, width, gram, stride, stride, stride, rows});
-    const auto w = Matrix::Map(gram, stride, stride).block(1, 1, d_, d_);
-    const Vector diagonal = w.diagonal();
-    squares_ += weight * w.cwiseAbs2();
-    diagonal_products_ += (weight * diagonal).lazyProduct(diagonal.transpose());
+    kernels.multiply(
+        {left, 1, width, right, width, gram, stride, stride, stride, rows, 1, false, true});
+    auto diagonal = Vector::Map(edges, d_);
+    diagonal = Matrix::Map(gram, stride, stride).diagonal().segment(1, d_);
     diagonal_ += weight * diagonal;
+    // Only the lower triangles, until `Prepare`.
+    for (Index j = 0; j < d_; ++j) {
+      const auto w = Vector::Map(gram + (j + 1) * (stride + 1), d_ - j);
+      squares_.col(j).tail(d_ - j) += weight * w.cwiseAbs2();
+      diagonal_products_.col(j).tail(d_ - j) += weight * diagonal[j] * diagonal.tail(d_ - j);
+    }
   }
 
   // Scales the sample up to all tasks, and solves for the variances. Returns the
@@ -78,8 +85,9 @@ class CovarianceStep {
     if (estimate.FromSites() && plain_squares_.sum() > 0) {
       scale = std::max(scale, all.squares.sum() / plain_squares_.sum());
     }
-    squares_ *= scale;
-    diagonal_products_ *= scale;
+    for (Matrix* sums : {&squares_, &diagonal_products_}) {
+      *sums = scale * Matrix(sums->selfadjointView<Eigen::Lower>());
+    }
     const Vector lambda = published_.diagonal();
     const Vector coupled = gibbs::Multiply(squares_, lambda);
     noise_cross_ = 0.5 * (diagonal_ - coupled);
@@ -185,12 +193,12 @@ struct SampleTotals {
   double count = 0;
 };
 
-SampleTotals VisitSample(const Increment& increment, std::vector<CovarianceStep>& steps) {
+SampleTotals VisitSample(const Increment& increment, int most, std::vector<CovarianceStep>& steps) {
   SampleTotals totals;
   gibbs::MixtureSolver solver;
   std::vector<double> probabilities;
   increment.sample.ForEach([&](const gibbs::Potential& potential, double weight) {
-    if (totals.size == kInformationSample || potential.rows() == 0) return;
+    if (totals.size == most || potential.rows() == 0) return;
     ++totals.size;
     totals.tasks += weight;
     totals.weight += weight * potential.tally().weight;
@@ -236,7 +244,8 @@ Estimate FisherStep(const Estimate& estimate, const Freedom& freedom, const Incr
     informations.push_back(next.MeanInformation(k));
     steps.emplace_back(freedom.shape, published.components[k].covariance, informations[k]);
   }
-  const SampleTotals sample = VisitSample(increment, steps);
+  const SampleTotals sample = VisitSample(
+      increment, freedom.shape == Shape::kNothing ? kNoiseSample : kInformationSample, steps);
   double scale = sample.tasks > 0 ? next.tasks() / sample.tasks : 0;
   // Under fading, a returning task renews its evidence without adding to the tasks.
   if (increment.keep < 1 && sample.weight > 0) scale = std::max(scale, next.weight / sample.weight);

@@ -52,9 +52,12 @@ void Sums::AddComponent(const gibbs::Solver& solver, const Weighted& before, con
     }
     kernels.multiply({gradient, 1, stride, gradient, stride, outer, stride, stride, stride, 1,
                       task_weight, true, true});
-    for (Index j = 0; j < stride; ++j) {
-      const double root = sites ? gradient[j] * gradient[j] - diagonal[j] : diagonal[j];
-      squares[j] += (sites ? 0.5 : 1) * task_weight * root * root;
+    const auto g = Eigen::ArrayXd::Map(gradient, stride);
+    const auto w = Eigen::ArrayXd::Map(diagonal, stride);
+    if (sites) {
+      Eigen::ArrayXd::Map(squares, stride) += 0.5 * task_weight * (g.square() - w).square();
+    } else {
+      Eigen::ArrayXd::Map(squares, stride) += task_weight * w.square();
     }
   };
   const Index split = before.extent.rows;

@@ -11,5 +11,12 @@ target_link_libraries(
   PUBLIC priorstream::api Boost::headers PkgConfig::XXHASH Threads::Threads
   PRIVATE absl::str_format absl::time FastFloat::fast_float nlohmann_json::nlohmann_json PkgConfig::UTF8PROC
           simdjson::simdjson ${CSV_LIBRARY})
+# Where xxHash is built with it, this picks the widest instructions at run time.
+include(CheckCXXSymbolExists)
+set(CMAKE_REQUIRED_LIBRARIES PkgConfig::XXHASH)
+check_cxx_symbol_exists(XXH3_64bits_withSeed_dispatch xxh_x86dispatch.h PRIORSTREAM_XXH_DISPATCH)
+if(PRIORSTREAM_XXH_DISPATCH)
+  target_compile_definitions(priorstream_replay PRIVATE PRIORSTREAM_XXH_DISPATCH)
+endif()
 # These run once, and take long to optimise.
 set_property(SOURCE json.cc summary.cc APPEND PROPERTY COMPILE_OPTIONS -O0)

@@ -10,6 +10,9 @@
 #include "priorstream/limits.h"
 #include "replay/rows.h"
 #include "xxhash.h"
+#ifdef PRIORSTREAM_XXH_DISPATCH
+#include "xxh_x86dispatch.h"
+#endif
 
 namespace priorstream::replay {
 namespace {

@@ -93,23 +93,36 @@ Scoreboard::Tally Scoreboard::Sum(const Span& span, const Rivals& rivals) const 
   const bool densities = predictions.log_density_size() == predictions.loss_size();
   const bool intervals =
       width > 0 && predictions.quantiles_size() == predictions.loss_size() * width;
+  const auto sum = [&](auto value) {
+    double total = 0;
+    if (span.rows.weights().empty()) {
+      for (int i = span.begin; i < span.end; ++i) total += value(i);
+      return total;
+    }
+    for (int i = span.begin; i < span.end; ++i) {
+      if (span.weight(i) != 0) total += span.weight(i) * value(i);
+    }
+    return total;
+  };
   Tally tally;
-  for (int i = span.begin; i < span.end; ++i) {
-    const double weight = span.weight(i);
-    if (weight == 0) continue;
-    ++tally.rows;
-    tally.losses.weight += weight;
-    tally.losses.loss += weight * predictions.loss(i);
-    if (densities) tally.log_density += weight * predictions.log_density(i);
-    if (intervals) {
+  const auto& weights = span.rows.weights();
+  tally.rows = span.end - span.begin;
+  if (!weights.empty()) {
+    tally.rows -= std::count(weights.begin() + span.begin, weights.begin() + span.end, 0);
+  }
+  tally.losses.weight = weights.empty() ? span.end - span.begin : sum([](int) { return 1; });
+  tally.losses.loss = sum([&](int i) { return predictions.loss(i); });
+  if (densities) tally.log_density = sum([&](int i) { return predictions.log_density(i); });
+  if (intervals) {
+    tally.covered = sum([&](int i) {
       const double label = span.rows.labels(i);
-      const bool inside = label >= predictions.quantiles(i * width + ninety_) &&
-                          label <= predictions.quantiles((i + 1) * width - 1 - ninety_);
-      tally.covered += inside ? weight : 0;
-    }
-    for (int b = 0; b < kBaselines; ++b) {
-      if (rivals[b] != nullptr) tally.losses.baseline_loss[b] += weight * rivals[b]->loss(i);
-    }
+      return static_cast<int>(label >= predictions.quantiles(i * width + ninety_)) &
+             static_cast<int>(label <= predictions.quantiles((i + 1) * width - 1 - ninety_));
+    });
+  }
+  for (int b = 0; b < kBaselines; ++b) {
+    if (rivals[b] == nullptr) continue;
+    tally.losses.baseline_loss[b] = sum([&](int i) { return rivals[b]->loss(i); });
   }
   if (densities) tally.density_weight = tally.losses.weight;
   if (intervals) tally.interval_weight = tally.losses.weight;

@@ -99,19 +99,28 @@ void Features::Resolve(const v1::NamedFeatures& named, std::vector<double>& pair
   }
 }
 
-void Features::Encode(const v1::Rows& rows, int i, const std::vector<double>& attributes,
-                      double* row) const {
-  row[gibbs::kConstant] = 1;
-  if (!rows.features().empty()) {
-    std::copy_n(rows.features().data() + i * dense_, dense_, row + gibbs::kFirstFeature);
+void Features::Encode(const v1::Rows& rows, int begin, int end,
+                      const std::vector<double>& attributes, gibbs::Potential& out) const {
+  out.Reset(columns());
+  const Index stride = out.stride();
+  const Index dense = rows.features().empty() ? 0 : dense_;
+  const double* features = dense == 0 ? nullptr : rows.features().data() + begin * dense;
+  double* row = out.AddRows(end - begin);
+  for (int i = begin; i < end; ++i, row += stride, features += dense) {
+    row[gibbs::kConstant] = 1;
+    std::copy_n(features, dense, row + gibbs::kFirstFeature);
   }
-  if (!rows.named().empty()) {
-    ForEachNamed(rows.named(i), [&](const std::string& name, double value) {
-      if (const auto it = columns_.find(name); it != columns_.end()) row[it->second] += value;
-    });
-  }
-  for (std::size_t at = 0; at < attributes.size(); at += 2) {
-    row[static_cast<Index>(attributes[at])] += attributes[at + 1];
+  if (rows.named().empty() && attributes.empty()) return;
+  for (int i = begin; i < end; ++i) {
+    row = out.row(i - begin);
+    if (!rows.named().empty()) {
+      ForEachNamed(rows.named(i), [&](const std::string& name, double value) {
+        if (const auto it = columns_.find(name); it != columns_.end()) row[it->second] += value;
+      });
+    }
+    for (std::size_t at = 0; at < attributes.size(); at += 2) {
+      row[static_cast<Index>(attributes[at])] += attributes[at + 1];
+    }
   }
 }
 

@@ -45,10 +45,10 @@ class Features {
   // The known ones among `named`, as (column, value) pairs in order of column.
   void Resolve(const v1::NamedFeatures& named, std::vector<double>& pairs) const;
 
-  // Writes the constant and the features of row i, and adds the task's
-  // `attributes` from `Resolve`. `row` is zeroed.
-  void Encode(const v1::Rows& rows, int i, const std::vector<double>& attributes,
-              double* row) const;
+  // Makes `out` rows [begin, end), each of weight 0: the constant, the features, and
+  // the task's `attributes` from `Resolve`.
+  void Encode(const v1::Rows& rows, int begin, int end, const std::vector<double>& attributes,
+              gibbs::Potential& out) const;
 
  private:
   bool intercept_;

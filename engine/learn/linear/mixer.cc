@@ -25,8 +25,7 @@ class Weigher {
     bases_.resize(chunk.size);
     const double counted = model.ensemble.TaskWeight(task_weight_);
     ForEachCandidate([&](Index first, Index, double log_partition) {
-      const Index c = chunk.forecasts[first].candidate;
-      bases_[first] = model.ensemble.candidates()[c].log_weight - counted * log_partition;
+      bases_[first] = chunk.forecasts[first].log_weight - counted * log_partition;
     });
     Normalise();
   }
@@ -117,14 +116,20 @@ struct Columns {
 // The usual case of a long stream: squared loss, and one Gaussian left.
 void MixOne(const Forecast& forecast, const double* labels, const std::vector<double>& standard,
             Columns out) {
-  for (Index i = 0; i < std::ssize(forecast.scores); ++i) {
-    const gibbs::Moments label{forecast.scores[i].mean,
-                               forecast.scores[i].variance + forecast.noise};
-    const double sd = std::sqrt(label.variance);
-    out.mean[i] = label.mean;
-    out.sd[i] = sd;
-    for (const double z : standard) *out.quantiles++ = label.mean + z * sd;
-    if (labels != nullptr) out.log_density[i] = NormalLogDensity(labels[i], label);
+  const Index n = std::ssize(forecast.scores);
+  const Index levels = std::ssize(standard);
+  const double noise = forecast.noise;
+  for (Index i = 0; i < n; ++i) {
+    out.mean[i] = forecast.scores[i].mean;
+    out.sd[i] = std::sqrt(forecast.scores[i].variance + noise);
+  }
+  for (Index k = 0; k < levels; ++k) {
+    const double z = standard[k];
+    for (Index i = 0; i < n; ++i) out.quantiles[i * levels + k] = out.mean[i] + z * out.sd[i];
+  }
+  for (Index i = 0; labels != nullptr && i < n; ++i) {
+    out.log_density[i] =
+        NormalLogDensity(labels[i], {out.mean[i], forecast.scores[i].variance + noise});
   }
 }
 
@@ -189,9 +194,12 @@ void Mix(const Model& model, const RowRange& range, const Chunk& chunk,
   for (int i = 0; model.options.has_label_range() && i < n; ++i) {
     columns.mean[i] = std::clamp(columns.mean[i], limits.low(), limits.high());
   }
-  for (int i = 0; i < labelled; ++i) {
-    const double error = labels[i] - columns.mean[i];
-    columns.loss[i] = model.likelihood == nullptr ? error * error : -columns.log_density[i];
+  using Array = Eigen::ArrayXd;
+  if (model.likelihood == nullptr) {
+    Array::Map(columns.loss, labelled) =
+        (Array::Map(labels, labelled) - Array::Map(columns.mean, labelled)).square();
+  } else {
+    Array::Map(columns.loss, labelled) = -Array::Map(columns.log_density, labelled);
   }
 }
 

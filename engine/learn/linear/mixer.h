@@ -11,7 +11,6 @@ namespace priorstream::learn::linear {
 
 // Appends each row's prediction to `out`: the average of the forecasts, under
 // the hyper-posterior and the task's posterior as they stood before that row.
-// The chunk's gains must not have been credited yet.
 void Mix(const Model& model, const RowRange& range, const Chunk& chunk,
          absl::Span<const double> levels, v1::Predictions& out);
 

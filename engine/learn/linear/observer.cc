@@ -1,9 +1,9 @@
 #include "learn/linear/observer.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "api/messages.h"
-#include "api/status_macros.h"
 #include "gibbs/random.h"
 #include "learn/checks.h"
 #include "learn/linear/mixer.h"
@@ -20,11 +20,39 @@ RowRange AllRows(const v1::ObserveRequest& request) {
   return {request.rows(), 0, request.rows().labels_size()};
 }
 
+// A task's record is seldom in the processor's cache, and a request and its reply
+// may be in another core's.
+void Prefetch(const Observation& observation) {
+  const auto fetch = [](const auto& numbers, std::size_t count) {
+    constexpr std::size_t kLine = 8;
+    constexpr std::size_t kMost = 512;
+    for (std::size_t i = 0; i < std::min(count, kMost); i += kLine) {
+      __builtin_prefetch(numbers.data() + i);
+    }
+  };
+  fetch(*observation.task, observation.task->size());
+  const auto& features = observation.request->rows().features();
+  fetch(features, features.size());
+  const v1::Predictions& out = observation.reply->predictions();
+  for (const auto* column :
+       {&out.mean(), &out.sd(), &out.log_density(), &out.loss(), &out.quantiles()}) {
+    fetch(*column, column->Capacity());
+  }
+}
+
+// One thread does best to finish requests while their rows are in its cache. Several
+// want enough for all lanes, within a bound on the records that wait.
+std::size_t MostWaiting(const Model& model, const Host& host) {
+  constexpr Index kMostNumbers = 1 << 20;
+  const Index columns = model.features.columns();
+  return std::clamp<Index>(kMostNumbers / (columns * columns), 8, host.threads() > 1 ? 1024 : 32);
+}
+
 }  // namespace
 
-absl::Status Observer::Check(const v1::ObserveRequest& request) const {
+// The checks that depend on what the model has learned.
+absl::Status Observer::CheckRoom(const v1::ObserveRequest& request) const {
   const Model& model = trainer_.model();
-  RETURN_IF_ERROR(CheckRequest(model.options, request));
   const v1::Rows& rows = request.rows();
   if (model.items && model.items->size() + rows.items_size() > Items::kLimit) {
     const auto unknown = std::ranges::count_if(rows.items(), [&](const std::string& item) {
@@ -59,10 +87,17 @@ bool Observer::IsPlain(const v1::ObserveRequest& request) const {
 }
 
 void Observer::Observe(std::span<Observation> batch, Host& host) {
-  const bool shared = host.threads() > 1;
+  host.WithReaders([&] {
+    constexpr std::size_t kPart = 16;
+    host.ParallelFor((batch.size() + kPart - 1) / kPart, [&](std::size_t part) {
+      for (Observation& observation : batch.subspan(part * kPart) | std::views::take(kPart)) {
+        observation.status = CheckRequest(trainer_.model().options, *observation.request);
+      }
+    });
+  });
   for (Observation& observation : batch) {
     const v1::ObserveRequest& request = *observation.request;
-    observation.status = Check(request);
+    if (observation.status.ok()) observation.status = CheckRoom(request);
     if (!observation.status.ok()) continue;
     if (!IsPlain(request)) {
       Flush(host);
@@ -76,59 +111,67 @@ void Observer::Observe(std::span<Observation> batch, Host& host) {
     plain.hash = gibbs::StableHash(request.task());
     plain.lane = trainer_.ScoringAt(plain.rows, plain.hash).lane;
     waiting_rows_ += request.rows().labels_size();
-    // Alone, a request is best finished while its rows are in the cache.
-    constexpr std::size_t kMostWaiting = 4096;
-    if (!shared || waiting_ == kMostWaiting) Flush(host);
+    if (waiting_ == MostWaiting(trainer_.model(), host)) Flush(host);
   }
   Flush(host);
 }
 
 void Observer::Flush(Host& host) {
+  if (waiting_ == 0) return;
   const std::span<Plain> waiting = std::span(plain_).first(waiting_);
-  // Forecasts that compete are weighed by the rows before them, and so in order.
-  const bool in_order = trainer_.model().ensemble.Competes();
-  if (waiting.size() == 1) {
-    Solve(waiting[0], !in_order);
-  } else if (!waiting.empty()) {
-    host.ParallelFor(trainer_.model().ensemble.lanes(), [&](std::size_t lane) {
+  const meta::Ensemble& ensemble = trainer_.model().ensemble;
+  const bool competes = ensemble.Competes();
+  host.WithReaders([&] {
+    host.ParallelFor(host.threads() == 1 ? 1 : ensemble.lanes(), [&](std::size_t lane) {
+      Plain* previous = nullptr;
       for (Plain& plain : waiting) {
-        if (plain.lane == static_cast<int>(lane)) Solve(plain, !in_order);
+        if (host.threads() > 1 && plain.lane != static_cast<int>(lane)) continue;
+        Prefetch(*plain.observation);
+        if (previous != nullptr) Solve(*previous, !competes);
+        previous = &plain;
       }
+      if (previous != nullptr) Solve(*previous, !competes);
     });
+  });
+  for (Plain& plain : waiting) Commit(plain);
+  // Forecasts that compete need the weights that the commits before them left.
+  if (competes) {
+    host.WithReaders(
+        [&] { host.ParallelFor(waiting.size(), [&](std::size_t i) { Answer(waiting[i]); }); });
   }
-  for (Plain& plain : waiting) Commit(plain, in_order);
   waiting_ = waiting_rows_ = 0;
 }
 
-void Observer::Solve(Plain& plain, bool mix) {
-  const Model& model = trainer_.model();
+void Observer::Solve(Plain& plain, bool answer) {
   const Observation& observation = *plain.observation;
   const RowRange range = AllRows(*observation.request);
   const Scoring scoring = trainer_.ScoringAt(plain.rows, plain.hash);
   thread_local Task task;
   task.Unpack(*observation.task);
-  observation.reply->set_history(task.rows);
-  TaskSolver::Local().Learn(model, range, &scoring, task, plain.chunk);
+  plain.history = task.rows;
+  TaskSolver::Local().Learn(trainer_.model(), range, &scoring, task, plain.chunk);
   task.stamp = plain.rows + range.size();
-  task.Pack(*observation.task);
+  task.Pack(plain.record);
   plain.attributes = task.attributes;
-  if (mix) {
-    Mix(model, range, plain.chunk, observation.request->quantiles(),
-        *observation.reply->mutable_predictions());
-  }
+  if (answer) Answer(plain);
 }
 
-void Observer::Commit(Plain& plain, bool mix) {
-  const Model& model = trainer_.model();
+void Observer::Answer(const Plain& plain) const {
   const Observation& observation = *plain.observation;
-  const RowRange range = AllRows(*observation.request);
+  Mix(trainer_.model(), AllRows(*observation.request), plain.chunk,
+      observation.request->quantiles(), *observation.reply->mutable_predictions());
+}
+
+void Observer::Commit(Plain& plain) {
+  const meta::Ensemble& ensemble = trainer_.model().ensemble;
+  const Observation& observation = *plain.observation;
+  WeighForecasts(ensemble, plain.chunk);
+  observation.task->swap(plain.record);
+  trainer_.Commit(AllRows(*observation.request), plain.chunk, plain.hash, plain.history == 0,
+                  plain.attributes, *observation.task);
   v1::ObserveReply& reply = *observation.reply;
-  if (mix) {
-    Mix(model, range, plain.chunk, observation.request->quantiles(), *reply.mutable_predictions());
-  }
-  trainer_.Commit(range, plain.chunk, plain.hash, reply.history() == 0, plain.attributes,
-                  *observation.task);
-  reply.set_log_partition(plain.chunk.log_partitions[model.ensemble.Leader()]);
+  reply.set_history(plain.history);
+  reply.set_log_partition(plain.chunk.log_partitions[ensemble.Leader()]);
   reply.set_prior_version(trainer_.version());
 }
 

@@ -13,8 +13,8 @@ namespace priorstream::learn::linear {
 // Applies batches of `Observe` requests to a trainer. It holds only scratch memory.
 //
 // Within a version tasks are independent, so a run of plain requests is solved
-// lane by lane, on any threads, and then committed in order. The arithmetic is
-// the same as one request at a time.
+// lane by lane, on any threads and with readers let in, and then committed in order.
+// The arithmetic is the same as one request at a time.
 class Observer {
  public:
   explicit Observer(Trainer& trainer) : trainer_(trainer) {}
@@ -29,14 +29,18 @@ class Observer {
     std::uint64_t rows = 0;
     std::uint64_t hash = 0;
     int lane = 0;
+    std::uint64_t history = 0;
     Chunk chunk;
     std::vector<double> attributes;
+    // The task after it, which readers see only once it is committed.
+    TaskRecord record;
   };
 
-  absl::Status Check(const v1::ObserveRequest& request) const;
+  absl::Status CheckRoom(const v1::ObserveRequest& request) const;
   bool IsPlain(const v1::ObserveRequest& request) const;
-  void Solve(Plain& plain, bool mix);
-  void Commit(Plain& plain, bool mix);
+  void Solve(Plain& plain, bool answer);
+  void Answer(const Plain& plain) const;
+  void Commit(Plain& plain);
   void Flush(Host& host);
   void ObserveInChunks(Observation& observation, Host& host);
 

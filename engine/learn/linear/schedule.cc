@@ -83,13 +83,17 @@ void Schedule::Published(const Model& model, bool novel) {
 }
 
 void Schedule::Sliced(const Model& model) {
+  next_slice_ = UINT64_MAX;
+  if (!model.ensemble.searching()) return;
+  const meta::ComponentSearch& search = model.ensemble.search();
   const double breadth = meta::Breadth(model.units);
   // A slice costs more with the width and the components, and a long stream can wait.
-  const double components = std::max(model.ensemble.searched_components(), 4);
-  const auto interval = static_cast<std::uint64_t>(
-      std::max({16.0, breadth * breadth / 3, static_cast<double>(rows_) / 1024}) * components *
-      components / 16);
-  next_slice_ = model.ensemble.searching() ? rows_ + interval : UINT64_MAX;
+  // Most streams have one component, and their writes should not queue behind the search.
+  const double components = std::max(search.components(), 4);
+  const double patience = static_cast<double>(rows_) / (search.doubtful() ? 8 : 1024);
+  next_slice_ =
+      rows_ + static_cast<std::uint64_t>(std::max({16.0, breadth * breadth / 3, patience}) *
+                                         components * components / 16);
 }
 
 void Schedule::Save(state::Schedule& stored) const {

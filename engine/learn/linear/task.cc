@@ -32,6 +32,7 @@ void Task::Pack(std::vector<double>& record) const {
   mood.Pack(packed);
   cache.Pack(packed);
   window.Pack(packed);
+  if (record.capacity() != packed.size()) record = std::vector<double>();
   record.assign(packed.begin(), packed.end());
 }
 

@@ -16,6 +16,22 @@ void VisitTask(const Model& model, const Schedule& schedule, const TaskRecord& r
         model.ensemble.TaskWeight(potential.tally().weight) * Freshness(model, schedule, task));
 }
 
+meta::CacheList SampledCaches(const Model& model, const Schedule& schedule, const Sample& sample,
+                              std::size_t most, gibbs::Threads& threads) {
+  std::vector<const TaskRecord*> records;
+  for (const auto& [hash, record] : sample.tasks()) {
+    if (records.size() == most) break;
+    records.push_back(&record);
+  }
+  meta::CacheList caches(records.size());
+  threads.ParallelFor(records.size(), [&](std::size_t i) {
+    VisitTask(model, schedule, *records[i], [&](const gibbs::Potential& potential, double weight) {
+      caches.Set(i, potential, weight);
+    });
+  });
+  return caches;
+}
+
 TaskCaches::TaskCaches(const Model& model, const Schedule& schedule, TaskScan tasks)
     : model_(model), schedule_(schedule), tasks_(tasks) {
   constexpr Index kMostBytes = Index{48} << 20;
@@ -25,7 +41,7 @@ TaskCaches::TaskCaches(const Model& model, const Schedule& schedule, TaskScan ta
     held_ = bytes <= kMostBytes;
     if (held_) list_.Add(potential, weight);
   });
-  if (!held_) list_ = {};
+  if (!held_) list_ = meta::CacheList();
 }
 
 void TaskCaches::ForEach(Visitor visit) const { held_ ? list_.ForEach(visit) : Scan(visit); }

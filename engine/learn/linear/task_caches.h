@@ -3,6 +3,7 @@
 
 #include "learn/learner.h"
 #include "learn/linear/model.h"
+#include "learn/linear/sample.h"
 #include "learn/linear/schedule.h"
 #include "meta/caches.h"
 
@@ -15,6 +16,10 @@ double Freshness(const Model& model, const Schedule& schedule, const Task& task)
 // present version, and its weight w_t times its freshness.
 void VisitTask(const Model& model, const Schedule& schedule, const TaskRecord& record,
                meta::Caches::Visitor visit);
+
+// The first `most` tasks of the sample.
+meta::CacheList SampledCaches(const Model& model, const Schedule& schedule, const Sample& sample,
+                              std::size_t most, gibbs::Threads& threads);
 
 // All of a model's tasks. They are held in memory if they are few, and otherwise
 // read again on each pass.

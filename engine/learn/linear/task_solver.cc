@@ -68,8 +68,8 @@ RowTerms WithItem(const Model& model, const std::string& item, const Mood& mood,
   return terms;
 }
 
-gibbs::Moments ScoreOf(const gibbs::Solver& solver, Index row, const RowTerms& terms,
-                       double noise) {
+inline gibbs::Moments ScoreOf(const gibbs::Solver& solver, Index row, const RowTerms& terms,
+                              double noise) {
   return {terms.shift + terms.scale * solver.Mean(row),
           terms.scale * terms.scale * solver.Variance(row) +
               noise * (terms.item_variance + terms.mood_variance)};
@@ -159,15 +159,14 @@ const gibbs::Potential& TaskSolver::PotentialOf(const Model& model, const Task& 
 
 const gibbs::Potential& TaskSolver::Encode(const Model& model, const RowRange& range,
                                            const Task& task) {
-  fresh_.Reset(model.features.columns());
-  terms_.resize(range.size());
+  model.features.Encode(range.rows, range.begin, range.end, task.attributes, fresh_);
+  terms_.assign(range.size(), {});
+  if (!model.items && range.rows.offsets().empty()) return fresh_;
   for (int i = range.begin; i < range.end; ++i) {
-    double* row = fresh_.AddRow(0);
-    model.features.Encode(range.rows, i, task.attributes, row);
     const double offset = OffsetOf(range.rows, i);
-    terms_[i - range.begin] = model.items
-                                  ? WithItem(model, range.rows.items(i), task.mood, offset, row)
-                                  : RowTerms{offset};
+    terms_[i - range.begin] = model.items ? WithItem(model, range.rows.items(i), task.mood, offset,
+                                                     fresh_.row(i - range.begin))
+                                          : RowTerms{offset};
   }
   return fresh_;
 }
@@ -177,7 +176,7 @@ void TaskSolver::Query(const Model& model, const RowRange& range, const Task& ta
   const Task& advanced = Advanced(model, range, task);
   advanced.ToPotential(model.features.columns(), joined_);
   const gibbs::Extent history = joined_.extent();
-  joined_.Append(Encode(model, range, advanced));
+  Encode(model, range, advanced);
   SolveAll(model, range, history, nullptr, chunk);
 }
 
@@ -190,8 +189,9 @@ void TaskSolver::Learn(const Model& model, const RowRange& range, const Scoring*
   Refresh(model, task);
   if (!appends) task.ToPotential(columns, before_);
   const double share = Advance(model, range, task);
-  for (int i = range.begin; i < range.end; ++i) {
-    chunk.weights.push_back(share * WeightOf(range.rows, i));
+  chunk.weights.assign(range.size(), share);
+  for (int i = 0; !range.rows.weights().empty() && i < range.size(); ++i) {
+    chunk.weights[i] *= range.rows.weights(range.begin + i);
   }
 
   task.ToPotential(columns, joined_);
@@ -204,7 +204,6 @@ void TaskSolver::Learn(const Model& model, const RowRange& range, const Scoring*
   } else {
     WeighExactly(range, chunk);
   }
-  joined_.Append(fresh_);
   SolveAll(model, range, history, scoring, chunk);
 
   task.rows += range.size();
@@ -289,16 +288,19 @@ void TaskSolver::SolveAll(const Model& model, const RowRange& range, const gibbs
   const bool predictive = model.likelihood != nullptr && scoring != nullptr;
   const bool competing = predictive || ensemble.Competes();
   chunk.earlier_weight = history.tally.weight;
+  // A new task's rows need no copy.
+  const bool returning = history.rows > 0 || history.tally.weight != 0;
+  if (returning) joined_.Append(fresh_);
+  const gibbs::Potential& all = returning ? joined_ : fresh_;
   for (Index c = 0; c < std::ssize(ensemble.candidates()); ++c) {
     const bool followed = scoring != nullptr && ensemble.Following(c, scoring->task_hash) > 0;
     if (!ensemble.IsUsed(c) && !followed) continue;
-    solver_.Solve(*ensemble.candidates()[c].published, joined_);
+    solver_.Solve(*ensemble.candidates()[c].published, all);
     const Index first = chunk.size;
     if (ensemble.IsUsed(c) || predictive) AddForecasts(model, range, c, history, competing, chunk);
     if (predictive) chunk.gains[c] = PredictiveGain(ensemble, chunk, first);
     if (!ensemble.IsUsed(c)) chunk.size = first;
-    if (followed && Appends(model))
-      AddScore(model, *scoring, c, history, joined_.extent(), 1, chunk);
+    if (followed && Appends(model)) AddScore(model, *scoring, c, history, all.extent(), 1, chunk);
   }
 }
 
@@ -313,6 +315,7 @@ void TaskSolver::AddForecasts(const Model& model, const RowRange& range, Index c
     Forecast& forecast = chunk.forecasts[chunk.size++];
     forecast.candidate = candidate;
     forecast.noise = prior.user_noise();
+    forecast.log_weight = source.log_weight;
     forecast.log_mass = competing ? solver_.LogMass(k, history) : 0;
     forecast.scores.resize(rows);
     for (Index i = 0; i < rows; ++i) {

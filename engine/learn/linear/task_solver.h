@@ -2,6 +2,7 @@
 #define PRIORSTREAM_LEARN_LINEAR_TASK_SOLVER_H_
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "gibbs/sites.h"
@@ -33,6 +34,8 @@ struct RowTerms {
 struct Forecast {
   Index candidate = 0;
   double noise = 1;
+  // Its candidate's, before the chunk.
+  double log_weight = 0;
   // The log of its weight times the partition of the task's earlier rows.
   double log_mass = 0;
   std::vector<gibbs::Moments> scores;
@@ -56,6 +59,13 @@ struct Chunk {
   std::vector<double> gains;
   ItemNews news;
 };
+
+// Gives the forecasts their candidates' present weights.
+inline void WeighForecasts(const meta::Ensemble& ensemble, Chunk& chunk) {
+  for (Forecast& forecast : std::span(chunk.forecasts).first(chunk.size)) {
+    forecast.log_weight = ensemble.candidates()[forecast.candidate].log_weight;
+  }
+}
 
 // Where a learned chunk's scores go.
 struct Scoring {
@@ -100,6 +110,7 @@ class TaskSolver {
   void WeighExactly(const RowRange& range, const Chunk& chunk);
   void WeighBySites(const Model& model, const RowRange& range, const Chunk& chunk, Task& task);
   void WeighWithItems(const Model& model, const RowRange& range, Task& task, Chunk& chunk);
+  // Solves `joined_`, which has the extent `history`, followed by `fresh_`.
   void SolveAll(const Model& model, const RowRange& range, const gibbs::Extent& history,
                 const Scoring* scoring, Chunk& chunk);
   void AddScore(const Model& model, const Scoring& scoring, Index c, const gibbs::Extent& before,

@@ -63,10 +63,10 @@ void Trainer::Survey() {
 
 void Trainer::Commit(const RowRange& range, const Chunk& chunk, std::uint64_t task_hash, bool first,
                      const std::vector<double>& attributes, const TaskRecord& record) {
-  thread_local std::vector<double> row;
-  for (int i = range.begin; !idle_.empty() && i < range.end; ++i) {
-    row.assign(model_.features.columns(), 0);
-    model_.features.Encode(range.rows, i, attributes, row.data());
+  thread_local gibbs::Potential rows;
+  if (!idle_.empty()) model_.features.Encode(range.rows, range.begin, range.end, attributes, rows);
+  for (int i = 0; !idle_.empty() && i < range.size(); ++i) {
+    double* row = rows.row(i);
     if (const Index slope = model_.features.slope_column(); slope > 0) {
       row[slope] += model_.items->Effect(chunk.news.item).mean;
     }
@@ -101,21 +101,15 @@ gibbs::Units Trainer::WithNovelty() const {
   return units;
 }
 
-meta::CacheList Trainer::SampledCaches(std::size_t most) const {
-  meta::CacheList caches;
-  for (const auto& [hash, record] : sample_.tasks()) {
-    if (caches.size() == most) break;
-    VisitTask(model_, schedule_, record, [&](const gibbs::Potential& potential, double weight) {
-      caches.Add(potential, weight);
-    });
-  }
-  return caches;
+meta::CacheList Trainer::Sampled(std::size_t most, gibbs::Threads& threads) const {
+  return SampledCaches(model_, schedule_, sample_, most, threads);
 }
 
 bool Trainer::Advance(Host& host) {
   if (schedule_.IsSliceDue()) {
     std::optional<meta::ComponentSearch> search;
-    host.WithReaders([&] { search = model_.ensemble.NextSlice(SampledCaches(sample_capacity_)); });
+    host.WithReaders(
+        [&] { search = model_.ensemble.NextSlice(Sampled(sample_capacity_, host), host); });
     if (search) model_.ensemble.set_search(*std::move(search));
     schedule_.Sliced(model_);
   }
@@ -129,10 +123,11 @@ void Trainer::Publish(Host& host) {
   std::optional<meta::Ensemble> next;
   gibbs::Units units;
   host.WithReaders([&] {
-    const meta::CacheList caches = SampledCaches(warm_ ? sample_capacity_ : kWarmTasks);
+    const meta::CacheList caches = Sampled(warm_ ? sample_capacity_ : kWarmTasks, host);
     units = warm_ ? meta::Standardise(model_.standardisation(), caches) : WithNovelty();
     next = model_.ensemble.Next({units, caches, warm_, schedule_.Keep(model_),
-                                 static_cast<double>(tasks_), schedule_.rows() >= kMatureRows});
+                                 static_cast<double>(tasks_), schedule_.rows() >= kMatureRows},
+                                host);
   });
   if (model_.items) {
     model_.items->Step(model_.reference().user_noise(),
@@ -236,10 +231,11 @@ absl::Status Trainer::Refit(TaskScan tasks, v1::RefitReply& reply) {
   // Sites, and w_t under a learned alpha, depend on the prior that is being fitted.
   const bool circular = model_.likelihood != nullptr || model_.options.has_beta();
   const std::uint64_t version = version_;
+  gibbs::Threads alone;
   for (int round = 0; round < (circular && model_.learns() ? 8 : 1); ++round) {
     const TaskCaches all(model_, schedule_, tasks);
     gibbs::Units units = meta::Standardise(model_.standardisation(), all);
-    meta::Ensemble next = model_.ensemble.Refitted(units, all, SampledCaches(sample_capacity_));
+    meta::Ensemble next = model_.ensemble.Refitted(units, all, Sampled(sample_capacity_, alone));
     RETURN_IF_ERROR(all.status());
     Install(std::move(next), std::move(units), false);
   }

@@ -49,7 +49,7 @@ class Trainer {
   std::size_t MemoryBytes() const;
 
  private:
-  meta::CacheList SampledCaches(std::size_t most) const;
+  meta::CacheList Sampled(std::size_t most, gibbs::Threads& threads) const;
   bool HasNovelty() const;
   gibbs::Units WithNovelty() const;
   void Publish(Host& host);
