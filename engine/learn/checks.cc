@@ -6,6 +6,7 @@
 #include "api/messages.h"
 #include "api/status_macros.h"
 #include "gibbs/kernels.h"
+#include "learn/options.h"
 #include "priorstream/limits.h"
 
 namespace priorstream::learn {
@@ -255,6 +256,37 @@ absl::Status CheckRequest(const v1::ModelOptions& options, const v1::RankRequest
     return Invalid("level = ", Number(request.level()), " is outside (0, 1)");
   }
   return absl::OkStatus();
+}
+
+absl::Status CheckPriorMode(const v1::ModelOptions& options, const v1::SetPriorRequest& request,
+                            bool frozen, std::size_t candidates, bool can_start) {
+  if (!v1::SetPriorRequest::Mode_IsValid(request.mode())) {
+    return Invalid("mode = ", static_cast<int>(request.mode()), " is not a known mode");
+  }
+  const v1::Family& family = options.family();
+  const bool adds = request.mode() == v1::SetPriorRequest::MODE_ADD;
+  const bool starts = request.mode() == v1::SetPriorRequest::MODE_START;
+  if (!request.has_prior() && (adds || (starts && !frozen))) return Invalid("prior is missing");
+  if (adds && !family.has_finite()) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("MODE_ADD needs a finite family, and the model's is ", FamilyName(family)));
+  }
+  if (adds && candidates >= limits::kPriors) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("a finite family holds at most ", limits::kPriors, " priors"));
+  }
+  if (starts && request.has_prior() && !can_start) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("the ", FamilyName(family), " family cannot start from a prior; use ",
+                     family.has_finite() ? "MODE_ADD" : "MODE_FREEZE"));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RefuseFrozenRefit(bool frozen) {
+  if (!frozen) return absl::OkStatus();
+  return absl::FailedPreconditionError(
+      "the prior is frozen; SetPrior with MODE_START ends the freeze");
 }
 
 }  // namespace priorstream::learn

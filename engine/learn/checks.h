@@ -38,6 +38,11 @@ absl::Status CheckRequest(const v1::ModelOptions& options, const v1::ObserveRequ
 absl::Status CheckRequest(const v1::ModelOptions& options, const v1::PredictRequest& request);
 absl::Status CheckRequest(const v1::ModelOptions& options, const v1::RankRequest& request);
 
+// Whether the mode fits a model that has `candidates` now. The prior is not read.
+absl::Status CheckPriorMode(const v1::ModelOptions& options, const v1::SetPriorRequest& request,
+                            bool frozen, std::size_t candidates, bool can_start);
+absl::Status RefuseFrozenRefit(bool frozen);
+
 inline double WeightOf(const v1::Rows& rows, int i) {
   return rows.weights().empty() ? 1 : rows.weights(i);
 }

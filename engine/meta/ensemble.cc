@@ -86,6 +86,37 @@ void Ensemble::Credit(std::span<const double> gains) {
   }
 }
 
+Sums Ensemble::SumOfLanes(Index c) const {
+  Sums sums = lanes_[c][0];
+  for (const Sums& lane : std::span(lanes_[c]).subspan(1)) sums += lane;
+  return sums;
+}
+
+Sums Ensemble::TakeSums(Index c) {
+  Sums sums = SumOfLanes(c);
+  for (Sums& lane : lanes_[c]) std::ranges::fill(lane.values(), 0);
+  return sums;
+}
+
+void Ensemble::StepLate(Index c, const gibbs::FactoredPrior& earlier, const Sums& sums,
+                        const Caches& sample) {
+  FamilyPtr& family = candidates_[c].family;
+  // The scores say nothing of coefficients that have joined since, so any prior does for those.
+  gibbs::Prior prior = family->Mode();
+  const Index old = earlier.units().coefficients();
+  const Index added = family->units().coefficients() - old;
+  prior.noise = earlier.prior().noise;
+  for (std::size_t k = 0; k < prior.components.size(); ++k) {
+    gibbs::Component& component = prior.components[k];
+    component.mean.head(old) = earlier.prior().components[k].mean;
+    component.covariance.topLeftCorner(old, old) = earlier.prior().components[k].covariance;
+    component.covariance.topRightCorner(old, added).setZero();
+    component.covariance.bottomLeftCorner(added, old).setZero();
+  }
+  const gibbs::FactoredPrior widened(family->units(), std::move(prior));
+  family = family->Step(family->units(), {widened, sums.Widened(widened), sample});
+}
+
 Ensemble Ensemble::WithoutScores() const {
   Ensemble copy(rules_);
   copy.candidates_ = candidates_;
@@ -101,8 +132,7 @@ Ensemble Ensemble::Next(const Update& update, gibbs::Threads& threads) const {
     candidate.log_weight *= update.keep;
     candidate.log_evidence *= update.keep;
     if (!candidate.family->learns() || update.fit) return;
-    Sums sums = lanes_[c][0];
-    for (const Sums& lane : std::span(lanes_[c]).subspan(1)) sums += lane;
+    const Sums sums = SumOfLanes(static_cast<Index>(c));
     candidate.family = candidate.family->Step(
         update.units, {*candidate.published, sums, update.caches, update.keep});
   });
@@ -272,7 +302,9 @@ void Ensemble::Save(state::Ensemble& stored) const {
     candidate.family->Save(*to.mutable_family());
     *to.mutable_published() = Stored(candidate.published->units(), candidate.published->prior());
     for (const Sums& lane : lanes_[c]) {
-      to.add_lanes()->mutable_values()->Assign(lane.values().begin(), lane.values().end());
+      state::Sums& sums = *to.add_lanes();
+      if (std::ranges::all_of(lane.values(), [](double value) { return value == 0; })) continue;
+      sums.mutable_values()->Assign(lane.values().begin(), lane.values().end());
     }
     to.set_log_weight(candidate.log_weight);
     to.set_log_evidence(candidate.log_evidence);
@@ -305,7 +337,8 @@ bool Ensemble::Load(const state::Ensemble& stored) {
     if (lanes.size() != std::ssize(lanes_[c])) return false;
     for (int lane = 0; lane < lanes.size(); ++lane) {
       const std::span<double> to = lanes_[c][lane].values();
-      if (lanes[lane].values_size() != std::ssize(to)) return false;
+      if (!lanes[lane].values().empty() && lanes[lane].values_size() != std::ssize(to))
+        return false;
       std::copy(lanes[lane].values().begin(), lanes[lane].values().end(), to.begin());
     }
   }

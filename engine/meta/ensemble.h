@@ -100,6 +100,13 @@ class Ensemble {
   // marked by NaN, keeps pace with the reference.
   void Credit(std::span<const double> gains);
 
+  // Empties the candidate's lanes, and returns their sum.
+  Sums TakeSums(Index c);
+  // Steps on scores that were taken under an earlier version, whose units are the present
+  // ones but for columns that have come into use since. It shows in the next version.
+  void StepLate(Index c, const gibbs::FactoredPrior& earlier, const Sums& sums,
+                const Caches& sample);
+
   // The next version. These leave this one as it is, for its readers.
   Ensemble Next(const Update& update, gibbs::Threads& threads) const;
   // Fits every candidate thoroughly to `all`, after a whole search on `sample`.
@@ -129,6 +136,7 @@ class Ensemble {
   explicit Ensemble(const Rules& rules) : rules_(rules) {}
 
   bool Chooses() const { return rules_.estimator != Estimator::kAverage || frozen(); }
+  Sums SumOfLanes(Index c) const;
   Ensemble WithoutScores() const;
   Index Find(const std::string& name) const;
   void Remove(const std::string& name);

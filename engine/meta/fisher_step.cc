@@ -263,6 +263,9 @@ Estimate FisherStep(const Estimate& estimate, const Freedom& freedom, const Incr
   const double left = std::max({noise_information - explained[1], 0.01 * noise_information, 0.0});
   const double noise_step =
       freedom.noise ? std::max((noise_score - explained[0]) / (left + 2), -0.5) : 0;
+  // As for the means, the new scores' share also pulls to the noise that they were taken at.
+  const double fresh = next.count > 0 ? std::clamp(1 - estimate.count / next.count, 0.0, 1.0) : 0;
+  if (freedom.noise) next.noise += fresh * (published.noise - next.noise);
   next.noise *= 1 + noise_step;
 
   for (Index k = 0; freedom.shape != Shape::kNothing && k < components; ++k) {

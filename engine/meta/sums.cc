@@ -81,6 +81,22 @@ double Sums::AddAll(const gibbs::FactoredPrior& prior, const Caches& caches) {
   return total;
 }
 
+Sums Sums::Widened(const gibbs::FactoredPrior& wider) const {
+  Sums result(wider);
+  const Index stride = result.stride_;
+  const double* from = values_.data();
+  for (double* to = result.values_.data(); from < values_.data() + values_.size();) {
+    for (int square = 0; square < 2; ++square, from += stride_ * stride_, to += stride * stride) {
+      Matrix::Map(to, stride, stride).topLeftCorner(stride_, stride_) =
+          Matrix::Map(from, stride_, stride_);
+    }
+    std::copy_n(from, stride_, to);
+    to = std::copy_n(from + stride_, kCounts, to + stride);
+    from += stride_ + kCounts;
+  }
+  return result;
+}
+
 Sums& Sums::operator+=(const Sums& other) {
   std::transform(values_.begin(), values_.end(), other.values_.begin(), values_.begin(),
                  std::plus<>());

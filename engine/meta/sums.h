@@ -50,6 +50,9 @@ class Sums {
   // Adds every task's score, and returns the weighted sum of log-partitions.
   double AddAll(const gibbs::FactoredPrior& prior, const Caches& caches);
 
+  // The same for a prior with further columns, where the scores are 0.
+  Sums Widened(const gibbs::FactoredPrior& wider) const;
+
   Sums& operator+=(const Sums& other);
   Score operator[](Index component) const;
 
@@ -58,7 +61,8 @@ class Sums {
 
  private:
   // Each component has two padded upper triangles, the squares, and the counts.
-  Index block() const { return (2 * stride_ + 1) * stride_ + 4; }
+  static constexpr Index kCounts = 4;
+  Index block() const { return (2 * stride_ + 1) * stride_ + kCounts; }
   void AddComponent(const gibbs::Solver& solver, const Weighted& before, const Weighted& after,
                     double* sums) const;
 

@@ -152,7 +152,8 @@ class ExpertsLearner final : public Learner {
   void Expire(std::string_view id) override { family_.Expire(id); }
 
   absl::Status SetPrior(const v1::SetPriorRequest& request, TaskScan tasks) override {
-    RETURN_IF_ERROR(CheckPriorMode(options_, request, frozen_, family_.given().size()));
+    RETURN_IF_ERROR(CheckPriorMode(options_, request, frozen_, family_.given().size(),
+                                   CanStartFromPrior(options_.family())));
     ArrayXd prior = published_.used;
     if (request.has_prior()) {
       ASSIGN_OR_RETURN(prior, ReadProbabilities(request.prior(), "prior", options_));

@@ -1,6 +1,7 @@
 #ifndef PRIORSTREAM_LEARN_LINEAR_SCHEDULE_H_
 #define PRIORSTREAM_LEARN_LINEAR_SCHEDULE_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 
@@ -28,7 +29,12 @@ class Schedule {
   // The first rows of `range`, up to one whose time makes a version due.
   int RoomInTime(const Model& model, const RowRange& range) const;
 
+  std::uint64_t RowsToVersion() const { return next_version_ - std::min(next_version_, rows_); }
+
   void Count(const RowRange& range);
+  void Count(std::uint64_t rows) { rows_ += rows; }
+  // No row count makes a version due any more.
+  void Suspend() { next_version_ = UINT64_MAX; }
 
   bool IsVersionDue(const Model& model, bool novel) const;
   bool IsSliceDue() const { return rows_ >= next_slice_; }

@@ -10,9 +10,7 @@
 #include "learn/checks.h"
 #include "learn/linear/state.pb.h"
 #include "learn/linear/task_caches.h"
-#include "learn/options.h"
 #include "meta/stored.h"
-#include "priorstream/limits.h"
 
 namespace priorstream::learn::linear {
 namespace {
@@ -80,7 +78,9 @@ void Trainer::Commit(const RowRange& range, const Chunk& chunk, std::uint64_t ta
   }
   model_.ensemble.Credit(chunk.gains);
   if (model_.items && schedule_.rows() >= kFirstItemRow) model_.items->Learn(chunk.news);
-  if (model_.learns()) sample_.Offer(task_hash, record, sample_capacity_);
+  if (model_.learns() && (!following_ || task_hash <= following_->ceiling)) {
+    sample_.Offer(task_hash, record, sample_capacity_);
+  }
   if (first) ++tasks_;
   schedule_.Count(range);
 }
@@ -106,6 +106,7 @@ meta::CacheList Trainer::Sampled(std::size_t most, gibbs::Threads& threads) cons
 }
 
 bool Trainer::Advance(Host& host) {
+  if (following_) return false;
   if (schedule_.IsSliceDue()) {
     std::optional<meta::ComponentSearch> search;
     host.WithReaders(
@@ -155,7 +156,7 @@ void Trainer::Forget(std::uint64_t task_hash, const TaskRecord& record, Host& ho
   if (model_.likelihood == nullptr || !model_.learns()) model_.ensemble.Credit(chunk.gains);
   sample_.Remove(task_hash);
   --tasks_;
-  Publish(host);
+  if (!following_) Publish(host);
 }
 
 // A warm-up fit would lose the task's evidence with its cache, so warm-up ends
@@ -171,21 +172,8 @@ absl::Status Trainer::SetPrior(const v1::SetPriorRequest& request, TaskScan task
   const v1::SetPriorRequest::Mode mode = request.mode();
   const bool adds = mode == v1::SetPriorRequest::MODE_ADD;
   const bool starts = mode == v1::SetPriorRequest::MODE_START;
-  if (!v1::SetPriorRequest::Mode_IsValid(mode)) {
-    return Invalid("mode = ", static_cast<int>(mode), " is not a known mode");
-  }
-  if (adds ? !family.has_finite() : starts && request.has_prior() && family.has_finite()) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("the model's family is ", FamilyName(family),
-                     "; a finite family takes MODE_ADD, and any other MODE_START"));
-  }
-  if (!request.has_prior() && (adds || (starts && !model_.ensemble.frozen()))) {
-    return Invalid("prior is missing");
-  }
-  if (adds && std::ssize(model_.ensemble.candidates()) >= limits::kPriors) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat("a finite family holds at most ", limits::kPriors, " priors"));
-  }
+  RETURN_IF_ERROR(CheckPriorMode(model_.options, request, model_.ensemble.frozen(),
+                                 model_.ensemble.candidates().size(), !family.has_finite()));
   meta::FamilyPtr given;
   if (request.has_prior()) {
     ASSIGN_OR_RETURN(given, model_.Adopt(request.prior(), "prior"));
@@ -216,10 +204,7 @@ absl::Status Trainer::SetPrior(const v1::SetPriorRequest& request, TaskScan task
 }
 
 absl::Status Trainer::Refit(TaskScan tasks, v1::RefitReply& reply) {
-  if (model_.ensemble.frozen()) {
-    return absl::FailedPreconditionError(
-        "the prior is frozen; SetPrior with MODE_START ends the freeze");
-  }
+  RETURN_IF_ERROR(RefuseFrozenRefit(model_.ensemble.frozen()));
   sample_ = {};
   tasks_ = 0;
   RETURN_IF_ERROR(tasks([&](std::string_view id, const TaskRecord& record) {
@@ -254,18 +239,24 @@ absl::Status Trainer::Refit(TaskScan tasks, v1::RefitReply& reply) {
   });
 }
 
-std::string Trainer::Save() const {
+state::Learner Trainer::WithoutSample() const {
   state::Learner stored;
   for (const std::string& name : model_.features.Joined()) stored.add_features(name);
   model_.ensemble.Save(*stored.mutable_ensemble());
   *stored.mutable_units() = meta::Stored(model_.units);
   schedule_.Save(*stored.mutable_schedule());
-  sample_.Save(*stored.mutable_sample());
+  stored.mutable_sample()->set_complete(sample_.complete());
   if (model_.items) model_.items->Save(*stored.mutable_items());
   stored.mutable_deviations()->Assign(deviations_.begin(), deviations_.end());
   stored.set_tasks(tasks_);
   stored.set_version(version_);
   stored.set_warm(warm_);
+  return stored;
+}
+
+std::string Trainer::Save() const {
+  state::Learner stored = WithoutSample();
+  sample_.Save(*stored.mutable_sample());
   return stored.SerializeAsString();
 }
 

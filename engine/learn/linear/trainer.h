@@ -2,6 +2,7 @@
 #define PRIORSTREAM_LEARN_LINEAR_TRAINER_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,7 +12,15 @@
 #include "learn/linear/schedule.h"
 #include "learn/linear/task_solver.h"
 
+namespace priorstream::learn::exchange {
+class Report_Scores;  // NOLINT(readability-identifier-naming)
+}
+
 namespace priorstream::learn::linear {
+
+namespace state {
+class Learner;
+}
 
 // Owns a model and moves it from version to version.
 //
@@ -48,11 +57,39 @@ class Trainer {
   absl::Status Load(std::string_view saved);
   std::size_t MemoryBytes() const;
 
+  bool warm() const { return warm_; }
+  const Sample& sample() const { return sample_; }
+
+  // For a member of a group. After `Follow` the trainer publishes nothing, and samples
+  // only the tasks with hashes up to `ceiling`.
+  void Follow(std::uint64_t ceiling);
+  // The scores and the sample since the last call.
+  Sample TakeWork(exchange::Report_Scores& scores);
+
+  // For its leader. `sums` is null if they are under an earlier version, for `StepLate`.
+  void AddWork(const exchange::Report_Scores& scores, const meta::Sums* sums);
+  void StepLate(const gibbs::FactoredPrior& prior, const meta::Sums& sums);
+  // Scores a change of a task. An empty record is no task, here and in `Resample`.
+  void Replace(std::uint64_t task_hash, const TaskRecord& before, const TaskRecord& after,
+               std::uint64_t rows);
+  void Resample(std::uint64_t task_hash, const TaskRecord& record);
+  std::uint64_t SampleCeiling() const;
+  bool IsVersionDue() const;
+  void Publish(Host& host);
+  state::Learner WithoutSample() const;
+
  private:
+  // With the counts as of the last `TakeWork`.
+  struct Following {
+    std::uint64_t ceiling;
+    std::uint64_t rows;
+    std::uint64_t tasks;
+    double log_evidence;
+  };
+
   meta::CacheList Sampled(std::size_t most, gibbs::Threads& threads) const;
   bool HasNovelty() const;
   gibbs::Units WithNovelty() const;
-  void Publish(Host& host);
   void Install(meta::Ensemble ensemble, gibbs::Units units, bool novel);
   void Survey();
 
@@ -68,6 +105,7 @@ class Trainer {
   std::uint64_t tasks_ = 0;
   std::uint64_t version_ = 0;
   bool warm_ = true;
+  std::optional<Following> following_;
 };
 
 }  // namespace priorstream::learn::linear

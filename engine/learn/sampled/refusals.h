@@ -1,8 +1,6 @@
 #ifndef PRIORSTREAM_LEARN_SAMPLED_REFUSALS_H_
 #define PRIORSTREAM_LEARN_SAMPLED_REFUSALS_H_
 
-#include <cstddef>
-
 #include "absl/status/status.h"
 #include "priorstream/v1/service.pb.h"
 
@@ -12,11 +10,8 @@ namespace priorstream::learn {
 // Items and half-lives. `learner` ends the message "... is not available with".
 absl::Status RefusePotentialOptions(const v1::ModelOptions& options, const char* learner);
 
-// Whether the mode fits a model that has `candidates` now. The prior is not read.
-absl::Status CheckPriorMode(const v1::ModelOptions& options, const v1::SetPriorRequest& request,
-                            bool frozen, std::size_t candidates);
-
-absl::Status RefuseFrozenRefit(bool frozen);
+// A given prior starts the family's own estimate here, and these families have none to start.
+bool CanStartFromPrior(const v1::Family& family);
 
 }  // namespace priorstream::learn
 

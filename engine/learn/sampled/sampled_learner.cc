@@ -116,8 +116,8 @@ class SampledLearner final : public Learner {
   absl::Status SetPrior(const v1::SetPriorRequest& request, TaskScan tasks) override {
     // How many tasks' evidence a starting prior is worth.
     constexpr double kStrength = 100;
-    RETURN_IF_ERROR(
-        CheckPriorMode(options_, request, frozen_, family_.family().candidates().size()));
+    RETURN_IF_ERROR(CheckPriorMode(options_, request, frozen_, family_.family().candidates().size(),
+                                   CanStartFromPrior(options_.family())));
     const bool adds = request.mode() == v1::SetPriorRequest::MODE_ADD;
     const bool freezes = request.mode() == v1::SetPriorRequest::MODE_FREEZE;
     if (request.has_prior()) {

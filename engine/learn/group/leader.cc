@@ -1,0 +1,184 @@
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <optional>
+#include <set>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "api/status_macros.h"
+#include "learn/checks.h"
+#include "learn/group.h"
+#include "learn/group/exchange.pb.h"
+#include "learn/linear/state.pb.h"
+#include "learn/linear/trainer.h"
+#include "meta/stored.h"
+
+namespace priorstream::learn {
+namespace {
+
+// The state is saved as this part, and one for each task of the sample.
+constexpr std::string_view kLearnerPart = "learner";
+
+std::string SamplePart(std::uint64_t hash) {
+  return absl::StrCat("sample/", absl::Hex(hash, absl::kZeroPad16));
+}
+
+TaskRecord RecordOf(const google::protobuf::RepeatedField<double>& numbers) {
+  return {numbers.begin(), numbers.end()};
+}
+
+// Scores under one version.
+struct Scored {
+  gibbs::FactoredPrior prior;
+  meta::Sums sums;
+};
+
+absl::StatusOr<Scored> ReadScores(const exchange::Report::Scores& scores, gibbs::Index columns) {
+  gibbs::Units units = meta::Restored(scores.prior().units());
+  gibbs::Prior prior = meta::Restored(scores.prior());
+  const gibbs::Index d = units.coefficients();
+  if (d >= 1 && d < columns && units.center.size() == d + 1 && prior.components.size() == 1 &&
+      prior.components[0].mean.size() == d && prior.components[0].covariance.rows() == d &&
+      prior.components[0].covariance.cols() == d && scores.deviations_size() <= columns) {
+    gibbs::FactoredPrior factored(std::move(units), std::move(prior));
+    meta::Sums sums(factored);
+    if (std::ssize(sums.values()) == scores.sums_size()) {
+      std::ranges::copy(scores.sums(), sums.values().begin());
+      return Scored{std::move(factored), std::move(sums)};
+    }
+  }
+  return Invalid("the report's scores do not fit the model");
+}
+
+class LinearLeader final : public Leader {
+ public:
+  explicit LinearLeader(linear::Model model) : trainer_(std::move(model)) {}
+
+  absl::Status Load(PartScan saved) {
+    // Serialised messages merge when they are joined, and each part is a learner.
+    std::string joined;
+    RETURN_IF_ERROR(saved([&](std::string_view, std::string_view part) { joined += part; }));
+    if (joined.empty()) return absl::OkStatus();
+    RETURN_IF_ERROR(trainer_.Load(joined));
+    for (const auto& [hash, record] : trainer_.sample().tasks()) saved_.insert(hash);
+    return absl::OkStatus();
+  }
+
+  absl::Status Absorb(std::string_view bytes) override {
+    exchange::Report report;
+    if (!report.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
+      return Invalid("the message is not a worker's report");
+    }
+    if (report.has_scores()) RETURN_IF_ERROR(AddScores(report.scores()));
+    for (const std::string& name : report.features()) AddFeature(name);
+    for (const exchange::Report::Task& task : report.sampled()) {
+      trainer_.Resample(task.hash(), RecordOf(task.record()));
+      Touch(task);
+    }
+    for (const exchange::Report::Task& task : report.changed()) {
+      trainer_.Replace(task.hash(), RecordOf(task.before()), RecordOf(task.record()), task.rows());
+      Touch(task);
+      // Warm-up's fits are short, and each starts from the last: none may be left out.
+      if (trainer_.warm() && trainer_.IsVersionDue()) trainer_.Publish(host_);
+    }
+    return absl::OkStatus();
+  }
+
+  std::string TakeVersion() override {
+    for (const auto& [epoch, late] : std::exchange(late_, {})) {
+      trainer_.StepLate(late.prior, late.sums);
+    }
+    if (std::exchange(urgent_, false) || trainer_.IsVersionDue()) trainer_.Publish(host_);
+    if (taken_ == trainer_.version()) return "";
+    taken_ = trainer_.version();
+
+    linear::state::Learner learner = trainer_.WithoutSample();
+    for (auto& candidate : *learner.mutable_ensemble()->mutable_candidates()) {
+      for (meta::state::Sums& lane : *candidate.mutable_lanes()) lane.Clear();
+    }
+    exchange::Version version;
+    learner.SerializeToString(version.mutable_learner());
+    // Whoever uses it up has made the next version due.
+    constexpr std::uint64_t kFewestRows = 256;
+    const linear::Schedule& schedule = trainer_.schedule();
+    version.set_allowance(std::max({kFewestRows, schedule.rows() / 4, schedule.RowsToVersion()}));
+    version.set_ceiling(trainer_.SampleCeiling());
+    return version.SerializeAsString();
+  }
+
+  void SaveChanges(PartVisitor save) override {
+    save(kLearnerPart, trainer_.WithoutSample().SerializeAsString());
+    const std::map<std::uint64_t, TaskRecord>& tasks = trainer_.sample().tasks();
+    for (const std::uint64_t hash : std::exchange(saved_, {})) {
+      if (!tasks.contains(hash)) save(SamplePart(hash), "");
+    }
+    for (const auto& [hash, record] : tasks) {
+      saved_.insert(hash);
+      if (!touched_.contains(hash)) continue;
+      linear::state::Learner part;
+      linear::state::Sample::Task& task = *part.mutable_sample()->add_tasks();
+      task.set_hash(hash);
+      task.mutable_record()->Assign(record.begin(), record.end());
+      save(SamplePart(hash), part.SerializeAsString());
+    }
+    touched_.clear();
+  }
+
+ private:
+  absl::Status AddScores(const exchange::Report::Scores& scores) {
+    ASSIGN_OR_RETURN(Scored scored, ReadScores(scores, trainer_.model().features.columns()));
+    const meta::Ensemble& ensemble = trainer_.model().ensemble;
+    const auto late = late_.find(scores.epoch());
+    const bool present = scores.epoch() == ensemble.epoch();
+    const gibbs::FactoredPrior& expected = present               ? trainer_.model().reference()
+                                           : late != late_.end() ? late->second.prior
+                                                                 : scored.prior;
+    if (trainer_.warm() || scores.epoch() > ensemble.epoch() ||
+        scored.prior.columns() != expected.columns()) {
+      return Invalid("the report's scores are under a version that this group did not publish");
+    }
+    trainer_.AddWork(scores, present ? &scored.sums : nullptr);
+    if (late != late_.end()) {
+      late->second.sums += scored.sums;
+    } else if (!present) {
+      late_.emplace(scores.epoch(), std::move(scored));
+    }
+    return absl::OkStatus();
+  }
+
+  void AddFeature(const std::string& name) {
+    const linear::Features& features = trainer_.model().features;
+    const gibbs::Index columns = features.columns();
+    if (features.CheckRoom({name}).ok()) trainer_.AddFeatures({name});
+    urgent_ = urgent_ || features.columns() > columns;
+  }
+
+  void Touch(const exchange::Report::Task& task) {
+    touched_.insert(task.hash());
+    urgent_ = urgent_ || task.record().empty();
+  }
+
+  linear::Trainer trainer_;
+  Host host_;
+  // By epoch, the scores under versions that have been replaced since.
+  std::map<std::uint64_t, Scored> late_;
+  // A task was forgotten or a feature added, which does not wait for more rows.
+  bool urgent_ = false;
+  std::optional<std::uint64_t> taken_;
+  // Of the sample's tasks: those that have a saved part, and those that may have changed.
+  std::set<std::uint64_t> saved_;
+  std::set<std::uint64_t> touched_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Leader>> Leader::Make(const v1::ModelOptions& options,
+                                                     PartScan saved) {
+  ASSIGN_OR_RETURN(linear::Model model, linear::Model::Create(options));
+  auto leader = std::make_unique<LinearLeader>(std::move(model));
+  RETURN_IF_ERROR(leader->Load(saved));
+  return leader;
+}
+
+}  // namespace priorstream::learn
