@@ -13,6 +13,7 @@
 #include "channel.h"
 #include "exchange.h"
 #include "priorstream/limits.h"
+#include "redirects.h"
 
 namespace priorstream {
 namespace client {
@@ -227,6 +228,14 @@ class SocketClient final : public Client {
   absl::Status held_up_;
 };
 
+absl::StatusOr<std::unique_ptr<Client>> ConnectTo(const std::string& address,
+                                                  const ClientOptions& options) {
+  ASSIGN_OR_RETURN(Address parsed, ParseAddress(address));
+  auto client = std::make_unique<SocketClient>(address, std::move(parsed), options);
+  RETURN_IF_ERROR(client->Open());
+  return client;
+}
+
 }  // namespace
 }  // namespace client
 
@@ -236,10 +245,8 @@ absl::StatusOr<std::unique_ptr<Client>> Client::Connect(const std::string& addre
     return absl::InvalidArgumentError(absl::StrCat("deadline = ", options.deadline.count(),
                                                    " ms is negative; use 0 for no limit"));
   }
-  ASSIGN_OR_RETURN(Address parsed, ParseAddress(address));
-  auto client = std::make_unique<client::SocketClient>(address, std::move(parsed), options);
-  RETURN_IF_ERROR(client->Open());
-  return client;
+  ASSIGN_OR_RETURN(auto first, client::ConnectTo(address, options));
+  return client::FollowRedirects(std::move(first), options, client::ConnectTo);
 }
 
 }  // namespace priorstream

@@ -36,6 +36,9 @@ struct ClientOptions {
 //
 // After the last two a change may or may not have been applied. If the client
 // numbered it, do not send it again: the next call completes it first.
+//
+// If the server is a Kafka worker that does not hold a read's task, the client takes
+// the read to the worker that does, and until the deadline waits for one that is moving.
 class Client : public Service {
  public:
   // `address` is HOST:PORT, [IPV6]:PORT or unix:PATH. Fails at once if nothing

@@ -77,6 +77,7 @@ class Connection:
             raise InvalidArgumentError(f"timeout = {timeout} is not a positive number of seconds")
         self._address = address
         self._place = parse_address(address)
+        self._secret = token
         self._token = Request(token=token).SerializeToString()
         self._timeout = timeout
         self._waiting = waiting
@@ -85,11 +86,24 @@ class Connection:
         self._last_id = 0
         self._has_connected = False
 
+    @property
+    def timeout(self) -> float:
+        return self._timeout
+
+    def beside(self, address: str, timeout: float) -> "Connection":
+        """One to another server, with the same token and no longer a timeout."""
+        return Connection(address, self._secret, min(timeout, self._timeout), self._waiting)
+
     def close(self) -> None:
         if self._peer is not None:
             self._peer.close()
         self._peer = None
         self._received.clear()
+
+    async def ask(self, request: bytes, patient: bool = False) -> Reply:
+        replies: list[Reply] = []
+        await self.exchange([request], replies.append, patient)
+        return replies[0]
 
     async def exchange(
         self, requests: Iterable[bytes], on_reply: Callable[[Reply], None], patient: bool = False

@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from priorstream._connection import Connection
 from priorstream._errors import FailedPreconditionError, error_for
 from priorstream._frames import field_header, integer_field
+from priorstream._redirects import Redirects
 from priorstream._waiting import Waiting
 from priorstream.v1.service_pb2 import Reply, Request, StatsRequest
 
@@ -28,12 +29,13 @@ class Session:
 
     def __init__(self, connection: Connection, waiting: Waiting) -> None:
         self._connection = connection
+        self._redirects = Redirects(connection, waiting)
         self._waiting = waiting
         self._start_afresh()
 
     async def close(self) -> None:
         async with self._turn():
-            self._connection.close()
+            self._disconnect()
 
     async def call(self, request: Request, patient: bool = False) -> Reply:
         """For a request that is harmless to repeat."""
@@ -113,6 +115,10 @@ class Session:
                 # Whether a refusal used up its number is for the server to say.
                 self._positions[model] = None if refused else sequence
 
+    def _disconnect(self) -> None:
+        self._connection.close()
+        self._redirects.close()
+
     def _start_afresh(self) -> None:
         self._process = os.getpid()
         self._producer = f"python-{uuid.uuid4().hex}"
@@ -124,14 +130,12 @@ class Session:
         async with self._waiting.turn():
             if self._process != os.getpid():
                 # A forked child shares neither its parent's socket nor its numbers.
-                self._connection.close()
+                self._disconnect()
                 self._start_afresh()
             yield
 
     async def _call(self, request: Request, patient: bool = False) -> Reply:
-        replies: list[Reply] = []
-        await self._connection.exchange([request.SerializeToString()], replies.append, patient)
-        return checked(replies[0])
+        return checked(await self._redirects.ask(request.SerializeToString(), patient))
 
     async def _ask(self, model: str, producer: str) -> tuple[int, bytes]:
         """The producer's last sequence number, and its bookmark."""

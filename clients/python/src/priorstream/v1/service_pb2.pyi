@@ -197,12 +197,14 @@ class ObserveRequest(_message.Message):
     def __init__(self, model: _Optional[str] = ..., task: _Optional[str] = ..., rows: _Optional[_Union[Rows, _Mapping]] = ..., attributes: _Optional[_Union[NamedFeatures, _Mapping]] = ..., quantiles: _Optional[_Iterable[float]] = ..., want_posterior: bool = ..., queries: _Optional[_Union[Rows, _Mapping]] = ...) -> None: ...
 
 class Owner(_message.Message):
-    __slots__ = ["address", "partition"]
+    __slots__ = ["address", "moving", "partition"]
     ADDRESS_FIELD_NUMBER: _ClassVar[int]
+    MOVING_FIELD_NUMBER: _ClassVar[int]
     PARTITION_FIELD_NUMBER: _ClassVar[int]
     address: str
+    moving: bool
     partition: int
-    def __init__(self, partition: _Optional[int] = ..., address: _Optional[str] = ...) -> None: ...
+    def __init__(self, partition: _Optional[int] = ..., address: _Optional[str] = ..., moving: bool = ...) -> None: ...
 
 class Posterior(_message.Message):
     __slots__ = ["component_probabilities", "covariance", "features", "mean", "probabilities"]
@@ -443,7 +445,7 @@ class SetPriorRequest(_message.Message):
     def __init__(self, model: _Optional[str] = ..., prior: _Optional[_Union[_model_pb2.Prior, _Mapping]] = ..., mode: _Optional[_Union[SetPriorRequest.Mode, str]] = ...) -> None: ...
 
 class StatsReply(_message.Message):
-    __slots__ = ["memory_bytes", "models", "write_failure"]
+    __slots__ = ["memory_bytes", "models", "partitions", "write_failure"]
     class Model(_message.Message):
         __slots__ = ["name", "prior_version", "producers", "progressive_log_density", "progressive_loss", "rows", "tasks", "tasks_in_memory"]
         NAME_FIELD_NUMBER: _ClassVar[int]
@@ -463,6 +465,17 @@ class StatsReply(_message.Message):
         tasks: int
         tasks_in_memory: int
         def __init__(self, name: _Optional[str] = ..., rows: _Optional[int] = ..., tasks: _Optional[int] = ..., prior_version: _Optional[int] = ..., progressive_loss: _Optional[float] = ..., progressive_log_density: _Optional[float] = ..., producers: _Optional[_Iterable[_Union[StatsReply.Producer, _Mapping]]] = ..., tasks_in_memory: _Optional[int] = ...) -> None: ...
+    class Partition(_message.Message):
+        __slots__ = ["lag", "partition", "restoring", "topic"]
+        LAG_FIELD_NUMBER: _ClassVar[int]
+        PARTITION_FIELD_NUMBER: _ClassVar[int]
+        RESTORING_FIELD_NUMBER: _ClassVar[int]
+        TOPIC_FIELD_NUMBER: _ClassVar[int]
+        lag: int
+        partition: int
+        restoring: bool
+        topic: str
+        def __init__(self, topic: _Optional[str] = ..., partition: _Optional[int] = ..., lag: _Optional[int] = ..., restoring: bool = ...) -> None: ...
     class Producer(_message.Message):
         __slots__ = ["bookmark", "name", "sequence"]
         BOOKMARK_FIELD_NUMBER: _ClassVar[int]
@@ -474,11 +487,13 @@ class StatsReply(_message.Message):
         def __init__(self, name: _Optional[str] = ..., sequence: _Optional[int] = ..., bookmark: _Optional[bytes] = ...) -> None: ...
     MEMORY_BYTES_FIELD_NUMBER: _ClassVar[int]
     MODELS_FIELD_NUMBER: _ClassVar[int]
+    PARTITIONS_FIELD_NUMBER: _ClassVar[int]
     WRITE_FAILURE_FIELD_NUMBER: _ClassVar[int]
     memory_bytes: int
     models: _containers.RepeatedCompositeFieldContainer[StatsReply.Model]
+    partitions: _containers.RepeatedCompositeFieldContainer[StatsReply.Partition]
     write_failure: str
-    def __init__(self, models: _Optional[_Iterable[_Union[StatsReply.Model, _Mapping]]] = ..., memory_bytes: _Optional[int] = ..., write_failure: _Optional[str] = ...) -> None: ...
+    def __init__(self, models: _Optional[_Iterable[_Union[StatsReply.Model, _Mapping]]] = ..., memory_bytes: _Optional[int] = ..., write_failure: _Optional[str] = ..., partitions: _Optional[_Iterable[_Union[StatsReply.Partition, _Mapping]]] = ...) -> None: ...
 
 class StatsRequest(_message.Message):
     __slots__ = ["model"]
