@@ -31,8 +31,10 @@ struct Flag {
   std::string help;
   // For text: if not empty, the only values that are allowed.
   std::vector<std::string> choices;
+  // Empty hides it from --help.
   std::string group;
   bool given = false;
+  bool shows_choices = true;
 };
 
 class Flags {

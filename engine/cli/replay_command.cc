@@ -5,18 +5,22 @@
 #include <iostream>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "api/status_macros.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/kafka_flags.h"
 #include "cli/model_flags.h"
 #include "cli/service_flags.h"
 #include "cli/table_flags.h"
+#include "kafka/feed.h"
 #include "replay/json.h"
 #include "replay/log.h"
 #include "replay/output_file.h"
 #include "replay/report/report.h"
 #include "replay/run.h"
 #include "replay/summary.h"
+#include "replay/text.h"
 
 namespace priorstream::cli {
 namespace {
@@ -50,6 +54,8 @@ class Replay final : public Command {
     flags.Add("--producer", "NAME", &options_.producer,
               "Send only what is not yet applied under this name");
     flags.Add("--threads", "N", &service_flags_.engine.threads, "Changes the speed, and no result");
+    kafka_flags_.DeclareCluster(flags);
+    kafka_flags_.DeclareInput(flags, "Learn nothing, and write the rows to this topic for workers");
   }
 
   absl::Status Run(const Flags& flags) override {
@@ -61,6 +67,7 @@ class Replay final : public Command {
     ASSIGN_OR_RETURN(choice_, model_flags_.Choose(flags));
     ASSIGN_OR_RETURN(input_, replay::InputFile::Open(path_));
     ASSIGN_OR_RETURN(table_, table_flags_.Options(flags, *input_));
+    if (KafkaFlags::Given(flags)) return Produce(flags);
     RETURN_IF_ERROR(OpenOutputs());
 
     ASSIGN_OR_RETURN(const std::unique_ptr<Service> service, service_flags_.Open());
@@ -107,6 +114,52 @@ class Replay final : public Command {
     return absl::OkStatus();
   }
 
+  // As for a model that lasts, a file is checked whole before any of it is written.
+  absl::Status Produce(const Flags& flags) {
+    for (const Flag& flag : flags.all()) {
+      const bool about_rows =
+          flag.name == "FILE" || flag.name == "--model" || flag.name == "--loss";
+      if (!flag.given || about_rows || TableFlags::Owns(flag) || KafkaFlags::Owns(flag)) continue;
+      return absl::InvalidArgumentError(
+          flag.name + " does nothing with --topic, where the workers do the learning; drop it");
+    }
+    ASSIGN_OR_RETURN(const kafka::Cluster cluster, kafka_flags_.Cluster());
+    replay::Listeners listeners = InputListeners();
+    if (input_->is_regular()) {
+      RETURN_IF_ERROR(CheckWhole(std::exchange(listeners, {}), kafka::CheckFeed));
+    }
+    ASSIGN_OR_RETURN(const auto source, input_->Read(table_, choice_, listeners));
+    const absl::StatusOr<kafka::Fed> fed =
+        kafka::Feed(*source, cluster, kafka_flags_.input(),
+                    [this](std::uint64_t rows) { console_.Progress("writing", rows, *input_); });
+    console_.Erase();
+    RETURN_IF_ERROR(input_->Named(fed.status()));
+    std::cout << "Wrote " << replay::Counted(fed->rows, "row") << " in "
+              << replay::Counted(fed->events, "event") << " to topic " << kafka_flags_.input().topic
+              << "\n";
+    if (const auto& features = source->options().features(); !features.empty()) {
+      std::cout << "Its workers need --features " << replay::Printable(absl::StrJoin(features, ","))
+                << "\n";
+    }
+    return absl::OkStatus();
+  }
+
+  replay::Listeners InputListeners() {
+    replay::Listeners listeners;
+    listeners.on_warning = [this](auto& text) { console_.Warn(input_->name() + ": " + text); };
+    return listeners;
+  }
+
+  // Reads the input to its end through `check`, and opens it again.
+  template <class Check>
+  absl::Status CheckWhole(const replay::Listeners& listeners, Check check) {
+    ASSIGN_OR_RETURN(const auto whole, input_->Read(table_, choice_, listeners));
+    RETURN_IF_ERROR(
+        input_->Named(check(*whole, [this] { console_.Progress("checking", 0, *input_); })));
+    ASSIGN_OR_RETURN(input_, replay::InputFile::Open(path_));
+    return absl::OkStatus();
+  }
+
   absl::Status OpenOutputs() {
     if (!predictions_path_.empty()) {
       ASSIGN_OR_RETURN(predictions_output_, replay::OutputFile::Open(predictions_path_));
@@ -122,15 +175,10 @@ class Replay final : public Command {
                                                                  Service& service) {
     if (options_.lasting && !input_->is_recording())
       RETURN_IF_ERROR(FollowExistingModel(flags, service));
-    replay::Listeners listeners;
-    listeners.on_warning = [this](auto& text) { console_.Warn(input_->name() + ": " + text); };
+    replay::Listeners listeners = InputListeners();
     // A model that lasts gets all of a file or none of it. A pipe cannot be read twice.
     if (options_.lasting && input_->is_regular()) {
-      ASSIGN_OR_RETURN(const auto whole,
-                       input_->Read(table_, choice_, std::exchange(listeners, {})));
-      const auto show = [this] { console_.Progress("checking", 0, *input_); };
-      RETURN_IF_ERROR(input_->Named(replay::Drain(*whole, show)));
-      ASSIGN_OR_RETURN(input_, replay::InputFile::Open(path_));
+      RETURN_IF_ERROR(CheckWhole(std::exchange(listeners, {}), replay::Drain));
     }
     if (predictions_) {
       listeners.on_skipped_row = [this](std::uint64_t rows, std::string_view task) {
@@ -201,6 +249,7 @@ class Replay final : public Command {
   TableFlags table_flags_;
   ModelFlags model_flags_;
   ServiceFlags service_flags_;
+  KafkaFlags kafka_flags_;
 
   Console console_;
   replay::RunOptions options_;

@@ -1,17 +1,13 @@
-#include <pthread.h>
-#include <sys/resource.h>
-
-#include <csignal>
 #include <filesystem>
-#include <iostream>
 #include <memory>
 
 #include "absl/strings/str_cat.h"
 #include "api/messages.h"
 #include "api/status_macros.h"
 #include "cli/command.h"
+#include "cli/daemon.h"
+#include "cli/kafka_flags.h"
 #include "cli/serve_flags.h"
-#include "google/protobuf/stubs/logging.h"
 #include "priorstream/engine.h"
 #include "replay/recorder.h"
 #include "server/log.h"
@@ -22,37 +18,6 @@ namespace {
 
 using server::Level;
 using server::Log;
-
-// Called before any thread starts, so that all inherit the mask and `sigwait`
-// alone gets the signals that it returns.
-sigset_t TakeOverSignals() {
-  // A closed log or a limit on file size is an error to report, not to die of.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGINT);
-  sigaddset(&signals, SIGTERM);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  return signals;
-}
-
-// The usual soft limit, 1,024, would let connections take the store's descriptors.
-void RaiseDescriptorLimit() {
-  rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
-}
-
-void StartLog(const std::string& level) {
-  server::SetLogLevel(level);
-  // It would otherwise write a line for each frame with bad UTF-8.
-  google::protobuf::SetLogHandler(
-      [](google::protobuf::LogLevel severity, const char*, int, const std::string& text) {
-        Log(severity == google::protobuf::LOGLEVEL_FATAL ? Level::kError : Level::kDebug, text);
-      });
-}
 
 absl::Status MakeBackupDirectory(const std::string& path) {
   std::error_code error;
@@ -70,38 +35,33 @@ absl::StatusOr<std::unique_ptr<replay::Recorder>> OpenRecorder(Service& service,
   });
 }
 
-void Announce(const server::Server& server, const ServeOptions& options) {
-  std::string lines = "listening on " + server.address() + "\n";
-  if (!server.http_address().empty()) lines += "http on " + server.http_address() + "\n";
-  std::cout << lines << std::flush;
-  const std::string& directory = options.engine.data_dir;
-  Log(Level::kInfo,
-      absl::StrCat("serving on ", server.address(),
-                   options.server.token.empty() ? " without a token" : " with a token",
-                   directory.empty() ? "; state is in memory only, as there is no --data-dir"
-                                     : "; state is in " + Quote(directory)));
-}
-
 class Serve final : public Command {
  public:
-  void Declare(Flags& flags) override { flags_.Declare(flags); }
+  void Declare(Flags& flags) override {
+    flags_.DeclareListening(flags, server::ServerOptions().listen);
+    flags_.DeclareEngine(flags);
+    flags_.DeclareGuards(flags);
+    kafka_flags_.DeclareCluster(flags);
+    flags.Add("--follow", "GROUP", &group_,
+              "Hold no tasks, and predict under the prior of this group of workers");
+  }
 
-  absl::Status Run(const Flags& flags) override {
+  absl::Status Run(const Flags& given) override {
+    Flags flags = given;
     ASSIGN_OR_RETURN(const ServeOptions options, flags_.Resolve(flags));
-    StartLog(options.log_level);
-    RaiseDescriptorLimit();
-    const sigset_t stop_signals = TakeOverSignals();
+    const Daemon daemon(options.log_level);
     // First, so that a server that cannot have its address touches no file.
     ASSIGN_OR_RETURN(const auto server, server::Server::Listen(options.server));
+    if (KafkaFlags::Given(flags)) return Follow(flags, options, daemon, *server);
     RETURN_IF_ERROR(MakeBackupDirectory(options.server.backup_dir));
     ASSIGN_OR_RETURN(const auto engine, Engine::Open(options.engine));
     ASSIGN_OR_RETURN(const auto recorder, OpenRecorder(*engine, options.record));
     server->Start(recorder ? static_cast<Service&>(*recorder) : *engine);
-    Announce(*server, options);
-
-    int received = 0;
-    sigwait(&stop_signals, &received);
-    Log(Level::kInfo, received == SIGINT ? "stopping on SIGINT" : "stopping on SIGTERM");
+    const std::string& directory = options.engine.data_dir;
+    Daemon::Announce(*server, options.server,
+                     directory.empty() ? "state is in memory only, as there is no --data-dir"
+                                       : "state is in " + Quote(directory));
+    daemon.AwaitSignal();
     server->Stop();
     absl::Status status = engine->Close();
     if (recorder) status.Update(recorder->Close());
@@ -110,7 +70,22 @@ class Serve final : public Command {
   }
 
  private:
+  absl::Status Follow(const Flags& flags, const ServeOptions& options, const Daemon& daemon,
+                      server::Server& server) const {
+    for (const Flag& flag : flags.all()) {
+      if (!flag.given || flag.group != ServeFlags::kStateGroup) continue;
+      return absl::InvalidArgumentError(flag.name + " is for a server with state of its own, " +
+                                        "and one that follows a group has none");
+    }
+    ASSIGN_OR_RETURN(const kafka::Cluster cluster, kafka_flags_.Cluster());
+    ASSIGN_OR_RETURN(const auto follower, kafka::MakeFollower(cluster, group_));
+    Daemon::Announce(server, options.server, "following the group " + Quote(group_));
+    return daemon.Run(*follower, server);
+  }
+
   ServeFlags flags_;
+  KafkaFlags kafka_flags_;
+  std::string group_;
 };
 
 const bool kServe =

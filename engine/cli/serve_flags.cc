@@ -90,22 +90,19 @@ absl::Status RequireOneOrMore(const char* name, int value) {
 
 }  // namespace
 
-void ServeFlags::Declare(Flags& flags) {
+void ServeFlags::DeclareListening(Flags& flags, const std::string& listen) {
   server::ServerOptions& server = options_.server;
-  EngineOptions& engine = options_.engine;
-  max_connections_ = static_cast<int>(server.max_connections);
-  max_queued_bytes_ = absl::StrCat(server.max_queued_bytes >> 20, "MiB");
-  max_peer_bytes_ = absl::StrCat(server.max_peer_bytes >> 20, "MiB");
-  idle_seconds_ = TimeoutSeconds(server.idle_timeout).count();
-  stall_seconds_ = TimeoutSeconds(server.stall_timeout).count();
-
+  server.listen = listen;
   flags.Add("--listen", "ADDRESS", &server.listen, "HOST:PORT or unix:PATH; port 0 picks one");
   flags.Add("--http", "ADDRESS", &server.http, "Also serve the verbs, health and metrics by HTTP");
   flags.Add("--config", "FILE", &config_, "TOML with these flags as keys; flags override it");
   flags.Add("--log-level", "LEVEL", &options_.log_level, "What is logged").choices = {
       "debug", "info", "warning", "error", "off"};
+}
 
-  flags.Group("State");
+void ServeFlags::DeclareEngine(Flags& flags) {
+  EngineOptions& engine = options_.engine;
+  flags.Group(kStateGroup);
   flags.Add("--data-dir", "DIR", &engine.data_dir, "Store the state; otherwise it is lost on exit");
   flags.AddSwitch("--no-create", &no_create_, "Refuse a --data-dir that is missing or unused");
   flags.AddSwitch("--no-sync", &no_sync_,
@@ -113,7 +110,18 @@ void ServeFlags::Declare(Flags& flags) {
   flags.Add("--memory-budget", "SIZE", &memory_budget_, "Such as 2GiB; cold tasks stay on disk");
   flags.Add("--threads", "N", &engine.threads, "Threads that share a batch of Observe requests");
   flags.Add("--record", "FILE", &options_.record, "Write every change to a new recording");
-  flags.Add("--backup-dir", "DIR", &server.backup_dir, "Allow Backup, into this directory only");
+  flags.Add("--backup-dir", "DIR", &options_.server.backup_dir,
+            "Allow Backup, into this directory only");
+  flags.Add("--max-models", "N", &engine.max_models, "Models at one time");
+}
+
+void ServeFlags::DeclareGuards(Flags& flags) {
+  server::ServerOptions& server = options_.server;
+  max_connections_ = static_cast<int>(server.max_connections);
+  max_queued_bytes_ = absl::StrCat(server.max_queued_bytes >> 20, "MiB");
+  max_peer_bytes_ = absl::StrCat(server.max_peer_bytes >> 20, "MiB");
+  idle_seconds_ = TimeoutSeconds(server.idle_timeout).count();
+  stall_seconds_ = TimeoutSeconds(server.stall_timeout).count();
 
   flags.Group("Access");
   flags.Add("--token-file", "FILE", &token_file_,
@@ -125,7 +133,6 @@ void ServeFlags::Declare(Flags& flags) {
 
   flags.Group("Limits");
   flags.Add("--max-connections", "N", &max_connections_, "For each of --listen and --http");
-  flags.Add("--max-models", "N", &engine.max_models, "Models at one time");
   flags.Add("--max-queued-bytes", "SIZE", &max_queued_bytes_, "Requests and replies held in all");
   flags.Add("--max-peer-bytes", "SIZE", &max_peer_bytes_, "The same, for one connection");
   flags.Add("--idle-timeout", "SECONDS", &idle_seconds_, "Close a silent connection; 0: never");
@@ -133,7 +140,7 @@ void ServeFlags::Declare(Flags& flags) {
             "Close one that stops in the middle of a request or reply; 0: never");
 }
 
-absl::StatusOr<ServeOptions> ServeFlags::Resolve(Flags flags) {
+absl::StatusOr<ServeOptions> ServeFlags::Resolve(Flags& flags) {
   if (!config_.empty()) RETURN_IF_ERROR(ApplyConfig(config_, flags));
   RETURN_IF_ERROR(RefuseEmptyValues(flags));
   options_.engine.create_if_missing = !no_create_;

@@ -17,13 +17,20 @@ struct ServeOptions {
   std::string log_level = "info";
 };
 
-// The flags of `serve`, which are also the keys of its configuration file.
+// The flags of a command that serves. All of its flags are also the keys of its
+// configuration file.
 class ServeFlags {
  public:
-  void Declare(Flags& flags);
+  static constexpr char kStateGroup[] = "State";
+
+  // `listen` is the default address.
+  void DeclareListening(Flags& flags, const std::string& listen);
+  void DeclareEngine(Flags& flags);
+  // Access and limits.
+  void DeclareGuards(Flags& flags);
 
   // Takes from --config what the command line left out, and checks the whole.
-  absl::StatusOr<ServeOptions> Resolve(Flags flags);
+  absl::StatusOr<ServeOptions> Resolve(Flags& flags);
 
  private:
   absl::Status ResolveLimits();

@@ -9,6 +9,8 @@ namespace {
 constexpr const char* kColumnsGroup = "Columns of a table, by name or number";
 constexpr const char* kFormatGroup = "Form of a table";
 
+}  // namespace
+
 void SplitAtCommas(std::vector<std::string>& lists) {
   std::vector<std::string> names;
   for (const std::string& list : lists) {
@@ -18,8 +20,6 @@ void SplitAtCommas(std::vector<std::string>& lists) {
   }
   lists = std::move(names);
 }
-
-}  // namespace
 
 void TableFlags::Declare(Flags& flags) {
   flags.Group(kColumnsGroup);
@@ -48,12 +48,14 @@ void TableFlags::Declare(Flags& flags) {
       "s", "ms", "us"};
 }
 
+bool TableFlags::Owns(const Flag& flag) {
+  return flag.group == kColumnsGroup || flag.group == kFormatGroup;
+}
+
 absl::StatusOr<replay::TableOptions> TableFlags::Options(const Flags& flags,
                                                          const replay::InputFile& input) const {
   for (const Flag& flag : flags.all()) {
-    if (!input.is_recording() || !flag.given ||
-        (flag.group != kColumnsGroup && flag.group != kFormatGroup))
-      continue;
+    if (!input.is_recording() || !flag.given || !Owns(flag)) continue;
     return input.Named(absl::InvalidArgumentError(
         flag.name + " is for tables, and a recording has no columns to choose; drop the flag"));
   }

@@ -2,6 +2,7 @@
 #define PRIORSTREAM_CLI_TABLE_FLAGS_H_
 
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "cli/command.h"
@@ -14,6 +15,7 @@ namespace priorstream::cli {
 class TableFlags {
  public:
   void Declare(Flags& flags);
+  static bool Owns(const Flag& flag);
   // Fails if one is given and `input` is a recording.
   absl::StatusOr<replay::TableOptions> Options(const Flags& flags,
                                                const replay::InputFile& input) const;
@@ -24,6 +26,9 @@ class TableFlags {
   std::string missing_ = "error";
   std::string time_unit_;
 };
+
+// Turns the values of a repeated flag, each a list with commas, into their names.
+void SplitAtCommas(std::vector<std::string>& lists);
 
 }  // namespace priorstream::cli
 

@@ -8,6 +8,7 @@
 #include "api/messages.h"
 #include "api/status_macros.h"
 #include "core/checks.h"
+#include "core/totals.h"
 
 namespace priorstream::core {
 namespace {
@@ -113,14 +114,10 @@ absl::Status Model::ReadTask(const v1::Request& request, const std::string& id,
 void Model::GetStats(v1::StatsReply::Model& stats) const {
   const std::shared_lock lock(state_);
   stats.set_name(name_);
-  stats.set_rows(totals_.rows());
+  Describe(totals_, stats);
   stats.set_tasks(tasks_.size());
   stats.set_tasks_in_memory(tasks_.in_memory());
   stats.set_prior_version(learner_->prior_version());
-  if (totals_.weight() > 0) {
-    stats.set_progressive_loss(totals_.loss() / totals_.weight());
-    stats.set_progressive_log_density(totals_.log_density() / totals_.weight());
-  }
   producers_.Export(stats);
 }
 

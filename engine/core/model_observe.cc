@@ -7,33 +7,10 @@
 #include "api/status_macros.h"
 #include "core/checks.h"
 #include "core/model.h"
+#include "core/totals.h"
 
 namespace priorstream::core {
 namespace {
-
-// Row by row, so that the sums do not depend on how rows are cut into requests.
-void AddRows(const v1::Rows& rows, const v1::Predictions& predictions, stored::Totals& totals) {
-  const std::span<const double> weights(rows.weights().data(), rows.weights().size());
-  const std::span<const double> losses(predictions.loss().data(), predictions.loss().size());
-  const std::span<const double> densities(predictions.log_density().data(),
-                                          predictions.log_density().size());
-  std::uint64_t count = totals.rows();
-  double total = totals.weight();
-  double loss = totals.loss();
-  double log_density = totals.log_density();
-  for (std::size_t i = 0; i < losses.size(); ++i) {
-    const double weight = weights.empty() ? 1 : weights[i];
-    if (weight == 0) continue;
-    ++count;
-    total += weight;
-    loss += weight * losses[i];
-    if (!densities.empty()) log_density += weight * densities[i];
-  }
-  totals.set_rows(count);
-  totals.set_weight(total);
-  totals.set_loss(loss);
-  totals.set_log_density(log_density);
-}
 
 absl::Status CheckHasTimes(const v1::Rows& rows) {
   if (!rows.times().empty() || (rows.labels().empty() && rows.losses().empty())) {

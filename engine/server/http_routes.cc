@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <functional>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -14,7 +13,7 @@
 #include "api/status_macros.h"
 #include "google/protobuf/util/json_util.h"
 #include "server/access.h"
-#include "server/prescan.h"
+#include "server/json.h"
 #include "server/verbs.h"
 
 namespace priorstream::server {
@@ -28,6 +27,16 @@ constexpr std::array kHttpStatuses = {200, 499, 500, 400, 504, 404, 409, 403, 42
 
 HttpResponse TextResponse(int status, std::string body) {
   return {status, "text/plain; charset=utf-8", std::move(body), {}};
+}
+
+HttpResponse JsonResponse(const v1::Reply& error, int status) {
+  HttpResponse response;
+  response.status = status;
+  if (!google::protobuf::util::MessageToJsonString(error, &response.body).ok()) {
+    response.body = "{}";
+  }
+  response.body += '\n';
+  return response;
 }
 
 HttpResponse WithHeader(HttpResponse response, const std::string& name, const std::string& value) {
@@ -64,14 +73,6 @@ bool IsJson(const std::string& content_type) {
 
 bool IsPrintable(char c) { return absl::ascii_isprint(static_cast<unsigned char>(c)); }
 
-// The parser quotes its input as it came, over several lines.
-std::string ParserMessage(std::string message) {
-  constexpr std::size_t kShown = 300;
-  message.resize(std::min({message.size(), message.find('\n'), kShown}));
-  std::ranges::replace_if(message, std::not_fn(IsPrintable), '?');
-  return message;
-}
-
 absl::Status ReadProducer(const HttpRequest& http, v1::Request& request) {
   if (!std::ranges::all_of(http.producer, IsPrintable)) {
     return absl::InvalidArgumentError(
@@ -94,32 +95,23 @@ absl::Status ReadRequest(const HttpRequest& http, const FieldDescriptor& verb,
     return absl::InvalidArgumentError("a verb takes no query string; put its fields in the body");
   }
   RETURN_IF_ERROR(ReadProducer(http, request));
-  RETURN_IF_ERROR(CheckJson(http.body));
-  const std::string_view mark = "\xEF\xBB\xBF";
-  const char* start = http.body.data() + (http.body.starts_with(mark) ? mark.size() : 0);
-  const auto size = http.body.size() - static_cast<std::size_t>(start - http.body.data());
-  if (size == 0) return absl::OkStatus();
-  const auto parsed = google::protobuf::util::JsonStringToMessage({start, size}, message);
-  if (parsed.ok()) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat("the body is not a ", verb.message_type()->name(),
-                   " in JSON: ", ParserMessage(std::string(parsed.message()))));
+  return ReadJson(http.body, "the body", *message);
 }
 
 HttpResponse ResultResponse(const v1::Reply& reply, const FieldDescriptor& verb) {
+  constexpr int kMisdirected = 421;
+  if (reply.has_owner()) return JsonResponse(reply, kMisdirected);
   if (reply.code() != 0) return ErrorResponse(StatusOf(reply));
   HttpResponse response;
   if (reply.duplicate()) {
     response.body = "{}\n";
     return WithHeader(std::move(response), "Priorstream-Duplicate", "true");
   }
-  google::protobuf::util::JsonPrintOptions options;
-  options.always_print_primitive_fields = true;
   const auto& result = v1::Reply::GetReflection()->GetMessage(
       reply, v1::Reply::descriptor()->FindFieldByNumber(verb.number()));
-  const auto printed = google::protobuf::util::MessageToJsonString(result, &response.body, options);
-  if (!printed.ok()) return ErrorResponse(absl::InternalError(printed.ToString()));
-  response.body += '\n';
+  const absl::StatusOr<std::string> printed = WriteJson(result);
+  if (!printed.ok()) return ErrorResponse(printed.status());
+  response.body = *printed + '\n';
   return response;
 }
 
@@ -142,13 +134,9 @@ HttpResponse CallVerb(Gateway& gateway, const HttpRequest& http, const FieldDesc
 HttpResponse ErrorResponse(const absl::Status& status, int http_status) {
   v1::Reply error;
   SetError(status, error);
-  HttpResponse response;
-  response.status =
-      http_status != 0 ? http_status : kHttpStatuses.at(static_cast<std::size_t>(status.code()));
-  if (!google::protobuf::util::MessageToJsonString(error, &response.body).ok())
-    response.body = "{}";
-  response.body += '\n';
-  return response;
+  return JsonResponse(error, http_status != 0
+                                 ? http_status
+                                 : kHttpStatuses.at(static_cast<std::size_t>(status.code())));
 }
 
 std::optional<HttpResponse> AnswerFromHead(Gateway& gateway, const HttpRequest& request) {

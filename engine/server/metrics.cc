@@ -55,6 +55,18 @@ void AddModel(const v1::StatsReply::Model& model, Registry& registry) {
         model.progressive_log_density());
 }
 
+void AddPartition(const v1::StatsReply::Partition& partition, Registry& registry) {
+  const prometheus::Labels labels = {{"topic", partition.topic()},
+                                     {"partition", std::to_string(partition.partition())}};
+  Gauges(registry, "kafka_restoring", "1 while a partition's state is read from its changelog.")
+      .Add(labels)
+      .Set(partition.restoring() ? 1 : 0);
+  if (!partition.has_lag()) return;
+  Gauges(registry, "kafka_lag", "Offsets of a partition that are not yet committed.")
+      .Add(labels)
+      .Set(static_cast<double>(partition.lag()));
+}
+
 // Made afresh for each scrape, so that a deleted model's series end.
 std::vector<prometheus::MetricFamily> EngineSeries(const v1::StatsReply& stats) {
   Registry registry;
@@ -68,6 +80,7 @@ std::vector<prometheus::MetricFamily> EngineSeries(const v1::StatsReply& stats) 
       .Add({})
       .Set(stats.write_failure().empty() ? 0 : 1);
   for (const auto& model : stats.models()) AddModel(model, registry);
+  for (const auto& partition : stats.partitions()) AddPartition(partition, registry);
   return registry.Collect();
 }
 

@@ -147,6 +147,14 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(Disk disk, const std::s
   return database;
 }
 
+absl::StatusOr<std::unique_ptr<Database>> Database::OpenOrCreate(Disk disk,
+                                                                 const std::string& directory,
+                                                                 std::size_t cache_bytes) {
+  std::unique_ptr<Database> database(new Database(disk, directory, cache_bytes));
+  RETURN_IF_ERROR(database->Connect(Mode::kCreate));
+  return database;
+}
+
 absl::Status Database::Connect(Mode mode) {
   rocksdb::Options options = OptionsFor(disk_, cache_);
   options.create_if_missing = mode == Mode::kCreate;
@@ -212,15 +220,18 @@ absl::Status Database::Reopen() {
   return disk_.SyncDirectory(directory_);
 }
 
-absl::Status Database::Commit(const Changes& changes) {
+absl::Status Database::Write(const Changes& changes) {
   RETURN_IF_ERROR(changes.status());
-  const std::shared_ptr<rocksdb::DB> db = handle();
   rocksdb::WriteOptions options;
   options.disableWAL = true;
-  RETURN_IF_ERROR(FromRocks(db->Write(options, changes.batch_.get())));
+  return FromRocks(handle()->Write(options, changes.batch_.get()));
+}
+
+absl::Status Database::Commit(const Changes& changes) {
+  RETURN_IF_ERROR(Write(changes));
   rocksdb::FlushOptions flush;
   flush.allow_write_stall = true;
-  return FromRocks(db->Flush(flush));
+  return FromRocks(handle()->Flush(flush));
 }
 
 absl::Status Database::Compact() {

@@ -73,6 +73,10 @@ class Database {
   // For reading only, so that the files can be checked before any is touched.
   static absl::StatusOr<std::unique_ptr<Database>> Open(Disk disk, const std::string& directory,
                                                         std::size_t cache_bytes);
+  // For reading and writing at once; it is made if it is missing. The directory exists.
+  static absl::StatusOr<std::unique_ptr<Database>> OpenOrCreate(Disk disk,
+                                                                const std::string& directory,
+                                                                std::size_t cache_bytes);
   ~Database();
 
   // Calls `use` on the value, if the key has one.
@@ -85,7 +89,9 @@ class Database {
   // Opens the files for writing, afresh: RocksDB then forgets the keys that it
   // had noted of files now gone. Waits for the cursors that are open.
   absl::Status Reopen();
-  // Returns once the changes are on the disk.
+  // A crash may lose these changes, and then loses all later ones too.
+  absl::Status Write(const Changes& changes);
+  // Returns once the changes, and all before them, are on the disk.
   absl::Status Commit(const Changes& changes);
   // Rewrites every table without what was deleted or overwritten.
   absl::Status Compact();

@@ -184,7 +184,9 @@ class Echo {
 struct Latencies {
   std::vector<double> rank;
   std::vector<double> echo;
+  // From when it was due, and from when it was sent.
   double slowest_observe = 0;
+  double slowest_call = 0;
   double writes_per_second = 0;
 };
 
@@ -224,7 +226,9 @@ Latencies RunBeside(const Deployment& deployment, int features, double rate, dou
   while (Since(start) < seconds) {
     const double due = sent() / rate;
     std::this_thread::sleep_for(Seconds(due - Since(start)));
-    writer.Send(1 + static_cast<std::size_t>(std::max(0.0, Since(start) - due) * rate));
+    const double called = Since(start);
+    writer.Send(1 + static_cast<std::size_t>(std::max(0.0, called - due) * rate));
+    latencies.slowest_call = std::max(latencies.slowest_call, Since(start) - called);
     latencies.slowest_observe = std::max(latencies.slowest_observe, Since(start) - due);
   }
   latencies.writes_per_second = sent() / Since(start);
@@ -251,11 +255,11 @@ void Run(const std::string& scratch, double seconds, int features) {
       R"({"features": %d, "observe_bytes": %d, "peak_observes_per_second": %.0f, )"
       R"("paced_observes_per_second": %.0f, "ranks": %d, "rank_p50_us": %.1f, )"
       R"("rank_p99_us": %.1f, "echo_p50_us": %.1f, "echo_p99_us": %.1f, "p99_ratio": %.2f, )"
-      R"("slowest_observe_ms": %.1f})"
+      R"("slowest_observe_ms": %.1f, "slowest_call_ms": %.1f})"
       "\n",
       features, request_bytes, peak, beside.writes_per_second, beside.rank.size(),
       1e6 * Quantile(beside.rank, 0.5), 1e6 * rank_p99, 1e6 * Quantile(beside.echo, 0.5),
-      1e6 * echo_p99, rank_p99 / echo_p99, 1e3 * beside.slowest_observe);
+      1e6 * echo_p99, rank_p99 / echo_p99, 1e3 * beside.slowest_observe, 1e3 * beside.slowest_call);
 }
 
 }  // namespace

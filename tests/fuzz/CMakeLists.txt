@@ -21,6 +21,4 @@ endfunction()
 
 priorstream_fuzzer(frame)
 priorstream_fuzzer(request)
-if(TARGET priorstream_replay)
-  priorstream_fuzzer(recording priorstream::replay PkgConfig::XXHASH)
-endif()
+priorstream_fuzzer(recording priorstream::replay PkgConfig::XXHASH)

@@ -1,4 +1,2 @@
-if(TARGET priorstream_replay)
-  priorstream_test(golden test_support priorstream::replay)
-  target_compile_definitions(golden_test PRIVATE GOLDEN_DIR="${PROJECT_SOURCE_DIR}/tests/golden")
-endif()
+priorstream_test(golden test_support priorstream::replay)
+target_compile_definitions(golden_test PRIVATE GOLDEN_DIR="${PROJECT_SOURCE_DIR}/tests/golden")

@@ -1,3 +1,1 @@
-if(TARGET priorstream_rates)
-  priorstream_test(paper priorstream::learn priorstream::meta priorstream::rates)
-endif()
+priorstream_test(paper priorstream::learn priorstream::meta priorstream::rates)

@@ -1,3 +1,1 @@
-if(TARGET priorstream::replay)
-  priorstream_test(replay priorstream::replay)
-endif()
+priorstream_test(replay priorstream::replay)

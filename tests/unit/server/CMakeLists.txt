@@ -1,3 +1,1 @@
-if(TARGET priorstream_server)
-  priorstream_test(server priorstream::server priorstream::client)
-endif()
+priorstream_test(server priorstream::server priorstream::client)

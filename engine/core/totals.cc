@@ -1,0 +1,38 @@
+#include "core/totals.h"
+
+#include <span>
+
+namespace priorstream::core {
+
+// Row by row, so that the sums do not depend on how rows are cut into requests.
+void AddRows(const v1::Rows& rows, const v1::Predictions& predictions, stored::Totals& totals) {
+  const std::span<const double> weights(rows.weights().data(), rows.weights().size());
+  const std::span<const double> losses(predictions.loss().data(), predictions.loss().size());
+  const std::span<const double> densities(predictions.log_density().data(),
+                                          predictions.log_density().size());
+  std::uint64_t count = totals.rows();
+  double total = totals.weight();
+  double loss = totals.loss();
+  double log_density = totals.log_density();
+  for (std::size_t i = 0; i < losses.size(); ++i) {
+    const double weight = weights.empty() ? 1 : weights[i];
+    if (weight == 0) continue;
+    ++count;
+    total += weight;
+    loss += weight * losses[i];
+    if (!densities.empty()) log_density += weight * densities[i];
+  }
+  totals.set_rows(count);
+  totals.set_weight(total);
+  totals.set_loss(loss);
+  totals.set_log_density(log_density);
+}
+
+void Describe(const stored::Totals& totals, v1::StatsReply::Model& stats) {
+  stats.set_rows(totals.rows());
+  if (totals.weight() == 0) return;
+  stats.set_progressive_loss(totals.loss() / totals.weight());
+  stats.set_progressive_log_density(totals.log_density() / totals.weight());
+}
+
+}  // namespace priorstream::core

@@ -1,0 +1,17 @@
+#ifndef PRIORSTREAM_CORE_TOTALS_H_
+#define PRIORSTREAM_CORE_TOTALS_H_
+
+#include "core/stored.pb.h"
+#include "priorstream/v1/service.pb.h"
+
+// A model's progressive scores.
+namespace priorstream::core {
+
+void AddRows(const v1::Rows& rows, const v1::Predictions& predictions, stored::Totals& totals);
+
+// Sets the rows and the mean scores.
+void Describe(const stored::Totals& totals, v1::StatsReply::Model& stats);
+
+}  // namespace priorstream::core
+
+#endif  // PRIORSTREAM_CORE_TOTALS_H_

@@ -1,0 +1,54 @@
+#ifndef PRIORSTREAM_KAFKA_EVENTS_H_
+#define PRIORSTREAM_KAFKA_EVENTS_H_
+
+#include <string>
+#include <vector>
+
+#include "kafka/reader.h"
+#include "kafka/stored.pb.h"
+#include "kafka/topics.h"
+#include "kafka/writer.h"
+#include "priorstream/v1/service.pb.h"
+
+// The messages that users write and read: events, their outputs and dead letters.
+namespace priorstream::kafka {
+
+// The key of a report in the sums topic.
+inline constexpr char kReportKey[] = "report";
+
+// An event may name its columns in this header, with commas between them.
+inline constexpr char kFeaturesHeader[] = "features";
+std::string FeaturesHeader(const v1::ModelOptions& options);
+
+struct Event {
+  Message message;
+  // An `Observe` or a `ForgetTask` in its right partition, unless `status` says why not.
+  v1::Request request = {};
+  absl::Status status = {};
+  bool json = false;
+};
+
+class EventCodec {
+ public:
+  EventCodec(const Topics& topics, const stored::Charter& charter)
+      : topics_(topics), charter_(charter), features_(FeaturesHeader(charter.options())) {}
+
+  Event Read(Message message) const;
+  // For an `Observe`, under a version whose coefficients have these names.
+  absl::Status CheckOutputSize(const Event& event, const std::vector<std::string>& names) const;
+  // In the event's own encoding.
+  absl::StatusOr<Record> Output(const Event& event, const v1::Reply& reply) const;
+  // It fits its topic, whatever the message.
+  Record DeadLetter(const Message& message, const absl::Status& reason) const;
+
+ private:
+  absl::Status Check(const Event& event) const;
+
+  const Topics& topics_;
+  const stored::Charter& charter_;
+  const std::string features_;
+};
+
+}  // namespace priorstream::kafka
+
+#endif  // PRIORSTREAM_KAFKA_EVENTS_H_

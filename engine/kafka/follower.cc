@@ -1,0 +1,54 @@
+#include <thread>
+
+#include "absl/strings/str_cat.h"
+#include "api/messages.h"
+#include "api/status_macros.h"
+#include "kafka/front.h"
+#include "kafka/worker.h"
+
+namespace priorstream::kafka {
+namespace {
+
+class Follower final : public Participant {
+ public:
+  Follower(Cluster cluster, std::string group)
+      : cluster_(std::move(cluster)), group_(std::move(group)) {}
+
+  Service& service() override { return front_; }
+
+  absl::Status Run(const std::stop_token& stop) override {
+    constexpr auto kWait = std::chrono::milliseconds(100);
+    const std::string topic = PriorsTopic(group_);
+    absl::Status found;
+    while (absl::IsNotFound(found = FindTopic(cluster_, topic, stop).status())) {
+      WarnSparingly(absl::StrCat("waiting for a worker of the group to create ", Quote(topic)));
+      std::this_thread::sleep_for(5 * kWait);
+    }
+    RETURN_IF_ERROR(found);
+    ASSIGN_OR_RETURN(Reader reader, Reader::Make(cluster_, group_, false));
+    RETURN_IF_ERROR(reader.Start({topic, 0}, 0));
+    Priors priors;
+    while (!stop.stop_requested()) {
+      ASSIGN_OR_RETURN(const std::optional<Message> message, reader.Next(kWait));
+      if (message) RETURN_IF_ERROR(priors.Read(*message, reader));
+      ASSIGN_OR_RETURN(const bool fresh, priors.Refresh());
+      if (fresh) front_.Show({priors.published()});
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  const Cluster cluster_;
+  const std::string group_;
+  Front front_{nullptr};
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Participant>> MakeFollower(const Cluster& cluster,
+                                                          const std::string& group) {
+  RETURN_IF_ERROR(CheckTopicName("--follow", group));
+  return std::make_unique<Follower>(cluster, group);
+}
+
+}  // namespace priorstream::kafka

@@ -1,0 +1,46 @@
+#ifndef PRIORSTREAM_KAFKA_MEMBERSHIP_H_
+#define PRIORSTREAM_KAFKA_MEMBERSHIP_H_
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "kafka/client.h"
+
+namespace priorstream::kafka {
+
+// A member of a consumer group that reads nothing: it only hears which partitions
+// are its own. It leaves the group when it is destroyed.
+class Membership {
+ public:
+  struct Change {
+    Place place;
+    bool gained;
+  };
+
+  static absl::StatusOr<std::unique_ptr<Membership>> Join(const Cluster& cluster,
+                                                          const std::string& group,
+                                                          const std::vector<std::string>& topics);
+  ~Membership();
+
+  // The changes since the last call, in order. A partition passes to another member
+  // only in here, or when this one has fallen out of the group.
+  absl::StatusOr<std::vector<Change>> Poll();
+
+  // What lets Kafka refuse a commit from before a rebalance. Null outside the group.
+  const rd_kafka_consumer_group_metadata_t* generation() const { return generation_.get(); }
+
+ private:
+  Membership() = default;
+  void Rebalance(rd_kafka_t* consumer, rd_kafka_resp_err_t event,
+                 rd_kafka_topic_partition_list_t* partitions);
+
+  std::vector<Change> changes_;
+  GroupMetadata generation_;
+  absl::Status failure_;
+  std::unique_ptr<Client> client_;
+};
+
+}  // namespace priorstream::kafka
+
+#endif  // PRIORSTREAM_KAFKA_MEMBERSHIP_H_

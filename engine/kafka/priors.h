@@ -1,0 +1,55 @@
+#ifndef PRIORSTREAM_KAFKA_PRIORS_H_
+#define PRIORSTREAM_KAFKA_PRIORS_H_
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "kafka/reader.h"
+#include "kafka/stored.pb.h"
+#include "kafka/writer.h"
+#include "learn/learner.h"
+
+// A group's priors topic: its newest version, and who holds each partition.
+namespace priorstream::kafka {
+
+// Of all that a group stores.
+inline constexpr std::uint32_t kGroupFormat = 1;
+
+struct Published {
+  stored::Version version;
+  std::unique_ptr<const learn::Learner> learner;
+};
+
+Record VersionRecord(const Topic& priors, const stored::Charter& charter, std::string learner);
+Record HolderRecord(const Topic& priors, int partition, const stored::Holder& holder);
+
+// Refuses a format of a later release.
+absl::Status CheckFormat(const stored::Charter& charter);
+// Says how a worker's flags, as a charter, differ from its group's.
+absl::Status CheckCharter(const stored::Charter& ours, const stored::Charter& group);
+
+// What has been read of the topic.
+class Priors {
+ public:
+  // Takes in the topic's next message.
+  absl::Status Read(const Message& message, Reader& reader);
+  // Decodes the newest version, once the end of the topic has been seen. True if it is a new one.
+  absl::StatusOr<bool> Refresh();
+
+  bool caught_up() const { return caught_up_; }
+  // Null before the first.
+  const std::shared_ptr<const Published>& published() const { return published_; }
+  const std::map<int, stored::Holder>& holders() const { return holders_; }
+
+ private:
+  bool caught_up_ = false;
+  std::optional<std::string> newest_;
+  std::shared_ptr<const Published> published_;
+  std::map<int, stored::Holder> holders_;
+};
+
+}  // namespace priorstream::kafka
+
+#endif  // PRIORSTREAM_KAFKA_PRIORS_H_

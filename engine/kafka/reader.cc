@@ -1,0 +1,109 @@
+#include "kafka/reader.h"
+
+#include <array>
+
+#include "absl/strings/str_cat.h"
+#include "api/messages.h"
+#include "api/status_macros.h"
+
+namespace priorstream::kafka {
+namespace {
+
+// No broker takes part in a change of assignment, so waiting would not help.
+absl::Status Lasting(const Error& error, const Place& place) {
+  if (error == nullptr) return absl::OkStatus();
+  return absl::InternalError(Failure(error, "start or stop reading " + place.Name()).message());
+}
+
+}  // namespace
+
+Properties Message::headers() const {
+  Properties all;
+  rd_kafka_headers_t* headers = nullptr;
+  if (rd_kafka_message_headers(message_.get(), &headers) != 0) return all;
+  const char* name = nullptr;
+  const void* value = nullptr;
+  std::size_t size = 0;
+  while (rd_kafka_header_get_all(headers, all.size(), &name, &value, &size) == 0) {
+    all.emplace_back(name, std::string_view(static_cast<const char*>(value), size));
+  }
+  return all;
+}
+
+std::optional<std::string_view> Message::header(const char* name) const {
+  rd_kafka_headers_t* headers = nullptr;
+  const void* value = nullptr;
+  std::size_t size = 0;
+  if (rd_kafka_message_headers(message_.get(), &headers) != 0 ||
+      rd_kafka_header_get_last(headers, name, &value, &size) != 0) {
+    return std::nullopt;
+  }
+  return std::string_view(static_cast<const char*>(value), size);
+}
+
+absl::StatusOr<Reader> Reader::Make(const Cluster& cluster, const std::string& group, bool resets) {
+  // A partition that is started waits for the fetch that is under way.
+  Client::Setup setup{RD_KAFKA_CONSUMER,
+                      {{"fetch.wait.max.ms", "50"}},
+                      {{"group.id", group},
+                       {"enable.auto.commit", "false"},
+                       {"transactional.id", ""},
+                       {"enable.partition.eof", "true"},
+                       {"isolation.level", "read_committed"}}};
+  (resets ? setup.defaults : setup.required).emplace_back("auto.offset.reset", "error");
+  ASSIGN_OR_RETURN(auto client, Client::Make(cluster, std::move(setup)));
+  return Reader(std::move(client));
+}
+
+absl::Status Reader::Start(const Place& place, std::int64_t offset) {
+  const PartitionList list = ListOf({{place, offset == 0 ? RD_KAFKA_OFFSET_BEGINNING : offset}});
+  return Lasting(Error(rd_kafka_incremental_assign(client_->get(), list.get())), place);
+}
+
+absl::Status Reader::Stop(const Place& place) {
+  const PartitionList list = ListOf({{place, RD_KAFKA_OFFSET_INVALID}});
+  return Lasting(Error(rd_kafka_incremental_unassign(client_->get(), list.get())), place);
+}
+
+absl::Status Reader::Restart(const Place& place) {
+  RETURN_IF_ERROR(Stop(place));
+  return Start(place, 0);
+}
+
+absl::StatusOr<std::optional<Message>> Reader::Next(std::chrono::milliseconds wait) {
+  rd_kafka_message_t* polled =
+      rd_kafka_consumer_poll(client_->get(), static_cast<int>(wait.count()));
+  if (polled == nullptr) return std::nullopt;
+  Message message(polled);
+  if (polled->err == 0 || message.is_end() || message.is_gap()) return message;
+  RETURN_IF_ERROR(ConsumerFailure(client_->get(), *polled));
+  return std::nullopt;
+}
+
+std::optional<std::int64_t> Reader::End(const Place& place) const {
+  std::int64_t low = 0;
+  std::int64_t high = 0;
+  const rd_kafka_resp_err_t code = rd_kafka_get_watermark_offsets(
+      client_->get(), place.topic.c_str(), place.partition, &low, &high);
+  return code == 0 && high >= 0 ? std::optional(high) : std::nullopt;
+}
+
+absl::Status ConsumerFailure(rd_kafka_t* consumer, const rd_kafka_message_t& error) {
+  std::array<char, 512> text{};
+  if (rd_kafka_fatal_error(consumer, text.data(), text.size()) != 0) {
+    return absl::FailedPreconditionError(absl::StrCat("cannot read from Kafka: ", text.data()));
+  }
+  const std::string what =
+      error.rkt == nullptr ? "from Kafka" : "topic " + Quote(rd_kafka_topic_name(error.rkt));
+  absl::Status status = Failure(error.err, "read " + what, rd_kafka_message_errstr(&error));
+  // librdkafka would go on after these, without the messages that it could not read.
+  if (error.err == RD_KAFKA_RESP_ERR__BAD_COMPRESSION ||
+      error.err == RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED) {
+    return absl::DataLossError(status.message());
+  }
+  if (!absl::IsUnavailable(status)) return status;
+  WarnSparingly(std::string(status.message()));
+  return absl::OkStatus();
+}
+
+}  // namespace priorstream::kafka

@@ -1,0 +1,54 @@
+#ifndef PRIORSTREAM_KAFKA_TOPICS_H_
+#define PRIORSTREAM_KAFKA_TOPICS_H_
+
+#include <chrono>
+#include <cstddef>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "kafka/options.h"
+
+// The topics of a group. These functions wait for a broker that is away.
+namespace priorstream::kafka {
+
+struct Topic {
+  std::string name;
+  int partitions = 0;
+  // The most that a message's key, value and headers may take together.
+  std::size_t room = 0;
+  bool compacted = false;
+  bool expires = false;
+  // For so long a compacted topic shows that a key was deleted.
+  std::chrono::milliseconds tombstone_life{};
+};
+
+struct Topics {
+  Topic input;
+  Topic output;
+  Topic dead_letters;
+  // The changelogs of the input's partitions, and of the leader.
+  Topic tasks;
+  Topic leader;
+  Topic sums;
+  Topic priors;
+};
+
+std::string PriorsTopic(const std::string& group);
+
+// `flag` is for the error.
+absl::Status CheckTopicName(const char* flag, const std::string& name);
+
+// NotFound if it does not exist.
+absl::StatusOr<Topic> FindTopic(const Cluster& cluster, const std::string& name,
+                                const std::stop_token& stop);
+
+// Finds the input, creates the others where they are missing, and checks them all.
+absl::StatusOr<Topics> PrepareTopics(const WorkerOptions& options, const std::stop_token& stop);
+
+int PartitionOf(std::string_view key, const std::string& partitioner, int partitions);
+
+}  // namespace priorstream::kafka
+
+#endif  // PRIORSTREAM_KAFKA_TOPICS_H_

@@ -1,0 +1,304 @@
+#include "kafka/worker.h"
+
+#include <chrono>
+#include <thread>
+
+#include "absl/strings/str_cat.h"
+#include "api/messages.h"
+#include "api/status_macros.h"
+#include "core/checks.h"
+#include "kafka/front.h"
+#include "kafka/leading.h"
+#include "kafka/learning.h"
+#include "kafka/membership.h"
+#include "server/log.h"
+
+namespace priorstream::kafka {
+namespace {
+
+using Phase = Shard::Phase;
+
+constexpr auto kIdleWait = std::chrono::milliseconds(20);
+// The longest that one round restores changelogs and takes in reports.
+constexpr auto kControlTime = std::chrono::milliseconds(100);
+
+// A worker that has found its topics. Each round takes in what has come, and commits
+// all that follows from it in one transaction. Partitions come and go only between rounds.
+class Rounds {
+ public:
+  Rounds(const WorkerOptions& options, const stored::Charter& charter, Topics topics,
+         Copies& copies, Front& front, Reader events, Reader control)
+      : options_(options),
+        charter_(charter),
+        topics_(std::move(topics)),
+        front_(front),
+        events_(std::move(events)),
+        control_(std::move(control)),
+        transactor_(options.cluster, absl::StrCat(options.group, ".", absl::Hex(id_)),
+                    std::min({topics_.output.room, topics_.dead_letters.room, topics_.tasks.room,
+                              topics_.leader.room, topics_.sums.room, topics_.priors.room})),
+        shards_(topics_, copies, control_, transactor_),
+        learning_(topics_, codec_, copies, shards_, events_),
+        leading_(topics_, codec_, copies, shards_, control_) {}
+
+  absl::Status Run(const std::stop_token& stop) {
+    RETURN_IF_ERROR(control_.Start({topics_.priors.name, 0}, 0));
+    absl::Status status;
+    while (status.ok() && !stop.stop_requested()) status = Round();
+    // No answer is given for a partition once another worker may have it.
+    shards_.Save().IgnoreError();
+    shards_.all().clear();
+    Show();
+    membership_.reset();
+    return status;
+  }
+
+ private:
+  absl::Status Round() {
+    RETURN_IF_ERROR(FollowGroup());
+    RETURN_IF_ERROR(Settle(shards_.Claim(GroupId())));
+    std::vector<Record> records;
+    ASSIGN_OR_RETURN(const bool busy, ReadControl(records));
+    RETURN_IF_ERROR(AdoptVersion());
+    RETURN_IF_ERROR(StartRestored(records));
+    leading_.Work(records);
+    const bool idle = !busy && !AwaitsControl() && records.empty();
+    RETURN_IF_ERROR(learning_.Work(idle ? kIdleWait : std::chrono::milliseconds(0), records));
+    RETURN_IF_ERROR(Commit(records));
+    Show();
+    return membership_ != nullptr && membership_->generation() != nullptr ? shards_.Sweep()
+                                                                          : absl::OkStatus();
+  }
+
+  std::uint64_t GroupId() const {
+    return priors_.published() == nullptr ? 0 : priors_.published()->version.charter().id();
+  }
+
+  // Whether the next thing to do comes with the group's own topics, and not with an event.
+  bool AwaitsControl() {
+    return priors_.published() == nullptr || learning_.blocked() ||
+           std::ranges::any_of(shards_.all(),
+                               [](auto& shard) { return shard.second.phase != Phase::kRunning; });
+  }
+
+  // Joins only after the charter has been checked, so that wrong flags disturb nobody.
+  absl::Status FollowGroup() {
+    if (!priors_.caught_up()) return absl::OkStatus();
+    if (membership_ == nullptr) {
+      ASSIGN_OR_RETURN(membership_, Membership::Join(options_.cluster, options_.group,
+                                                     {topics_.input.name, topics_.sums.name}));
+    }
+    ASSIGN_OR_RETURN(const std::vector<Membership::Change> changes, membership_->Poll());
+    for (const auto& [place, gained] : changes) {
+      server::Log(server::Level::kInfo, (gained ? "given " : "gave up ") + place.Name());
+      Shard* shard = shards_.Find(shards_.NumberOf(place.topic, place.partition));
+      if (shard != nullptr) {
+        RETURN_IF_ERROR(StopShard(*shard));
+        RETURN_IF_ERROR(shards_.Remove(*shard));
+      }
+      if (gained) RETURN_IF_ERROR(shards_.Add(place));
+    }
+    if (!changes.empty()) Show();
+    return absl::OkStatus();
+  }
+
+  // True if there was anything to read.
+  absl::StatusOr<bool> ReadControl(std::vector<Record>& records) {
+    const auto end = std::chrono::steady_clock::now() + kControlTime;
+    bool busy = false;
+    while (std::chrono::steady_clock::now() < end) {
+      const bool waits = !busy && AwaitsControl();
+      ASSIGN_OR_RETURN(const std::optional<Message> message,
+                       control_.Next(waits ? kIdleWait : std::chrono::milliseconds(0)));
+      if (!message) break;
+      busy = true;
+      if (message->topic() == topics_.priors.name) {
+        RETURN_IF_ERROR(priors_.Read(*message, control_));
+      } else if (message->topic() == topics_.sums.name) {
+        RETURN_IF_ERROR(leading_.Read(*message, records));
+      } else {
+        RETURN_IF_ERROR(shards_.Restore(*message));
+      }
+    }
+    if (busy) RETURN_IF_ERROR(shards_.EndRestores());
+    return busy;
+  }
+
+  absl::Status AdoptVersion() {
+    const std::uint64_t group = GroupId();
+    ASSIGN_OR_RETURN(const bool fresh, priors_.Refresh());
+    if (!fresh) return absl::OkStatus();
+    RETURN_IF_ERROR(CheckCharter(charter_, priors_.published()->version.charter()));
+    if (group != 0 && group != GroupId()) return LostTopic();
+    // Readers get it before any task that was learned under it.
+    Show();
+    return learning_.Adopt(*priors_.published());
+  }
+
+  absl::Status LostTopic() const {
+    return absl::DataLossError(absl::StrCat(
+        "topics ", Quote(topics_.leader.name), " and ", Quote(topics_.priors.name),
+        " are not of one group, as when one has been deleted; start a group of another name"));
+  }
+
+  absl::Status StartRestored(std::vector<Record>& records) {
+    for (auto& [number, shard] : shards_.all()) {
+      if (shard.phase != Phase::kRestored) continue;
+      if (number == shards_.leader_number()) {
+        if (GroupId() != 0 && GroupId() != shard.position.charter().id()) return LostTopic();
+        RETURN_IF_ERROR(leading_.Start(shard, charter_));
+      } else {
+        // Its tasks may have features that only a later version knows.
+        if (priors_.published()->learner->prior_version() < shard.position.version()) continue;
+        RETURN_IF_ERROR(learning_.Start(shard));
+        stored::Holder holder;
+        holder.set_worker(id_);
+        holder.set_address(options_.address);
+        records.push_back(HolderRecord(topics_.priors, number, holder));
+      }
+      shard.phase = Phase::kRunning;
+      shard.changed = true;
+      server::Log(server::Level::kInfo, absl::StrCat("reading ", shard.source.Name(),
+                                                     " from offset ", shard.position.offset()));
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status StopShard(Shard& shard) {
+    if (shard.phase == Phase::kRunning) {
+      RETURN_IF_ERROR(shard.number == shards_.leader_number() ? leading_.Stop()
+                                                              : learning_.Stop(shard));
+    }
+    return shards_.Release(shard);
+  }
+
+  absl::Status Commit(std::vector<Record>& records) {
+    Offsets offsets;
+    std::uint64_t group = GroupId();
+    for (auto& [number, shard] : shards_.all()) {
+      if (!shard.changed) continue;
+      offsets[shard.source] = shard.position.offset();
+      if (shard.position.has_charter()) group = shard.position.charter().id();
+      records.push_back(
+          shards_.Change(shard, std::string(kPositionKey), shard.position.SerializeAsString()));
+    }
+    if (records.empty()) return absl::OkStatus();
+    const absl::Status status = transactor_.Commit(records, offsets, membership_->generation());
+    RETURN_IF_ERROR(Settle(status));
+    if (status.ok()) return shards_.Committed(records, group);
+
+    // What is in memory is ahead of Kafka, or may be: every shard starts again from there.
+    for (auto& [number, shard] : shards_.all()) {
+      if (shard.phase == Phase::kRunning) RETURN_IF_ERROR(StopShard(shard));
+    }
+    return priors_.published() == nullptr ? absl::OkStatus()
+                                          : learning_.Adopt(*priors_.published());
+  }
+
+  // Notes how a transaction went, and passes on only a failure that lasts.
+  absl::Status Settle(const absl::Status& status) {
+    trouble_ = std::string(status.message());
+    if (!absl::IsUnavailable(status)) return status;
+    WarnSparingly(trouble_ + "; trying again");
+    std::this_thread::sleep_for(kIdleWait);
+    return absl::OkStatus();
+  }
+
+  void Show() {
+    View view{priors_.published(), std::vector<View::Partition>(topics_.input.partitions)};
+    const bool joined = membership_ != nullptr && membership_->generation() != nullptr;
+    view.trouble = joined ? trouble_ : "this worker is not a member of its group just now";
+    for (const auto& [number, holder] : priors_.holders()) {
+      if (number < 0 || number >= topics_.input.partitions) continue;
+      const Shard* shard = shards_.Find(number);
+      View::Partition& partition = view.partitions[number];
+      partition.held =
+          holder.worker() == id_ && shard != nullptr && shard->phase == Phase::kRunning;
+      if (partition.held) partition.position = shard->position;
+      const bool ours = holder.worker() == id_ ||
+                        (!holder.address().empty() && holder.address() == options_.address);
+      if (!ours && shard == nullptr) partition.address = holder.address();
+    }
+    for (const auto& [number, shard] : shards_.all()) {
+      v1::StatsReply::Partition& source = view.sources.emplace_back();
+      source.set_topic(shard.source.topic);
+      source.set_partition(shard.source.partition);
+      source.set_restoring(shard.phase != Phase::kRunning);
+      const Reader& reader = number == shards_.leader_number() ? control_ : events_;
+      if (const auto end = reader.End(shard.source); end && !source.restoring()) {
+        source.set_lag(std::max<std::int64_t>(*end - shard.position.offset(), 0));
+      }
+    }
+    front_.Show(std::move(view));
+  }
+
+  const WorkerOptions& options_;
+  const stored::Charter& charter_;
+  const std::uint64_t id_ = RandomId();
+  const Topics topics_;
+  const EventCodec codec_{topics_, charter_};
+  Front& front_;
+
+  // The input, and all other topics: those are read while the input has to wait.
+  Reader events_;
+  Reader control_;
+  Transactor transactor_;
+  std::unique_ptr<Membership> membership_;
+
+  Priors priors_;
+  Shards shards_;
+  Learning learning_;
+  Leading leading_;
+  std::string trouble_;
+};
+
+class Worker final : public Participant {
+ public:
+  Worker(WorkerOptions options, std::unique_ptr<Copies> copies)
+      : options_(std::move(options)), copies_(std::move(copies)), front_(copies_.get()) {
+    charter_.set_format(kGroupFormat);
+    charter_.set_model(options_.model);
+    *charter_.mutable_options() = options_.model_options;
+    charter_.set_topic(options_.input.topic);
+    charter_.set_partitioner(options_.input.partitioner);
+  }
+
+  Service& service() override { return front_; }
+
+  absl::Status Run(const std::stop_token& stop) override {
+    ASSIGN_OR_RETURN(Topics topics, PrepareTopics(options_, stop));
+    ASSIGN_OR_RETURN(Reader events, Reader::Make(options_.cluster, options_.group, true));
+    ASSIGN_OR_RETURN(Reader control, Reader::Make(options_.cluster, options_.group, false));
+    return Rounds(options_, charter_, std::move(topics), *copies_, front_, std::move(events),
+                  std::move(control))
+        .Run(stop);
+  }
+
+ private:
+  const WorkerOptions options_;
+  stored::Charter charter_;
+  const std::unique_ptr<Copies> copies_;
+  Front front_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Participant>> MakeWorker(WorkerOptions options) {
+  RETURN_IF_ERROR(CheckTopicName("--topic", options.input.topic));
+  RETURN_IF_ERROR(CheckTopicName("--group", options.group));
+  for (const auto& [flag, name] : {std::pair("--output-topic", options.output_topic),
+                                   {"--dead-letter-topic", options.dead_letter_topic}}) {
+    if (!name.empty()) RETURN_IF_ERROR(CheckTopicName(flag, name));
+  }
+  v1::Request create;
+  create.mutable_create_model()->set_model(options.model);
+  *create.mutable_create_model()->mutable_options() = options.model_options;
+  RETURN_IF_ERROR(core::CheckEnvelope(create));
+  RETURN_IF_ERROR(core::CheckContents(create));
+  options.model = ModelOf(create);
+  ASSIGN_OR_RETURN(options.model_options, learn::ResolveGroupOptions(options.model_options));
+  ASSIGN_OR_RETURN(auto copies, Copies::Open(options.data_dir, options.cache_bytes));
+  return std::make_unique<Worker>(std::move(options), std::move(copies));
+}
+
+}  // namespace priorstream::kafka

@@ -1,0 +1,156 @@
+#include "kafka/writer.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "api/messages.h"
+#include "api/status_macros.h"
+
+namespace priorstream::kafka {
+namespace {
+
+// For a call that is safe to give up or to repeat.
+constexpr int kWaitMilliseconds = 2000;
+
+}  // namespace
+
+std::size_t Record::bytes() const {
+  constexpr std::size_t kLengths = 8;
+  std::size_t total = key.size() + value.size();
+  for (const auto& [name, text] : headers) total += name.size() + text.size() + kLengths;
+  return total;
+}
+
+absl::StatusOr<std::unique_ptr<Writer>> Writer::Make(const Cluster& cluster, std::size_t room,
+                                                     Properties defaults, Properties required) {
+  std::unique_ptr<Writer> writer(new Writer);
+  // A topic's limit holds for a whole batch. A single message is checked in `Send`.
+  defaults.insert(defaults.end(), {{"batch.size", absl::StrCat(std::min<std::size_t>(room, 1e6))},
+                                   {"message.max.bytes", absl::StrCat(32 << 20)},
+                                   {"queue.buffering.max.kbytes", absl::StrCat(64 << 10)}});
+  required.emplace_back("enable.idempotence", "true");
+  ASSIGN_OR_RETURN(
+      writer->client_,
+      Client::Make(cluster, {RD_KAFKA_PRODUCER, std::move(defaults), std::move(required),
+                             std::bind_front(&Writer::Delivered, writer.get())}));
+  return writer;
+}
+
+Writer::~Writer() {
+  if (client_ == nullptr) return;
+  rd_kafka_purge(get(), RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
+  rd_kafka_poll(get(), 0);
+}
+
+absl::Status Writer::Send(const Record& record) {
+  const Topic& topic = *record.topic;
+  if (record.bytes() > topic.room) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("a message of ", record.bytes(), " bytes does not fit topic ",
+                     Quote(topic.name), "; raise its max.message.bytes"));
+  }
+  Owned<rd_kafka_headers_t, rd_kafka_headers_destroy> headers(
+      rd_kafka_headers_new(record.headers.size()));
+  for (const auto& [name, text] : record.headers) {
+    rd_kafka_header_add(headers.get(), name.c_str(), -1, text.data(), std::ssize(text));
+  }
+  char* value = record.value.empty() ? nullptr : const_cast<char*>(record.value.data());
+  while (failure_.ok()) {
+    const rd_kafka_resp_err_t code = rd_kafka_producev(
+        get(), RD_KAFKA_V_TOPIC(topic.name.c_str()), RD_KAFKA_V_PARTITION(record.partition),
+        RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
+        RD_KAFKA_V_KEY(record.key.data(), record.key.size()),
+        RD_KAFKA_V_VALUE(value, record.value.size()), RD_KAFKA_V_HEADERS(headers.get()),
+        RD_KAFKA_V_END);
+    if (code == 0) {
+      std::ignore = headers.release();  // The message has taken them.
+      break;
+    }
+    if (code != RD_KAFKA_RESP_ERR__QUEUE_FULL) {
+      return Failure(code, "write to topic " + Quote(topic.name));
+    }
+    rd_kafka_poll(get(), 100);
+  }
+  return failure_;
+}
+
+absl::Status Writer::Flush() {
+  while (failure_.ok() && rd_kafka_flush(get(), kWaitMilliseconds) != 0) {
+  }
+  return failure_;
+}
+
+void Writer::Delivered(const rd_kafka_message_t& message) {
+  const std::string_view topic = rd_kafka_topic_name(message.rkt);
+  if (message.err != 0) {
+    if (failure_.ok()) failure_ = Failure(message.err, "write to topic " + Quote(topic));
+    return;
+  }
+  ++written_;
+  auto ends = ends_.find(topic);
+  if (ends == ends_.end()) ends = ends_.try_emplace(std::string(topic)).first;
+  // A message that had been written by an earlier try comes back without its offset.
+  std::int64_t& end = ends->second[message.partition];
+  end = std::max(end, message.offset + 1);
+}
+
+std::int64_t Writer::End(const Place& place) const {
+  const auto ends = ends_.find(place.topic);
+  if (ends == ends_.end() || !ends->second.contains(place.partition)) return 0;
+  return ends->second.at(place.partition);
+}
+
+absl::Status Transactor::Commit(std::span<const Record> records, const Offsets& offsets,
+                                const rd_kafka_consumer_group_metadata_t* generation) {
+  if (!offsets.empty() && generation == nullptr) {
+    return absl::UnavailableError("cannot commit: this worker has fallen out of the group");
+  }
+  RETURN_IF_ERROR(Begin());
+  absl::Status status = Finish(records, offsets, generation);
+  if (status.ok()) return status;
+  // Where an abort fails, the next producer of this id ends the transaction as it starts.
+  const Error unaborted(rd_kafka_abort_transaction(writer_->get(), kWaitMilliseconds));
+  writer_->ForgetFailure();
+  if (unaborted != nullptr) writer_.reset();
+  return status;
+}
+
+absl::Status Transactor::Begin() {
+  if (writer_ == nullptr) {
+    // A killed worker's open transaction holds up its readers until it times out.
+    ASSIGN_OR_RETURN(
+        writer_,
+        Writer::Make(cluster_, room_,
+                     {{"transactional.id", id_}, {"transaction.timeout.ms", "10000"}}, {}));
+    initialised_ = false;
+  }
+  if (!initialised_) {
+    const Error error(rd_kafka_init_transactions(writer_->get(), kWaitMilliseconds));
+    rd_kafka_poll(writer_->get(), 0);
+    initialised_ = error == nullptr;
+    if (!initialised_ && rd_kafka_error_is_retriable(error.get()) == 0) writer_.reset();
+    RETURN_IF_ERROR(Failure(error, "prepare for transactions"));
+  }
+  const Error error(rd_kafka_begin_transaction(writer_->get()));
+  if (error != nullptr) writer_.reset();
+  return Failure(error, "begin a transaction");
+}
+
+// The offsets go last. So whoever gets a partition in a later generation finds all
+// records of this transaction in the log before any of its own, or else it is refused.
+absl::Status Transactor::Finish(std::span<const Record> records, const Offsets& offsets,
+                                const rd_kafka_consumer_group_metadata_t* generation) {
+  for (const Record& record : records) RETURN_IF_ERROR(writer_->Send(record));
+  RETURN_IF_ERROR(writer_->Flush());
+  constexpr int kUntilItTimesOut = -1;
+  if (!offsets.empty()) {
+    RETURN_IF_ERROR(
+        Failure(Error(rd_kafka_send_offsets_to_transaction(writer_->get(), ListOf(offsets).get(),
+                                                           generation, kUntilItTimesOut)),
+                "commit the offsets"));
+  }
+  return Failure(Error(rd_kafka_commit_transaction(writer_->get(), kUntilItTimesOut)),
+                 "commit a transaction");
+}
+
+}  // namespace priorstream::kafka
