@@ -30,7 +30,7 @@ void Model::Host::WithReaders(absl::FunctionRef<void()> work) {
   lent_ += Clock::now() - start;
 }
 
-Model::Clock::duration Model::Host::Finish() {
+Model::Spent Model::Host::Finish() {
   model_.changed_ = true;
   // Measuring a learner can cost as much as a small change does.
   if (model_.steps_++ % 64 == 0) model_.learner_bytes_ = model_.learner_->MemoryBytes();
@@ -38,7 +38,7 @@ Model::Clock::duration Model::Host::Finish() {
   lock_.unlock();
   const std::chrono::nanoseconds busy = Clock::now() - start_;
   model_.commons_.busy_nanoseconds += busy.count();
-  return busy - lent_;
+  return {busy, busy - lent_};
 }
 
 absl::StatusOr<std::shared_ptr<Model>> Model::Make(Commons& commons, const stored::Model& stored,

@@ -109,6 +109,11 @@ class Model {
  private:
   class Host;
   using Clock = std::chrono::steady_clock;
+  // How long a change took, and how much of that it kept readers out.
+  struct Spent {
+    Clock::duration busy;
+    Clock::duration held;
+  };
 
   absl::StatusOr<std::unique_ptr<learn::Learner>> LoadLearner(std::string_view saved) const;
   absl::Status ReadTask(const v1::Request& request, const std::string& id, v1::Reply& reply) const;
@@ -119,7 +124,7 @@ class Model {
   void FetchCold(Host& host);
   void Learn(Host& host);
   void Settle(const learn::Observation& observation, Task& task);
-  void Pace(Clock::duration held);
+  void Pace(const Spent& spent);
 
   // Pins a task that is not pinned, with its record.
   absl::StatusOr<Task*> PinWarm(std::string_view id);
@@ -173,8 +178,8 @@ class Model::Host final : public learn::Host {
   }
   int threads() const override { return model_.commons_.pool->threads(); }
 
-  // Lets readers in for good, and returns how long they were kept out.
-  Clock::duration Finish();
+  // Lets readers in for good.
+  Spent Finish();
 
  private:
   Model& model_;

@@ -143,15 +143,16 @@ absl::Status Model::ExpireTasks(Host& host) {
   }
 }
 
-// Larger batches are faster, and keep readers waiting longer. No result depends
-// on their size, so it may follow the clock.
-void Model::Pace(Clock::duration held) {
-  constexpr std::chrono::microseconds kTarget(200);
+// Larger batches are faster, and keep readers and checkpoints waiting longer. No
+// result depends on their size, so it may follow the clock.
+void Model::Pace(const Spent& spent) {
+  constexpr std::chrono::microseconds kHeld(200);
+  constexpr std::chrono::milliseconds kBusy(5);
   constexpr std::size_t kLargest = 1024;
   const std::size_t smallest = 8 * static_cast<std::size_t>(commons_.pool->threads());
-  if (held > 2 * kTarget) {
+  if (spent.held > 2 * kHeld || spent.busy > 2 * kBusy) {
     batch_limit_ /= 2;
-  } else if (held < kTarget && batch_.size() == batch_limit_) {
+  } else if (spent.held < kHeld && spent.busy < kBusy && batch_.size() == batch_limit_) {
     batch_limit_ = std::min(2 * batch_limit_, kLargest);
   }
   batch_limit_ = std::max(batch_limit_, smallest);

@@ -184,4 +184,11 @@ void Cache::Unpack(Unpacker& in) {
   in.List(values_);
 }
 
+bool Cache::Fits(Index columns) const {
+  if (columns_ < kFirstFeature || columns_ > columns) return columns_ == 0 && values_.empty();
+  const Index size = std::ssize(values_);
+  return folded_ ? size == FoldedSize(columns_)
+                 : size % columns_ == 0 && size <= columns_ * columns_;
+}
+
 }  // namespace priorstream::gibbs

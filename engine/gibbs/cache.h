@@ -32,6 +32,8 @@ class Cache {
 
   void Pack(std::vector<double>& out) const;
   void Unpack(Unpacker& in);
+  // Whether what was unpacked is a cache of at most so many columns.
+  bool Fits(Index columns) const;
 
  private:
   void AppendRows(Potential& out) const;

@@ -13,25 +13,39 @@ inline void PackList(std::span<const double> list, std::vector<double>& out) {
   out.insert(out.end(), list.begin(), list.end());
 }
 
+// Past the end it reads zeros and empty lists.
 class Unpacker {
  public:
   explicit Unpacker(std::span<const double> packed) : left_(packed) {}
 
-  double Number() { return Take(1)[0]; }
-  std::ptrdiff_t Count() { return static_cast<std::ptrdiff_t>(Number()); }
+  double Number() {
+    const std::span<const double> one = Take(1);
+    return one.empty() ? 0 : one[0];
+  }
+  std::ptrdiff_t Count() {
+    const double number = Number();
+    sound_ = sound_ && number > -1e18 && number < 1e18;
+    return sound_ ? static_cast<std::ptrdiff_t>(number) : 0;
+  }
   void List(std::vector<double>& list) {
     const std::span<const double> values = Take(Count());
     list.assign(values.begin(), values.end());
   }
 
+  // Whether all that was asked for was there, and nothing more.
+  bool complete() const { return sound_ && left_.empty(); }
+
  private:
   std::span<const double> Take(std::size_t count) {
+    sound_ = sound_ && count <= left_.size();
+    if (!sound_) return {};
     const std::span<const double> taken = left_.first(count);
     left_ = left_.subspan(count);
     return taken;
   }
 
   std::span<const double> left_;
+  bool sound_ = true;
 };
 
 }  // namespace priorstream::gibbs

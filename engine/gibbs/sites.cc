@@ -78,6 +78,11 @@ void SiteWindow::Unpack(Unpacker& in) {
   in.List(values_);
 }
 
+bool SiteWindow::Fits(Index columns) const {
+  if (columns_ < kFirstFeature || columns_ > columns) return columns_ == 0 && values_.empty();
+  return size() <= kCapacity && std::ssize(values_) == size() * (columns_ + kFields);
+}
+
 void Propagation::Start(const Likelihood& likelihood, const FactoredPrior& prior,
                         const Cache& cache, Index columns, SiteWindow& window) {
   likelihood_ = &likelihood;

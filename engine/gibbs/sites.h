@@ -60,6 +60,8 @@ class SiteWindow {
 
   void Pack(std::vector<double>& out) const;
   void Unpack(Unpacker& in);
+  // Whether what was unpacked is a window of at most so many columns.
+  bool Fits(Index columns) const;
 
  private:
   friend class Propagation;

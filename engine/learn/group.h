@@ -61,6 +61,8 @@ class Leader {
 
   // On an error nothing has changed.
   virtual absl::Status Absorb(std::string_view report) = 0;
+  // A report was lost or refused, and its member may be waiting: the version is taken again.
+  virtual void Repeat() = 0;
   // Takes the steps that are due, and returns the newest version if it is a new one.
   virtual std::string TakeVersion() = 0;
   // After `TakeVersion`: the parts of the state that have changed since the last call.

@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <cmath>
+#include <array>
 #include <map>
 #include <optional>
 #include <set>
@@ -40,7 +40,7 @@ absl::StatusOr<Scored> ReadScores(const exchange::Report::Scores& scores, gibbs:
   const gibbs::Index d = units.coefficients();
   if (d >= 1 && d < columns && units.center.size() == d + 1 && prior.components.size() == 1 &&
       prior.components[0].mean.size() == d && prior.components[0].covariance.rows() == d &&
-      prior.components[0].covariance.cols() == d && scores.deviations_size() <= columns) {
+      prior.components[0].covariance.cols() == d) {
     gibbs::FactoredPrior factored(std::move(units), std::move(prior));
     meta::Sums sums(factored);
     if (std::ssize(sums.values()) == scores.sums_size()) {
@@ -70,8 +70,12 @@ class LinearLeader final : public Leader {
     if (!report.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
       return Invalid("the message is not a worker's report");
     }
+    if (!std::ranges::all_of(report.changed(), [&](const auto& task) { return Fits(task); }) ||
+        !std::ranges::all_of(report.sampled(), [&](const auto& task) { return Fits(task); })) {
+      return Invalid("the report has a task that does not fit the model");
+    }
     if (report.has_scores()) RETURN_IF_ERROR(AddScores(report.scores()));
-    for (const std::string& name : report.features()) AddFeature(name);
+    for (const exchange::Report::Names& names : report.features()) AddFeatures(names);
     for (const exchange::Report::Task& task : report.sampled()) {
       trainer_.Resample(task.hash(), RecordOf(task.record()));
       Touch(task);
@@ -84,6 +88,8 @@ class LinearLeader final : public Leader {
     }
     return absl::OkStatus();
   }
+
+  void Repeat() override { taken_.reset(); }
 
   std::string TakeVersion() override {
     for (const auto& [epoch, late] : std::exchange(late_, {})) {
@@ -126,8 +132,19 @@ class LinearLeader final : public Leader {
   }
 
  private:
+  bool Fits(const exchange::Report::Task& reported) const {
+    const linear::Model& model = trainer_.model();
+    const gibbs::Index columns = model.features.columns();
+    linear::Task task;
+    return std::ranges::all_of(
+        std::array{&reported.before(), &reported.record()}, [&](auto* record) {
+          return task.Unpack(RecordOf(*record)) && task.cache.Fits(columns) &&
+                 task.window.Fits(model.likelihood == nullptr ? 0 : columns);
+        });
+  }
+
   absl::Status AddScores(const exchange::Report::Scores& scores) {
-    ASSIGN_OR_RETURN(Scored scored, ReadScores(scores, trainer_.model().features.columns()));
+    ASSIGN_OR_RETURN(Scored scored, ReadScores(scores, trainer_.model().reference().columns()));
     const meta::Ensemble& ensemble = trainer_.model().ensemble;
     const auto late = late_.find(scores.epoch());
     const bool present = scores.epoch() == ensemble.epoch();
@@ -147,11 +164,14 @@ class LinearLeader final : public Leader {
     return absl::OkStatus();
   }
 
-  void AddFeature(const std::string& name) {
+  // All or none. If they do not fit, the member sees as much in the version that filled the room.
+  void AddFeatures(const exchange::Report::Names& wanted) {
     const linear::Features& features = trainer_.model().features;
-    const gibbs::Index columns = features.columns();
-    if (features.CheckRoom({name}).ok()) trainer_.AddFeatures({name});
-    urgent_ = urgent_ || features.columns() > columns;
+    std::vector<std::string> unknown(wanted.names().begin(), wanted.names().end());
+    std::erase_if(unknown, [&](const std::string& name) { return features.Knows(name); });
+    if (unknown.empty() || !features.CheckRoom(unknown).ok()) return;
+    trainer_.AddFeatures(unknown);
+    urgent_ = true;
   }
 
   void Touch(const exchange::Report::Task& task) {

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <map>
 #include <set>
 #include <utility>
@@ -69,9 +70,7 @@ class LinearMember final : public Member {
       const std::vector<std::string> unknown = model.features.Unknown(
           rows, 0, rows.labels_size(), request.has_attributes() ? &request.attributes() : nullptr);
       if (!unknown.empty() && model.features.CheckRoom(unknown).ok()) {
-        for (const std::string& name : unknown) {
-          if (asked_.size() < kMostAsked && asked_.insert(name).second) wanted_.push_back(name);
-        }
+        if (asked_.size() < kMostAsked && asked_.insert(unknown).second) wanted_.push_back(unknown);
         return true;
       }
     }
@@ -89,6 +88,11 @@ class LinearMember final : public Member {
       change.record = task;
       change.rows += trainer_.schedule().rows() - rows;
     }
+    // Until a version takes in a feature that has begun to vary, its rows teach the prior nothing.
+    constexpr std::uint64_t kRowsWithIdleFeature = 256;
+    if (!trainer_.warm() && trainer_.HasNovelty()) {
+      last_row_ = std::min(last_row_, rows + kRowsWithIdleFeature);
+    }
     return observation.status;
   }
 
@@ -104,8 +108,10 @@ class LinearMember final : public Member {
 
   std::vector<std::string> TakeReports() override {
     ReportParts parts;
-    for (std::string& name : std::exchange(wanted_, {})) {
-      parts.Fitting(name.size() / sizeof(double)).add_features(std::move(name));
+    for (const std::vector<std::string>& names : std::exchange(wanted_, {})) {
+      exchange::Report::Names wanted;
+      wanted.mutable_names()->Assign(names.begin(), names.end());
+      parts.Fitting(wanted.ByteSizeLong() / sizeof(double)).add_features()->Swap(&wanted);
     }
     for (const auto& [hash, change] : std::exchange(changes_, {})) {
       auto& task = *parts.Fitting(change.before.size() + change.record.size()).add_changed();
@@ -118,18 +124,19 @@ class LinearMember final : public Member {
     if (trainer_.warm() || (scores.rows() == 0 && forgotten_.empty())) {
       return std::move(parts).Finish();
     }
+    // These first: a forgotten task makes a version due, which must be without its evidence.
+    parts.Fitting(2 * static_cast<std::size_t>(scores.sums_size())).mutable_scores()->Swap(&scores);
     for (const std::uint64_t hash : std::exchange(forgotten_, {})) {
       parts.Fitting(0).add_sampled()->set_hash(hash);
     }
     for (const auto& [hash, record] : sample.tasks()) {
       Describe(hash, record, *parts.Fitting(record.size()).add_sampled());
     }
-    parts.Fitting(2 * scores.sums().size()).mutable_scores()->Swap(&scores);
     return std::move(parts).Finish();
   }
 
  private:
-  // More could not be added.
+  // Under one version. The first request brings about the next in any case.
   static constexpr std::size_t kMostAsked = limits::kFeatures;
 
   struct Change {
@@ -153,8 +160,8 @@ class LinearMember final : public Member {
   // The row count at which the allowance is used up.
   std::uint64_t last_row_ = 0;
   // The features asked for under this version, and those of them not yet reported.
-  std::set<std::string> asked_;
-  std::vector<std::string> wanted_;
+  std::set<std::vector<std::string>> asked_;
+  std::vector<std::vector<std::string>> wanted_;
   std::map<std::uint64_t, Change> changes_;
   std::set<std::uint64_t> forgotten_;
 };

@@ -32,6 +32,8 @@ class Features {
   // The features that joined by name.
   std::vector<std::string> Joined() const { return {names_.begin() + declared_, names_.end()}; }
 
+  bool Knows(const std::string& name) const { return columns_.contains(name); }
+
   // The features that learning rows [begin, end) would add, with `attributes`
   // if not null. It stops soon after passing the limit.
   std::vector<std::string> Unknown(const v1::Rows& rows, int begin, int end,

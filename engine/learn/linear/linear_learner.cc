@@ -70,7 +70,9 @@ class LinearLearner final : public Learner {
 
   std::string Save() const override { return trainer_.Save(); }
   absl::Status Load(std::string_view saved) override { return trainer_.Load(saved); }
-  std::size_t MemoryBytes() const override { return trainer_.MemoryBytes(); }
+  std::size_t MemoryBytes() const override {
+    return trainer_.MemoryBytes() + observer_.MemoryBytes();
+  }
 
  private:
   const Model& model() const { return trainer_.model(); }

@@ -116,6 +116,15 @@ void Observer::Observe(std::span<Observation> batch, Host& host) {
   Flush(host);
 }
 
+std::size_t Observer::MemoryBytes() const {
+  std::size_t numbers = 0;
+  for (const Plain& plain : plain_) {
+    numbers += plain.record.capacity() +
+               (3 * plain.chunk.forecasts.size() + 1) * plain.chunk.weights.capacity();
+  }
+  return plain_.capacity() * sizeof(Plain) + numbers * sizeof(double);
+}
+
 void Observer::Flush(Host& host) {
   if (waiting_ == 0) return;
   const std::span<Plain> waiting = std::span(plain_).first(waiting_);

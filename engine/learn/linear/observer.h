@@ -20,6 +20,8 @@ class Observer {
   explicit Observer(Trainer& trainer) : trainer_(trainer) {}
 
   void Observe(std::span<Observation> batch, Host& host);
+  // Roughly.
+  std::size_t MemoryBytes() const;
 
  private:
   // A request that is learned as one chunk, after which nothing is due.

@@ -2,7 +2,7 @@
 
 namespace priorstream::learn::linear {
 
-void Task::Unpack(const std::vector<double>& record) {
+bool Task::Unpack(const std::vector<double>& record) {
   if (record.empty()) {
     rows = stamp = epoch = 0;
     time = 0;
@@ -10,7 +10,7 @@ void Task::Unpack(const std::vector<double>& record) {
     mood.Clear();
     cache.Clear();
     window.Clear();
-    return;
+    return true;
   }
   gibbs::Unpacker in(record);
   rows = in.Count();
@@ -21,6 +21,7 @@ void Task::Unpack(const std::vector<double>& record) {
   mood.Unpack(in);
   cache.Unpack(in);
   window.Unpack(in);
+  return in.complete();
 }
 
 void Task::Pack(std::vector<double>& record) const {

@@ -25,8 +25,8 @@ struct Task {
   gibbs::Cache cache;
   gibbs::SiteWindow window;
 
-  // An empty record is a task with no rows.
-  void Unpack(const std::vector<double>& record);
+  // An empty record is a task with no rows. False if its lists do not add up.
+  bool Unpack(const std::vector<double>& record);
   void Pack(std::vector<double>& record) const;
 
   static std::uint64_t RowsOf(const std::vector<double>& record) {

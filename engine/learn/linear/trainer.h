@@ -58,6 +58,8 @@ class Trainer {
   std::size_t MemoryBytes() const;
 
   bool warm() const { return warm_; }
+  // Whether a feature that the units leave out has varied since the last version.
+  bool HasNovelty() const;
   const Sample& sample() const { return sample_; }
 
   // For a member of a group. After `Follow` the trainer publishes nothing, and samples
@@ -88,7 +90,6 @@ class Trainer {
   };
 
   meta::CacheList Sampled(std::size_t most, gibbs::Threads& threads) const;
-  bool HasNovelty() const;
   gibbs::Units WithNovelty() const;
   void Install(meta::Ensemble ensemble, gibbs::Units units, bool novel);
   void Survey();

@@ -43,6 +43,28 @@ TEST(Kernels, EachInstructionSetMatchesPlainProducts) {
   }
 }
 
+TEST(Kernels, WithinFindsOneBadValueAnywhere) {
+  for (const Kernels* kernels : {&BaselineKernels(), Avx2Kernels()}) {
+    for (Index at = 0; kernels != nullptr && at < 23; ++at) {
+      std::vector<double> values(23, -2);
+      EXPECT_TRUE(kernels->within(values.data(), 23, 2));
+      for (const double bad : {-2.5, 2.5, -HUGE_VAL, std::nan(""), -std::nan("")}) {
+        values[at] = bad;
+        EXPECT_FALSE(kernels->within(values.data(), 23, 2)) << kernels->name << " " << bad;
+      }
+    }
+  }
+}
+
+TEST(Algebra, LargeProductsMatchPlainSums) {
+  Random random({9});
+  for (const auto& [rows, depth, columns] : {std::array{24, 24, 24}, {27, 65, 30}, {41, 130, 25}}) {
+    const Matrix a = RandomMatrix(rows, depth, random);
+    const Matrix b = RandomMatrix(depth, columns, random);
+    EXPECT_LT((Multiply(a, b) - a.lazyProduct(b)).norm(), 1e-11);
+  }
+}
+
 TEST(Solver, LogPartitionMatchesQuadrature) {
   Random random({2});
   for (const Index d : {1, 2}) {

@@ -1,0 +1,1 @@
+priorstream_test(group priorstream::learn priorstream::gibbs)
