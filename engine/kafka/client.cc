@@ -57,7 +57,7 @@ absl::Status Set(rd_kafka_conf_t* conf, const Properties& properties) {
 void LogLine(const rd_kafka_t*, int level, const char* facility, const char* text) {
   // Every client gets all of the user's properties, and remarks on the other kind's.
   if (level <= LOG_WARNING && std::string_view(facility) != "CONFWARN") {
-    WarnSparingly(absl::StrCat("Kafka: ", text));
+    WarnSparingly(Concern::kLibrary, absl::StrCat("Kafka: ", text));
   } else if (server::Logs(server::Level::kDebug)) {
     server::Log(server::Level::kDebug, absl::StrCat("Kafka: ", text));
   }
@@ -90,9 +90,10 @@ absl::Status Failure(const Error& error, std::string_view doing) {
   return Failure(rd_kafka_error_code(error.get()), doing, rd_kafka_error_string(error.get()));
 }
 
-void WarnSparingly(const std::string& text) {
+void WarnSparingly(Concern concern, const std::string& text) {
   using Clock = std::chrono::steady_clock;
-  static std::atomic<Clock::time_point> next;
+  static std::array<std::atomic<Clock::time_point>, 3> times;
+  std::atomic<Clock::time_point>& next = times.at(static_cast<std::size_t>(concern));
   const Clock::time_point now = Clock::now();
   const bool due = now >= next.load();
   if (due) next = now + std::chrono::seconds(2);

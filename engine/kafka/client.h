@@ -53,8 +53,9 @@ absl::Status Failure(const Error& error, std::string_view doing);
 // What work returns that was told to stop.
 inline absl::Status Stopped() { return absl::CancelledError("stopped"); }
 
-// Logs a warning, unless another has just been logged.
-void WarnSparingly(const std::string& text);
+// Logs a warning, unless one of the same concern has just been logged.
+enum class Concern : std::uint8_t { kLibrary, kBroker, kEvents };
+void WarnSparingly(Concern concern, const std::string& text);
 
 class Client {
  public:

@@ -17,7 +17,7 @@ namespace priorstream::kafka {
 inline constexpr char kReportKey[] = "report";
 
 // An event may name its columns in this header, with commas between them.
-inline constexpr char kFeaturesHeader[] = "features";
+inline constexpr char kFeaturesHeader[] = "priorstream-features";
 std::string FeaturesHeader(const v1::ModelOptions& options);
 
 struct Event {

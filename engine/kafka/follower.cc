@@ -21,7 +21,8 @@ class Follower final : public Participant {
     const std::string topic = PriorsTopic(group_);
     absl::Status found;
     while (absl::IsNotFound(found = FindTopic(cluster_, topic, stop).status())) {
-      WarnSparingly(absl::StrCat("waiting for a worker of the group to create ", Quote(topic)));
+      WarnSparingly(Concern::kBroker,
+                    absl::StrCat("waiting for a worker of the group to create ", Quote(topic)));
       std::this_thread::sleep_for(5 * kWait);
     }
     RETURN_IF_ERROR(found);

@@ -14,6 +14,8 @@ namespace {
 
 constexpr char kNoVersion[] = "the group has not yet published a version of its prior";
 
+bool HasExpired(const View& view) { return std::chrono::steady_clock::now() > view.expiry; }
+
 }  // namespace
 
 void Front::Show(View view) {
@@ -94,7 +96,7 @@ absl::StatusOr<learn::TaskRecord> Front::FindTask(const std::string& id, v1::Rep
   const int number =
       PartitionOf(id, charter.partitioner(), static_cast<int>(view_.partitions.size()));
   const View::Partition& partition = view_.partitions[number];
-  if (partition.held) return copies_->GetTask(number, id);
+  if (partition.held && !HasExpired(view_)) return copies_->GetTask(number, id);
 
   v1::Owner& owner = *reply.mutable_owner();
   owner.set_partition(number);
@@ -109,7 +111,9 @@ absl::StatusOr<learn::TaskRecord> Front::FindTask(const std::string& id, v1::Rep
 
 void Front::Describe(v1::StatsReply& stats) const {
   stats.set_memory_bytes(copies_ == nullptr ? 0 : copies_->MemoryBytes());
-  stats.set_write_failure(view_.published == nullptr ? kNoVersion : view_.trouble);
+  stats.set_write_failure(view_.published == nullptr ? kNoVersion
+                          : HasExpired(view_) ? "this worker is held up, most likely by a broker"
+                                              : view_.trouble);
   stats.mutable_partitions()->Assign(view_.sources.begin(), view_.sources.end());
   if (view_.published == nullptr) return;
   v1::StatsReply::Model& model = *stats.add_models();

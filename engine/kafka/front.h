@@ -1,6 +1,7 @@
 #ifndef PRIORSTREAM_KAFKA_FRONT_H_
 #define PRIORSTREAM_KAFKA_FRONT_H_
 
+#include <chrono>
 #include <memory>
 #include <optional>
 #include <string>
@@ -30,6 +31,8 @@ struct View {
   std::vector<v1::StatsReply::Partition> sources = {};
   // Why nothing is being committed.
   std::string trouble = {};
+  // From then on other workers may have its partitions, though this one has not heard.
+  std::chrono::steady_clock::time_point expiry = std::chrono::steady_clock::time_point::max();
 };
 
 // Answers reads from a view, and refuses changes. Thread-safe.

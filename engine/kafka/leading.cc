@@ -11,6 +11,7 @@ absl::Status Leading::Start(Shard& shard, const stored::Charter& charter) {
   if (!shard.position.has_charter()) {
     *shard.position.mutable_charter() = charter;
     shard.position.mutable_charter()->set_id(RandomId());
+    shard.position.set_group(shard.position.charter().id());
   }
   RETURN_IF_ERROR(CheckCharter(charter, shard.position.charter()));
   ASSIGN_OR_RETURN(leader_, learn::Leader::Make(charter.options(), [&](auto visit) {
@@ -36,17 +37,19 @@ absl::Status Leading::Read(const Message& message, std::vector<Record>& records)
     server::Log(
         server::Level::kWarning,
         shard_->source.Name() + " has dropped reports unread; the prior goes on without them");
+    leader_->Repeat();
+    stirred_ = true;
     return reader_.Restart(shard_->source);
   }
-  if (message.next_offset() == shard_->position.offset()) return absl::OkStatus();
-  shard_->position.set_offset(message.next_offset());
-  shard_->changed = true;
+  RETURN_IF_ERROR(shard_->Pass(message));
   if (message.is_end()) return absl::OkStatus();
   stirred_ = true;
   const absl::Status status = message.key() == kReportKey
                                   ? leader_->Absorb(message.value())
                                   : absl::InvalidArgumentError("only workers may write here");
-  if (!status.ok()) records.push_back(codec_.DeadLetter(message, status));
+  if (status.ok()) return status;
+  leader_->Repeat();
+  records.push_back(codec_.DeadLetter(message, status));
   return absl::OkStatus();
 }
 

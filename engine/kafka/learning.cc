@@ -95,11 +95,7 @@ absl::Status Learning::Work(std::chrono::milliseconds wait, std::vector<Record>&
 
 absl::Status Learning::Take(const Event& event, std::vector<Record>& records) {
   Shard& shard = *shards_.Find(event.message.partition());
-  // The end of a partition lies past the markers of its producers' transactions. Kafka
-  // may delete those, and the position would then look like a loss.
-  if (event.message.next_offset() == shard.position.offset()) return absl::OkStatus();
-  shard.position.set_offset(event.message.next_offset());
-  shard.changed = true;
+  RETURN_IF_ERROR(shard.Pass(event.message));
   if (event.message.is_end()) return absl::OkStatus();
 
   v1::Reply reply;
@@ -113,7 +109,8 @@ absl::Status Learning::Take(const Event& event, std::vector<Record>& records) {
     ASSIGN_OR_RETURN(Record output, codec_.Output(event, reply));
     records.push_back(std::move(output));
   } else {
-    WarnSparingly(absl::StrCat("offset ", event.message.offset(), " of ", shard.source.Name(),
+    WarnSparingly(Concern::kEvents,
+                  absl::StrCat("offset ", event.message.offset(), " of ", shard.source.Name(),
                                " goes to the dead letters: ", refusal.message()));
     records.push_back(codec_.DeadLetter(event.message, refusal));
   }

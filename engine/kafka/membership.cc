@@ -1,5 +1,6 @@
 #include "kafka/membership.h"
 
+#include <array>
 #include <span>
 #include <utility>
 
@@ -10,15 +11,11 @@
 namespace priorstream::kafka {
 namespace {
 
-// Kafka lets any commit pass that has neither a generation nor a member's id, and
-// librdkafka clears both when it falls out of the group. It gets no new id until the
-// rebalance callback has returned, so an id that is read second is in the metadata too.
-GroupMetadata CurrentGeneration(rd_kafka_t* consumer) {
-  GroupMetadata metadata(rd_kafka_consumer_group_metadata(consumer));
-  char* id = rd_kafka_memberid(consumer);
-  if (id == nullptr || *id == 0) metadata.reset();
-  rd_kafka_mem_free(consumer, id);
-  return metadata;
+std::string MemberId(rd_kafka_t* consumer) {
+  char* text = rd_kafka_memberid(consumer);
+  std::string id(absl::NullSafeStringView(text));
+  rd_kafka_mem_free(consumer, text);
+  return id;
 }
 
 }  // namespace
@@ -55,6 +52,25 @@ absl::StatusOr<std::vector<Membership::Change>> Membership::Poll() {
   return std::exchange(changes_, {});
 }
 
+std::chrono::milliseconds Membership::session() const {
+  std::array<char, 32> text{};
+  std::size_t size = text.size();
+  rd_kafka_conf_get(rd_kafka_conf(client_->get()), "session.timeout.ms", text.data(), &size);
+  return std::chrono::milliseconds(std::stol(text.data()));
+}
+
+// Kafka lets any commit pass that has neither a generation nor a member's id, and
+// librdkafka clears both when it falls out of the group. It gets no new id until the
+// rebalance callback has returned, so an id that is read second is in the metadata too.
+void Membership::NoteGeneration(rd_kafka_t* consumer) {
+  generation_.reset(rd_kafka_consumer_group_metadata(consumer));
+  const std::string id = MemberId(consumer);
+  if (id.empty()) generation_.reset();
+  // A static member can expire and join again without being told that it lost anything.
+  if (std::exchange(id_, id) == id) return;
+  for (const Place& place : held_) changes_.push_back({place, true});
+}
+
 void Membership::Rebalance(rd_kafka_t* consumer, rd_kafka_resp_err_t event,
                            rd_kafka_topic_partition_list_t* partitions) {
   const bool gained = event == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
@@ -64,10 +80,16 @@ void Membership::Rebalance(rd_kafka_t* consumer, rd_kafka_resp_err_t event,
     return;
   }
   // Every rebalance that completes ends with a gain, if only of nothing.
-  if (gained) generation_ = CurrentGeneration(consumer);
+  if (gained) NoteGeneration(consumer);
   if (rd_kafka_assignment_lost(consumer) != 0) generation_.reset();
   for (rd_kafka_topic_partition_t& partition : std::span(partitions->elems, partitions->cnt)) {
-    changes_.push_back({{partition.topic, partition.partition}, gained});
+    const Place place{partition.topic, partition.partition};
+    changes_.push_back({place, gained});
+    if (gained) {
+      held_.insert(place);
+    } else {
+      held_.erase(place);
+    }
     partition.offset = RD_KAFKA_OFFSET_END;
   }
   if (absl::NullSafeStringView(rd_kafka_rebalance_protocol(consumer)) == "COOPERATIVE") {

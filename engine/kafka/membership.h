@@ -1,7 +1,9 @@
 #ifndef PRIORSTREAM_KAFKA_MEMBERSHIP_H_
 #define PRIORSTREAM_KAFKA_MEMBERSHIP_H_
 
+#include <chrono>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -24,18 +26,24 @@ class Membership {
   ~Membership();
 
   // The changes since the last call, in order. A partition passes to another member
-  // only in here, or when this one has fallen out of the group.
+  // only in here, or when this one has fallen out of the group. One that may have been
+  // another's meanwhile is gained again.
   absl::StatusOr<std::vector<Change>> Poll();
 
   // What lets Kafka refuse a commit from before a rebalance. Null outside the group.
   const rd_kafka_consumer_group_metadata_t* generation() const { return generation_.get(); }
+  // For so long after a `Poll`, its partitions are this member's.
+  std::chrono::milliseconds session() const;
 
  private:
   Membership() = default;
+  void NoteGeneration(rd_kafka_t* consumer);
   void Rebalance(rd_kafka_t* consumer, rd_kafka_resp_err_t event,
                  rd_kafka_topic_partition_list_t* partitions);
 
   std::vector<Change> changes_;
+  std::set<Place> held_;
+  std::string id_;
   GroupMetadata generation_;
   absl::Status failure_;
   std::unique_ptr<Client> client_;

@@ -7,6 +7,7 @@
 #include "api/status_macros.h"
 #include "google/protobuf/util/message_differencer.h"
 #include "learn/group.h"
+#include "server/log.h"
 
 namespace priorstream::kafka {
 namespace {
@@ -65,9 +66,17 @@ absl::Status Priors::Read(const Message& message, Reader& reader) {
   int partition = 0;
   if (key == kVersionKey) {
     newest_ = message.value();
-  } else if (absl::ConsumePrefix(&key, kHolderPrefix) && absl::SimpleAtoi(key, &partition) &&
-             !holders_[partition].ParseFromString(std::string(message.value()))) {
-    return absl::DataLossError("the priors topic has an owner that cannot be read");
+  } else if (absl::ConsumePrefix(&key, kHolderPrefix) && absl::SimpleAtoi(key, &partition)) {
+    stored::Holder& holder = holders_[partition];
+    if (!holder.ParseFromString(std::string(message.value()))) {
+      return absl::DataLossError("the priors topic has an owner that cannot be read");
+    }
+    if (caught_up_ && holder.worker() != self_.worker() && !holder.address().empty() &&
+        holder.address() == self_.address()) {
+      server::Log(server::Level::kWarning,
+                  absl::StrCat("another worker has the address ", Quote(holder.address()),
+                               " too, so clients cannot reach it; give each its own --advertise"));
+    }
   }
   return absl::OkStatus();
 }

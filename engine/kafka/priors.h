@@ -33,6 +33,9 @@ absl::Status CheckCharter(const stored::Charter& ours, const stored::Charter& gr
 // What has been read of the topic.
 class Priors {
  public:
+  // `self` is this worker, if it is one.
+  explicit Priors(stored::Holder self = {}) : self_(std::move(self)) {}
+
   // Takes in the topic's next message.
   absl::Status Read(const Message& message, Reader& reader);
   // Decodes the newest version, once the end of the topic has been seen. True if it is a new one.
@@ -44,6 +47,7 @@ class Priors {
   const std::map<int, stored::Holder>& holders() const { return holders_; }
 
  private:
+  const stored::Holder self_;
   bool caught_up_ = false;
   std::optional<std::string> newest_;
   std::shared_ptr<const Published> published_;

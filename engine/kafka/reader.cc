@@ -42,6 +42,11 @@ std::optional<std::string_view> Message::header(const char* name) const {
 }
 
 absl::StatusOr<Reader> Reader::Make(const Cluster& cluster, const std::string& group, bool resets) {
+  for (const auto& [name, value] : cluster.properties) {
+    if (name != "auto.offset.reset" || value == "earliest" || value == "error") continue;
+    return absl::InvalidArgumentError(absl::StrCat("auto.offset.reset = ", Quote(value),
+                                                   " would skip events; give earliest or error"));
+  }
   // A partition that is started waits for the fetch that is under way.
   Client::Setup setup{RD_KAFKA_CONSUMER,
                       {{"fetch.wait.max.ms", "50"}},
@@ -94,15 +99,19 @@ absl::Status ConsumerFailure(rd_kafka_t* consumer, const rd_kafka_message_t& err
     return absl::FailedPreconditionError(absl::StrCat("cannot read from Kafka: ", text.data()));
   }
   const std::string what =
-      error.rkt == nullptr ? "from Kafka" : "topic " + Quote(rd_kafka_topic_name(error.rkt));
+      error.rkt == nullptr
+          ? "from Kafka"
+          : absl::StrCat(Place{rd_kafka_topic_name(error.rkt), error.partition}.Name(),
+                         " at offset ", error.offset);
   absl::Status status = Failure(error.err, "read " + what, rd_kafka_message_errstr(&error));
-  // librdkafka would go on after these, without the messages that it could not read.
+  // A whole batch that cannot be unpacked: which events it holds is not known.
   if (error.err == RD_KAFKA_RESP_ERR__BAD_COMPRESSION ||
       error.err == RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED) {
-    return absl::DataLossError(status.message());
+    return absl::DataLossError(absl::StrCat(
+        status.message(), "; if it is too large, raise --kafka receive.message.max.bytes"));
   }
   if (!absl::IsUnavailable(status)) return status;
-  WarnSparingly(std::string(status.message()));
+  WarnSparingly(Concern::kBroker, std::string(status.message()));
   return absl::OkStatus();
 }
 

@@ -33,6 +33,18 @@ std::uint64_t RandomId() {
   return std::uniform_int_distribution<std::uint64_t>(1)(device);
 }
 
+absl::Status Shard::Pass(const Message& message) {
+  if (message.next_offset() < position.offset()) {
+    return absl::DataLossError(absl::StrCat(source.Name(), " has gone back to offset ",
+                                            message.offset(), " from ", position.offset(),
+                                            ", as when a topic is made anew, and would be learned "
+                                            "twice; start a group of another name"));
+  }
+  changed = changed || message.next_offset() > position.offset();
+  position.set_offset(message.next_offset());
+  return absl::OkStatus();
+}
+
 Shard* Shards::Find(int number) {
   const auto found = shards_.find(number);
   return found == shards_.end() ? nullptr : &found->second;
@@ -90,10 +102,11 @@ absl::Status Shards::Claim(std::uint64_t group) {
 
 absl::Status Shards::StartRestore(Shard& shard, std::uint64_t group) {
   RETURN_IF_ERROR(Load(copies_, shard, kCopyKey, shard.copy));
+  shard.claim_end = transactor_.End(shard.log_place());
   // An old copy may have missed a deletion that the changelog no longer shows.
   const auto age = std::chrono::seconds(UnixSeconds() - shard.copy.time());
   if (group == 0 || shard.copy.group() != group || 2 * age > shard.log->tombstone_life ||
-      shard.copy.offset() > transactor_.End(shard.log_place())) {
+      shard.copy.offset() > shard.claim_end) {
     StartAfresh(shard, group);
   }
   shard.phase = Shard::Phase::kRestoring;
@@ -109,8 +122,12 @@ void Shards::StartAfresh(Shard& shard, std::uint64_t group) {
 
 absl::Status Shards::Restore(const Message& message) {
   Shard* shard = Find(NumberOf(message.topic(), message.partition()));
-  if (shard == nullptr || shard->phase != Shard::Phase::kRestoring || message.is_end()) {
-    return absl::OkStatus();
+  if (shard == nullptr || shard->phase != Shard::Phase::kRestoring) return absl::OkStatus();
+  if (message.is_end()) {
+    if (message.offset() < shard->claim_end) return absl::OkStatus();
+    // The claim has been compacted away, and so other deletions may have been too.
+    StartAfresh(*shard, shard->copy.group());
+    return Release(*shard);
   }
   if (message.is_gap()) {
     StartAfresh(*shard, shard->copy.group());

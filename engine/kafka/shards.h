@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,14 +28,19 @@ struct Shard {
   int log_partition;
 
   Phase phase = Phase::kUnclaimed;
-  // The key of the record that ends its restore.
+  // The key of the record that ends its restore, and the offset after that.
   std::string claim = {};
+  std::int64_t claim_end = 0;
   stored::Copy copy = {};
   stored::Position position = {};
   // Whether `position` and the transaction that is being built have anything new.
   bool changed = false;
 
   Place log_place() const { return {log->name, log_partition}; }
+  // Moves past a message of its source, or to the end that the message marks. That lies
+  // past the markers of transactions: Kafka may delete those, and a position before them
+  // would then look like a loss.
+  absl::Status Pass(const Message& message);
 };
 
 // Keeps the copies of the shards' changelogs in step with Kafka.

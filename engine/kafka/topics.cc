@@ -26,6 +26,12 @@ constexpr std::size_t kFramingBytes = 512;
 
 using Event = Owned<rd_kafka_event_t, rd_kafka_event_destroy>;
 
+struct Shape {
+  int partitions;
+  int replicas;
+  bool compacted;
+};
+
 class Admin {
  public:
   static absl::StatusOr<Admin> Make(const Cluster& cluster, const std::stop_token& stop) {
@@ -39,12 +45,12 @@ class Admin {
     return topic;
   }
 
-  absl::StatusOr<Topic> FindOrCreate(const std::string& name, int partitions, bool compacted) {
+  absl::StatusOr<Topic> FindOrCreate(const std::string& name, const Shape& shape) {
     Topic topic{name};
     RETURN_IF_ERROR(Patiently([&] {
       const absl::Status found = Describe(topic);
       if (!absl::IsNotFound(found)) return found;
-      RETURN_IF_ERROR(Create(name, partitions, compacted));
+      RETURN_IF_ERROR(Create(name, shape));
       // A broker hears of a new topic a moment after the controller.
       return Describe(topic).ok() ? absl::OkStatus() : absl::AbortedError("");
     }));
@@ -62,7 +68,7 @@ class Admin {
       rd_kafka_poll(client_->get(), 50);
       RETURN_IF_ERROR(client_->refusal());
       if (absl::IsUnavailable(status)) {
-        WarnSparingly(absl::StrCat("waiting for Kafka: ", status.message()));
+        WarnSparingly(Concern::kBroker, absl::StrCat("waiting for Kafka: ", status.message()));
       }
     }
     return Stopped();
@@ -100,6 +106,8 @@ class Admin {
     }
     if (code != 0) return Failure(code, doing);
     topic.partitions = metadata->topics[0].partition_cnt;
+    if (topic.partitions == 0) return Failure(RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE, doing);
+    topic.replicas = metadata->topics[0].partitions[0].replica_cnt;
     return ReadSettings(doing, topic);
   }
 
@@ -134,16 +142,16 @@ class Admin {
     return absl::OkStatus();
   }
 
-  absl::Status Create(const std::string& name, int partitions, bool compacted) {
+  absl::Status Create(const std::string& name, const Shape& shape) {
     const std::string doing = "create topic " + Quote(name);
     const Owned<rd_kafka_NewTopic_t, rd_kafka_NewTopic_destroy> topic(
-        rd_kafka_NewTopic_new(name.c_str(), partitions, /*the brokers' default*/ -1, nullptr, 0));
+        rd_kafka_NewTopic_new(name.c_str(), shape.partitions, shape.replicas, nullptr, 0));
     const auto set = [&](const char* key, const std::string& value) {
       rd_kafka_NewTopic_set_config(topic.get(), key, value.c_str());
     };
     set("max.message.bytes", absl::StrCat(kCreatedMessageBytes));
-    set("cleanup.policy", compacted ? "compact" : "delete");
-    if (compacted) {
+    set("cleanup.policy", shape.compacted ? "compact" : "delete");
+    if (shape.compacted) {
       // Kafka compacts closed segments only. These bound a restore, and a forgotten task's stay.
       set("segment.bytes", absl::StrCat(128 << 20));
       set("segment.ms", "3600000");
@@ -167,9 +175,9 @@ class Admin {
 };
 
 // One of the topics that only the workers use.
-absl::StatusOr<Topic> OwnTopic(Admin& admin, const std::string& name, int partitions,
-                               bool compacted) {
-  ASSIGN_OR_RETURN(Topic topic, admin.FindOrCreate(name, partitions, compacted));
+absl::StatusOr<Topic> OwnTopic(Admin& admin, const std::string& name, const Shape& shape) {
+  const auto [partitions, replicas, compacted] = shape;
+  ASSIGN_OR_RETURN(Topic topic, admin.FindOrCreate(name, shape));
   if (topic.partitions != partitions) {
     return absl::FailedPreconditionError(absl::StrCat(
         "topic ", Quote(name), " has ", topic.partitions, " partitions and needs ", partitions,
@@ -227,12 +235,15 @@ absl::StatusOr<Topics> PrepareTopics(const WorkerOptions& options, const std::st
   ASSIGN_OR_RETURN(Admin admin, Admin::Make(options.cluster, stop));
   Topics topics;
   ASSIGN_OR_RETURN(topics.input, admin.Find(input));
-  ASSIGN_OR_RETURN(topics.tasks, OwnTopic(admin, tasks, topics.input.partitions, true));
-  ASSIGN_OR_RETURN(topics.leader, OwnTopic(admin, leader, 1, true));
-  ASSIGN_OR_RETURN(topics.sums, OwnTopic(admin, sums, 1, false));
-  ASSIGN_OR_RETURN(topics.priors, OwnTopic(admin, priors, 1, true));
-  ASSIGN_OR_RETURN(topics.output, admin.FindOrCreate(output, topics.input.partitions, false));
-  ASSIGN_OR_RETURN(topics.dead_letters, admin.FindOrCreate(dead_letters, 1, false));
+  // The state is as safe as the events. The brokers' default is often one replica.
+  const int replicas = topics.input.replicas;
+  const int partitions = topics.input.partitions;
+  ASSIGN_OR_RETURN(topics.tasks, OwnTopic(admin, tasks, {partitions, replicas, true}));
+  ASSIGN_OR_RETURN(topics.leader, OwnTopic(admin, leader, {1, replicas, true}));
+  ASSIGN_OR_RETURN(topics.sums, OwnTopic(admin, sums, {1, replicas, false}));
+  ASSIGN_OR_RETURN(topics.priors, OwnTopic(admin, priors, {1, replicas, true}));
+  ASSIGN_OR_RETURN(topics.output, admin.FindOrCreate(output, {partitions, replicas, false}));
+  ASSIGN_OR_RETURN(topics.dead_letters, admin.FindOrCreate(dead_letters, {1, replicas, false}));
   return topics;
 }
 

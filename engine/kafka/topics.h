@@ -16,6 +16,7 @@ namespace priorstream::kafka {
 struct Topic {
   std::string name;
   int partitions = 0;
+  int replicas = 0;
   // The most that a message's key, value and headers may take together.
   std::size_t room = 0;
   bool compacted = false;

@@ -22,6 +22,13 @@ constexpr auto kIdleWait = std::chrono::milliseconds(20);
 // The longest that one round restores changelogs and takes in reports.
 constexpr auto kControlTime = std::chrono::milliseconds(100);
 
+stored::Holder NewHolder(const std::string& address) {
+  stored::Holder holder;
+  holder.set_worker(RandomId());
+  holder.set_address(address);
+  return holder;
+}
+
 // A worker that has found its topics. Each round takes in what has come, and commits
 // all that follows from it in one transaction. Partitions come and go only between rounds.
 class Rounds {
@@ -34,7 +41,7 @@ class Rounds {
         front_(front),
         events_(std::move(events)),
         control_(std::move(control)),
-        transactor_(options.cluster, absl::StrCat(options.group, ".", absl::Hex(id_)),
+        transactor_(options.cluster, options.group, self_.worker(),
                     std::min({topics_.output.room, topics_.dead_letters.room, topics_.tasks.room,
                               topics_.leader.room, topics_.sums.room, topics_.priors.room})),
         shards_(topics_, copies, control_, transactor_),
@@ -88,6 +95,7 @@ class Rounds {
       ASSIGN_OR_RETURN(membership_, Membership::Join(options_.cluster, options_.group,
                                                      {topics_.input.name, topics_.sums.name}));
     }
+    expiry_ = std::chrono::steady_clock::now() + membership_->session();
     ASSIGN_OR_RETURN(const std::vector<Membership::Change> changes, membership_->Poll());
     for (const auto& [place, gained] : changes) {
       server::Log(server::Level::kInfo, (gained ? "given " : "gave up ") + place.Name());
@@ -137,24 +145,30 @@ class Rounds {
 
   absl::Status LostTopic() const {
     return absl::DataLossError(absl::StrCat(
-        "topics ", Quote(topics_.leader.name), " and ", Quote(topics_.priors.name),
+        "topics ", Quote(topics_.tasks.name), ", ", Quote(topics_.leader.name), " and ",
+        Quote(topics_.priors.name),
         " are not of one group, as when one has been deleted; start a group of another name"));
+  }
+
+  // A partition that has had an owner has a position, which names its group.
+  bool IsOfThisGroup(const Shard& shard) const {
+    if (shard.position.group() != 0) return GroupId() == 0 || GroupId() == shard.position.group();
+    return shard.number == shards_.leader_number() ? GroupId() == 0
+                                                   : !priors_.holders().contains(shard.number);
   }
 
   absl::Status StartRestored(std::vector<Record>& records) {
     for (auto& [number, shard] : shards_.all()) {
       if (shard.phase != Phase::kRestored) continue;
+      if (!IsOfThisGroup(shard)) return LostTopic();
       if (number == shards_.leader_number()) {
-        if (GroupId() != 0 && GroupId() != shard.position.charter().id()) return LostTopic();
         RETURN_IF_ERROR(leading_.Start(shard, charter_));
       } else {
         // Its tasks may have features that only a later version knows.
         if (priors_.published()->learner->prior_version() < shard.position.version()) continue;
         RETURN_IF_ERROR(learning_.Start(shard));
-        stored::Holder holder;
-        holder.set_worker(id_);
-        holder.set_address(options_.address);
-        records.push_back(HolderRecord(topics_.priors, number, holder));
+        shard.position.set_group(GroupId());
+        records.push_back(HolderRecord(topics_.priors, number, self_));
       }
       shard.phase = Phase::kRunning;
       shard.changed = true;
@@ -178,7 +192,7 @@ class Rounds {
     for (auto& [number, shard] : shards_.all()) {
       if (!shard.changed) continue;
       offsets[shard.source] = shard.position.offset();
-      if (shard.position.has_charter()) group = shard.position.charter().id();
+      group = shard.position.group();
       records.push_back(
           shards_.Change(shard, std::string(kPositionKey), shard.position.SerializeAsString()));
     }
@@ -199,7 +213,7 @@ class Rounds {
   absl::Status Settle(const absl::Status& status) {
     trouble_ = std::string(status.message());
     if (!absl::IsUnavailable(status)) return status;
-    WarnSparingly(trouble_ + "; trying again");
+    WarnSparingly(Concern::kBroker, trouble_ + "; trying again");
     std::this_thread::sleep_for(kIdleWait);
     return absl::OkStatus();
   }
@@ -208,14 +222,15 @@ class Rounds {
     View view{priors_.published(), std::vector<View::Partition>(topics_.input.partitions)};
     const bool joined = membership_ != nullptr && membership_->generation() != nullptr;
     view.trouble = joined ? trouble_ : "this worker is not a member of its group just now";
+    if (joined) view.expiry = expiry_;
     for (const auto& [number, holder] : priors_.holders()) {
       if (number < 0 || number >= topics_.input.partitions) continue;
       const Shard* shard = shards_.Find(number);
       View::Partition& partition = view.partitions[number];
       partition.held =
-          holder.worker() == id_ && shard != nullptr && shard->phase == Phase::kRunning;
+          holder.worker() == self_.worker() && shard != nullptr && shard->phase == Phase::kRunning;
       if (partition.held) partition.position = shard->position;
-      const bool ours = holder.worker() == id_ ||
+      const bool ours = holder.worker() == self_.worker() ||
                         (!holder.address().empty() && holder.address() == options_.address);
       if (!ours && shard == nullptr) partition.address = holder.address();
     }
@@ -223,9 +238,10 @@ class Rounds {
       v1::StatsReply::Partition& source = view.sources.emplace_back();
       source.set_topic(shard.source.topic);
       source.set_partition(shard.source.partition);
-      source.set_restoring(shard.phase != Phase::kRunning);
-      const Reader& reader = number == shards_.leader_number() ? control_ : events_;
-      if (const auto end = reader.End(shard.source); end && !source.restoring()) {
+      const bool leads = number == shards_.leader_number();
+      source.set_restoring(leads ? shard.phase != Phase::kRunning : !view.partitions[number].held);
+      const Reader& reader = leads ? control_ : events_;
+      if (const auto end = reader.End(shard.source); end && shard.phase == Phase::kRunning) {
         source.set_lag(std::max<std::int64_t>(*end - shard.position.offset(), 0));
       }
     }
@@ -234,7 +250,7 @@ class Rounds {
 
   const WorkerOptions& options_;
   const stored::Charter& charter_;
-  const std::uint64_t id_ = RandomId();
+  const stored::Holder self_ = NewHolder(options_.address);
   const Topics topics_;
   const EventCodec codec_{topics_, charter_};
   Front& front_;
@@ -245,7 +261,9 @@ class Rounds {
   Transactor transactor_;
   std::unique_ptr<Membership> membership_;
 
-  Priors priors_;
+  std::chrono::steady_clock::time_point expiry_;
+
+  Priors priors_{self_};
   Shards shards_;
   Learning learning_;
   Leading leading_;

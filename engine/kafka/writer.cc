@@ -11,6 +11,8 @@ namespace {
 
 // For a call that is safe to give up or to repeat.
 constexpr int kWaitMilliseconds = 2000;
+// Without a limit of its own, a commit waits for as long as the broker is away.
+constexpr int kCommitMilliseconds = 10'000;
 
 }  // namespace
 
@@ -26,9 +28,9 @@ absl::StatusOr<std::unique_ptr<Writer>> Writer::Make(const Cluster& cluster, std
   std::unique_ptr<Writer> writer(new Writer);
   // A topic's limit holds for a whole batch. A single message is checked in `Send`.
   defaults.insert(defaults.end(), {{"batch.size", absl::StrCat(std::min<std::size_t>(room, 1e6))},
-                                   {"message.max.bytes", absl::StrCat(32 << 20)},
                                    {"queue.buffering.max.kbytes", absl::StrCat(64 << 10)}});
   required.emplace_back("enable.idempotence", "true");
+  required.emplace_back("message.max.bytes", absl::StrCat(32 << 20));
   ASSIGN_OR_RETURN(
       writer->client_,
       Client::Make(cluster, {RD_KAFKA_PRODUCER, std::move(defaults), std::move(required),
@@ -100,6 +102,15 @@ std::int64_t Writer::End(const Place& place) const {
   return ends->second.at(place.partition);
 }
 
+Transactor::Transactor(Cluster cluster, std::string prefix, std::uint64_t id, std::size_t room)
+    : cluster_(std::move(cluster)), room_(room) {
+  // Workers that share their properties must not share an id: each would fence the other.
+  for (const auto& [name, value] : cluster_.properties) {
+    if (name == "transactional.id") prefix = value;
+  }
+  id_ = absl::StrCat(prefix, ".", absl::Hex(id));
+}
+
 absl::Status Transactor::Commit(std::span<const Record> records, const Offsets& offsets,
                                 const rd_kafka_consumer_group_metadata_t* generation) {
   if (!offsets.empty() && generation == nullptr) {
@@ -118,10 +129,8 @@ absl::Status Transactor::Commit(std::span<const Record> records, const Offsets& 
 absl::Status Transactor::Begin() {
   if (writer_ == nullptr) {
     // A killed worker's open transaction holds up its readers until it times out.
-    ASSIGN_OR_RETURN(
-        writer_,
-        Writer::Make(cluster_, room_,
-                     {{"transactional.id", id_}, {"transaction.timeout.ms", "10000"}}, {}));
+    ASSIGN_OR_RETURN(writer_, Writer::Make(cluster_, room_, {{"transaction.timeout.ms", "10000"}},
+                                           {{"transactional.id", id_}}));
     initialised_ = false;
   }
   if (!initialised_) {
@@ -142,14 +151,13 @@ absl::Status Transactor::Finish(std::span<const Record> records, const Offsets& 
                                 const rd_kafka_consumer_group_metadata_t* generation) {
   for (const Record& record : records) RETURN_IF_ERROR(writer_->Send(record));
   RETURN_IF_ERROR(writer_->Flush());
-  constexpr int kUntilItTimesOut = -1;
   if (!offsets.empty()) {
     RETURN_IF_ERROR(
         Failure(Error(rd_kafka_send_offsets_to_transaction(writer_->get(), ListOf(offsets).get(),
-                                                           generation, kUntilItTimesOut)),
+                                                           generation, kCommitMilliseconds)),
                 "commit the offsets"));
   }
-  return Failure(Error(rd_kafka_commit_transaction(writer_->get(), kUntilItTimesOut)),
+  return Failure(Error(rd_kafka_commit_transaction(writer_->get(), kCommitMilliseconds)),
                  "commit a transaction");
 }
 

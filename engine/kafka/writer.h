@@ -55,8 +55,8 @@ class Writer {
 // Writes records and a group's offsets, all or none.
 class Transactor {
  public:
-  Transactor(Cluster cluster, std::string id, std::size_t room)
-      : cluster_(std::move(cluster)), id_(std::move(id)), room_(room) {}
+  // Its transactional id is `id` after `prefix`, or after the user's transactional.id.
+  Transactor(Cluster cluster, std::string prefix, std::uint64_t id, std::size_t room);
 
   // `generation` is needed with offsets. After Unavailable the transaction may have
   // committed or not, but it is decided before any later one. Other failures last.
@@ -72,7 +72,7 @@ class Transactor {
                       const rd_kafka_consumer_group_metadata_t* generation);
 
   const Cluster cluster_;
-  const std::string id_;
+  std::string id_;
   const std::size_t room_;
   std::unique_ptr<Writer> writer_;
   bool initialised_ = false;
