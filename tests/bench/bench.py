@@ -11,6 +11,7 @@ from pathlib import Path
 import programs
 import real
 import speed
+import workers
 from harness import Bench
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
@@ -25,6 +26,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
         speed.growth,
         speed.features,
         speed.python,
+        workers.kafka,
         programs.latency,
         programs.capacity,
         programs.solve,
@@ -61,6 +63,7 @@ def needs(sections: list[str], has_data: bool) -> list[str]:
     modules = {SECTIONS[name].__module__ for name in sections}
     wanted = {
         "programs": "programs" in modules,
+        "broker": "workers" in modules,
         "r": "refit" in sections or ("real" in modules and not has_data),
         "streams": "real" in modules and not has_data,
     }

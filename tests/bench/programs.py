@@ -18,7 +18,8 @@ def latency(bench: Bench) -> None:
     compare("p99", result["rank_p99_us"], result["echo_p99_us"], "{:,.0f} us", at_most=10)
     slowest = result["slowest_observe_ms"]
     target = verdict("< 100 ms", slowest < 100)
-    line("the slowest Observe after 1,000 tasks", f"{slowest:.1f} ms", target=target)
+    line("the slowest Observe after 1,000 tasks, since due", f"{slowest:.1f} ms", target=target)
+    line("the same since it was sent", f"{result['slowest_call_ms']:.1f} ms")
 
 
 def capacity(bench: Bench) -> None:

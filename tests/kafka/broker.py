@@ -1,0 +1,157 @@
+"""One Apache Kafka broker in KRaft mode, on loopback, from the jars in build/kafka."""
+
+import contextlib
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+from confluent_kafka import Consumer, Message, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient
+from confluent_kafka.cimpl import NewTopic
+
+JARS = Path(__file__).resolve().parents[2] / "build/kafka"
+USER, PASSWORD = "tester", "a pass=word #1"
+# Only to end a hang.
+PATIENCE_SECONDS = 180
+
+SETTINGS = """
+process.roles=broker,controller
+node.id=1
+controller.quorum.voters=1@127.0.0.1:{controller}
+controller.listener.names=CONTROLLER
+listeners=PLAIN://127.0.0.1:{plain},SECURE://127.0.0.1:{secure},CONTROLLER://127.0.0.1:{controller}
+advertised.listeners=PLAIN://127.0.0.1:{plain},SECURE://127.0.0.1:{secure}
+listener.security.protocol.map=PLAIN:PLAINTEXT,SECURE:SASL_SSL,CONTROLLER:PLAINTEXT
+inter.broker.listener.name=PLAIN
+ssl.keystore.type=PEM
+ssl.keystore.location={folder}/identity.pem
+sasl.enabled.mechanisms=PLAIN
+listener.name.secure.plain.sasl.jaas.config=\
+org.apache.kafka.common.security.plain.PlainLoginModule required user_{user}="{password}";
+log.dirs={folder}/logs
+offsets.topic.replication.factor=1
+offsets.topic.num.partitions=1
+transaction.state.log.replication.factor=1
+transaction.state.log.min.isr=1
+transaction.state.log.num.partitions=1
+transaction.abort.timed.out.transaction.cleanup.interval.ms=500
+group.initial.rebalance.delay.ms=0
+group.min.session.timeout.ms=1000
+broker.session.timeout.ms=3000
+broker.heartbeat.interval.ms=500
+log.cleaner.backoff.ms=500
+log.cleaner.dedupe.buffer.size=16777216
+"""
+
+Found = TypeVar("Found")
+
+
+def eventually(look: Callable[[], Found], what: str) -> Found:
+    """The first true result."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not (found := look()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"waited in vain for {what}")
+        time.sleep(0.05)
+    return found
+
+
+def free_ports(count: int) -> list[int]:
+    with contextlib.ExitStack() as stack:
+        held = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [server.getsockname()[1] for server in held]
+
+
+class Broker:
+    def __init__(self, folder: Path) -> None:
+        if not any(JARS.glob("kafka_*.jar")):
+            raise FileNotFoundError(f"{JARS} has no broker; ./dev test kafka fetches it")
+        self.folder = folder
+        self._port, secure, controller = free_ports(3)
+        self.address = f"127.0.0.1:{self._port}"
+        # With TLS and SASL.
+        self.secure_address = f"127.0.0.1:{secure}"
+        self.certificate = folder / "certificate.pem"
+        self._process: subprocess.Popen[bytes] | None = None
+        self._settings = folder / "server.properties"
+        ports = {"plain": self._port, "secure": secure, "controller": controller}
+        self._settings.write_text(
+            SETTINGS.format(folder=folder, user=USER, password=PASSWORD, **ports)
+        )
+        self._make_identity()
+        cluster = ["--cluster-id", "cHJpb3JzdHJlYW0tdGVzdA", "--config", str(self._settings)]
+        self._java("kafka.tools.StorageTool", "format", *cluster).wait()
+
+    def __enter__(self) -> "Broker":
+        self.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.kill()
+
+    def start(self) -> None:
+        process = self._process = self._java("kafka.Kafka", str(self._settings))
+
+        def listens() -> bool:
+            if process.poll() is not None:
+                raise RuntimeError((self.folder / "broker.log").read_text())
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", self._port)) == 0
+
+        eventually(listens, "the broker")
+
+    def kill(self) -> None:
+        if self._process is not None:
+            self._process.kill()
+            self._process.wait()
+
+    @property
+    def client_settings(self) -> dict[str, Any]:
+        return {"bootstrap.servers": self.address, "log_level": 0}
+
+    def admin(self) -> AdminClient:
+        return AdminClient(self.client_settings)
+
+    def create_topic(self, name: str, partitions: int, **settings: str) -> None:
+        config = {key.replace("_", "."): value for key, value in settings.items()}
+        admin = self.admin()
+        admin.create_topics([NewTopic(name, partitions, config=config)])[name].result()
+        eventually(lambda: name in admin.list_topics(timeout=PATIENCE_SECONDS).topics, name)
+
+    def producer(self, **settings: Any) -> Producer:
+        chosen = {key.replace("_", "."): value for key, value in settings.items()}
+        defaults = {"partitioner": "murmur2", "enable.idempotence": True}
+        return Producer(self.client_settings | defaults | chosen)
+
+    def read(self, topic: str, isolation: str = "read_committed") -> Iterator[Message]:
+        """What the topic holds now."""
+        settings = {"group.id": "reader", "enable.auto.commit": False, "fetch.wait.max.ms": 10}
+        settings |= {"isolation.level": isolation, "enable.partition.eof": True}
+        with contextlib.closing(Consumer(self.client_settings | settings)) as consumer:
+            unread = set(consumer.list_topics(topic, PATIENCE_SECONDS).topics[topic].partitions)
+            consumer.assign([TopicPartition(topic, number, -2) for number in unread])
+            while unread:
+                for message in consumer.consume(1000, 0.02):
+                    if (error := message.error()) is None:
+                        yield message
+                    elif error.name() == "_PARTITION_EOF":
+                        unread -= {message.partition()}
+
+    def _java(self, *arguments: str) -> subprocess.Popen[bytes]:
+        flags = ["-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
+        flags += ["-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", f"{JARS}/*"]
+        with (self.folder / "broker.log").open("ab") as log:
+            return subprocess.Popen(["java", *flags, *arguments], stdout=log, stderr=log)
+
+    def _make_identity(self) -> None:
+        key = self.folder / "key.pem"
+        request = "req -x509 -newkey rsa:2048 -noenc -subj /CN=127.0.0.1"
+        names = ["-addext", "subjectAltName=IP:127.0.0.1"]
+        files = ["-keyout", str(key), "-out", str(self.certificate)]
+        subprocess.run(
+            ["openssl", *request.split(), *names, *files], check=True, capture_output=True
+        )
+        (self.folder / "identity.pem").write_text(key.read_text() + self.certificate.read_text())
