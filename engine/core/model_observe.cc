@@ -1,6 +1,7 @@
 // How a model takes a run of `Observe` requests as one batch.
 
 #include <algorithm>
+#include <array>
 #include <shared_mutex>
 
 #include "api/messages.h"
@@ -59,8 +60,11 @@ void Model::Gather(std::span<const v1::Request> requests, std::span<v1::Reply> r
   std::int64_t newest = newest_;
   for (std::size_t i = 0; i < std::min(requests.size(), batch_limit_); ++i) {
     if (i > 0 && !JoinsBatch(requests[i])) break;
-    if (constexpr std::size_t kAhead = 4; i + kAhead < requests.size()) {
-      tasks_.Prefetch(requests[i + kAhead].observe().task());
+    if (constexpr std::size_t kAhead = 16; i % kAhead == 1) {
+      std::array<std::string_view, kAhead> ids;
+      const std::size_t count = std::min(kAhead, requests.size() - i);
+      for (std::size_t k = 0; k < count; ++k) ids[k] = requests[i + k].observe().task();
+      tasks_.Prefetch(std::span(ids).first(count));
     }
     const v1::ObserveRequest& request = requests[i].observe();
     Task* task = tasks_.Pin(request.task());

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/hash/hash.h"
 #include "absl/strings/str_cat.h"
 #include "api/status_macros.h"
@@ -105,6 +106,22 @@ void TaskTable::Recount(Task& task) {
   if (task.counted) --in_memory_;
   task.counted = !task.record.empty();
   if (task.counted) ++in_memory_;
+}
+
+void TaskTable::Prefetch(std::span<const std::string_view> ids) const {
+  absl::InlinedVector<Hash, 16> hashes;
+  for (const std::string_view id : ids)
+    index_.prefetch(hashes.emplace_back(Hash{ProbeFor(id).hash}));
+  absl::InlinedVector<const std::unique_ptr<Task>*, 16> tasks;
+  for (const Hash hash : hashes) {
+    const auto found = index_.find(hash);
+    if (found != index_.end()) __builtin_prefetch(tasks.emplace_back(&tasks_[found->place]));
+  }
+  for (const std::unique_ptr<Task>* task : tasks) {
+    __builtin_prefetch(&(*task)->id);
+    __builtin_prefetch(&(*task)->place);
+    asm volatile("");  // Or GCC takes the loop for one without effect.
+  }
 }
 
 Task* TaskTable::Pin(std::string_view id) {

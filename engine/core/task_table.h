@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -60,8 +61,8 @@ class TaskTable {
   // on disk is read into `scratch`, and does not stay in memory.
   absl::StatusOr<const learn::TaskRecord*> Find(std::string_view id, Task& scratch) const;
 
-  // Makes a `Pin` of the task soon after quicker.
-  void Prefetch(std::string_view id) const { index_.prefetch(ProbeFor(id)); }
+  // Makes a `Pin` of these tasks quicker: their misses of the processor's cache overlap.
+  void Prefetch(std::span<const std::string_view> ids) const;
   // Null if the task is pinned already.
   Task* Pin(std::string_view id);
   // Reads a cold task's record. Readers do not look at a cold task, so they may
@@ -98,6 +99,10 @@ class TaskTable {
     std::string_view id;
     std::uint32_t hash;
   };
+  // Finds a slot without touching its task.
+  struct Hash {
+    std::uint32_t hash;
+  };
   struct SlotHash {
     using is_transparent = void;  // NOLINT(readability-identifier-naming)
     template <class Hashed>
@@ -112,6 +117,8 @@ class TaskTable {
       return slot.hash == probe.hash && table->tasks_[slot.place]->id == probe.id;
     }
     bool operator()(const Probe& probe, Slot slot) const { return (*this)(slot, probe); }
+    bool operator()(Slot slot, Hash wanted) const { return slot.hash == wanted.hash; }
+    bool operator()(Hash wanted, Slot slot) const { return slot.hash == wanted.hash; }
     const TaskTable* table = nullptr;
   };
 

@@ -1,6 +1,7 @@
 #include "replay/baselines.h"
 
 #include "api/messages.h"
+#include "api/reuse.h"
 #include "replay/rows.h"
 
 namespace priorstream::replay {

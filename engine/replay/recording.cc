@@ -4,11 +4,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "api/frame.h"
+#include "api/reuse.h"
 #include "api/status_macros.h"
 #include "boost/endian/buffers.hpp"
-#include "google/protobuf/io/coded_stream.h"
 #include "priorstream/limits.h"
-#include "replay/rows.h"
 #include "xxhash.h"
 #ifdef PRIORSTREAM_XXH_DISPATCH
 #include "xxh_x86dispatch.h"
@@ -85,21 +84,7 @@ absl::StatusOr<bool> RecordingReader::Next(v1::Request& request) {
   const auto frame = TakeFrame(unread_);
   if (!frame.ok() || !frame->has_value()) return Damaged("has a malformed frame");
   frame_ = frame->value_or("");
-  // Merging into an emptied `Observe` keeps its arrays, which parsing would free.
-  const bool reuse = request.has_observe() && request.observe().has_rows();
-  if (reuse) {
-    ResetToObserve(request);
-  } else {
-    request.Clear();
-  }
-  const int size = static_cast<int>(frame_.size());
-  google::protobuf::io::CodedInputStream bytes(reinterpret_cast<const std::uint8_t*>(frame_.data()),
-                                               size);
-  bool parsed = request.MergeFromCodedStream(&bytes) && bytes.ConsumedEntireMessage();
-  if (parsed && reuse && request.has_observe() && request.observe().rows().labels().empty()) {
-    parsed = request.ParseFromArray(frame_.data(), size);  // It may have no rows, or no verb.
-  }
-  if (!parsed) return Damaged("has a malformed request");
+  if (!ParseReusing(frame_, request)) return Damaged("has a malformed request");
   ++requests_;
   return true;
 }

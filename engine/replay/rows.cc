@@ -15,18 +15,6 @@ void CopyColumn(const Column& from, int count, int begin, int end, Column& to) {
 
 }  // namespace
 
-v1::ObserveRequest& ResetToObserve(v1::Request& request) {
-  v1::ObserveRequest* observe = request.release_observe();
-  request.Clear();
-  request.set_allocated_observe(observe);
-  observe = request.mutable_observe();
-  v1::Rows* rows = observe->release_rows();
-  observe->Clear();
-  observe->set_allocated_rows(rows);
-  observe->mutable_rows()->Clear();
-  return *observe;
-}
-
 int RowCount(const v1::Rows& rows, int experts) {
   return std::max({static_cast<int>(rows.count()), rows.labels_size(),
                    experts > 0 ? rows.losses_size() / experts : 0});

@@ -8,9 +8,6 @@
 // Small operations on requests and their rows.
 namespace priorstream::replay {
 
-// Makes `request` an `Observe` with empty rows. Unlike `Clear`, keeps its memory.
-v1::ObserveRequest& ResetToObserve(v1::Request& request);
-
 // `experts` is the number of losses in a row: 0 for other losses.
 int RowCount(const v1::Rows& rows, int experts);
 

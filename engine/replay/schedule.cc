@@ -6,6 +6,7 @@
 #include <string>
 #include <unordered_map>
 
+#include "api/reuse.h"
 #include "api/status_macros.h"
 #include "replay/rows.h"
 

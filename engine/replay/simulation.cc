@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "api/reuse.h"
 #include "replay/rows.h"
 
 namespace priorstream::replay {

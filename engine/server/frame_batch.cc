@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "api/frame.h"
 #include "api/messages.h"
+#include "api/reuse.h"
 #include "priorstream/limits.h"
 #include "server/access.h"
 #include "server/prescan.h"
@@ -77,15 +78,26 @@ class Batch {
       Refuse(credentials->id, v1::Request::VERB_NOT_SET, admission);
       return true;
     }
-    v1::Request request;
-    if (!request.ParseFromArray(message.data(), static_cast<int>(message.size()))) return false;
+    const std::size_t place = waiting_;
+    messages_.Expect(place, message.size());
+    v1::Request& request = messages_.requests[place];
+    if (!ParseReusing(message, request)) {
+      request.Clear();
+      return false;
+    }
     result_.admitted = true;
     if (const absl::Status status = gateway_.Prepare(request); !status.ok()) {
       Refuse(request.id(), request.verb_case(), status);
       return true;
     }
-    reply_bytes_ += ReplyBytes(request);
-    requests_.push_back(std::move(request));
+    const std::size_t reply_bytes = ReplyBytes(request);
+    reply_bytes_ += reply_bytes;
+    // Names and items take far more to hold than to send.
+    const bool plain = request.has_observe() && request.observe().rows().named().empty() &&
+                       request.observe().rows().items().empty() && !request.observe().has_queries();
+    messages_.Expect(place, (plain ? 1 : 64) * message.size() + reply_bytes);
+    if (!plain) messages_.replies[place].Clear();
+    ++waiting_;
     return true;
   }
 
@@ -95,6 +107,7 @@ class Batch {
 
   BatchResult Finish() {
     Flush();
+    gateway_.spare().Return(std::move(messages_));
     return std::move(result_);
   }
 
@@ -109,15 +122,17 @@ class Batch {
   }
 
   void Flush() {
-    std::vector<v1::Reply> replies(requests_.size());
-    gateway_.Run(requests_, replies, arrival_);
+    const std::span replies = std::span(messages_.replies).first(waiting_);
+    gateway_.Run(std::span(messages_.requests).first(waiting_), replies, arrival_);
     for (v1::Reply& reply : replies) AppendReply(reply, result_.replies);
-    requests_.clear();
+    waiting_ = 0;
   }
 
   Gateway& gateway_;
   Clock::time_point arrival_;
-  std::vector<v1::Request> requests_;
+  // The first `waiting_` are to be run.
+  Messages messages_ = gateway_.spare().Take();
+  std::size_t waiting_ = 0;
   std::size_t count_ = 0;
   std::size_t reply_bytes_ = 0;
   BatchResult result_;

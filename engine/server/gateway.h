@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "priorstream/service.h"
+#include "server/messages.h"
 #include "server/metrics.h"
 #include "server/options.h"
 
@@ -34,6 +35,7 @@ class Gateway {
 
   const ServerOptions& options() const { return options_; }
   Metrics& metrics() { return metrics_; }
+  SpareMessages& spare() { return spare_; }
 
  private:
   void LogOutcome(const v1::Request& request, const v1::Reply& reply);
@@ -41,6 +43,7 @@ class Gateway {
   Service& service_;
   const ServerOptions& options_;
   Metrics metrics_;
+  SpareMessages spare_;
   std::atomic<Clock::time_point> next_fault_line_{};
 };
 

@@ -28,6 +28,7 @@ void Prefetch(const Observation& observation) {
     constexpr std::size_t kMost = 512;
     for (std::size_t i = 0; i < std::min(count, kMost); i += kLine) {
       __builtin_prefetch(numbers.data() + i);
+      asm volatile("");  // Or GCC takes the loop for one without effect.
     }
   };
   fetch(*observation.task, observation.task->size());

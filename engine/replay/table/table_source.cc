@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "api/reuse.h"
 #include "api/status_macros.h"
 #include "priorstream/limits.h"
 #include "replay/rows.h"
