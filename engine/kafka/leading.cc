@@ -44,9 +44,9 @@ absl::Status Leading::Read(const Message& message, std::vector<Record>& records)
   RETURN_IF_ERROR(shard_->Pass(message));
   if (message.is_end()) return absl::OkStatus();
   stirred_ = true;
-  const absl::Status status = message.key() == kReportKey
-                                  ? leader_->Absorb(message.value())
-                                  : absl::InvalidArgumentError("only workers may write here");
+  absl::Status status = message.key() == kReportKey
+                            ? leader_->Absorb(message.value())
+                            : absl::InvalidArgumentError("only workers may write here");
   if (status.ok()) return status;
   leader_->Repeat();
   records.push_back(codec_.DeadLetter(message, status));

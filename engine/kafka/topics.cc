@@ -48,7 +48,7 @@ class Admin {
   absl::StatusOr<Topic> FindOrCreate(const std::string& name, const Shape& shape) {
     Topic topic{name};
     RETURN_IF_ERROR(Patiently([&] {
-      const absl::Status found = Describe(topic);
+      absl::Status found = Describe(topic);
       if (!absl::IsNotFound(found)) return found;
       RETURN_IF_ERROR(Create(name, shape));
       // A broker hears of a new topic a moment after the controller.
