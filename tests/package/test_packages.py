@@ -130,7 +130,9 @@ def test_debian_package(tmp_path):
 @pytest.mark.skipif(run("bash", "-c", ASK_DEBIAN_12, cwd=ROOT) != "yes\n", reason="needs Debian 12")
 def test_dev_installs_every_header_that_the_build_reads():
     """A package that was installed by hand would hide a gap in the list."""
-    listed = re.findall(r"^(?:build|tests) +(\S+)", (ROOT / PREREQUISITES).read_text(), re.M)
+    listed = re.findall(
+        r"^(?:build|tests|rdkafka) +(\S+)", (ROOT / PREREQUISITES).read_text(), re.M
+    )
     installed = run("apt-cache", "depends", "--recurse", "--important", "--installed", *listed)
     read = re.findall(r"^ +(/usr/include/.*)", run("ninja", "-C", BUILD, "-t", "deps"), re.M)
     owners = run("dpkg", "--search", *set(map(os.path.normpath, read)))
