@@ -1,6 +1,10 @@
 // Files that format version 1 wrote, which every later release must read. They
 // hold a model of every kind.
 
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
 #include <fstream>
 
 #include "google/protobuf/util/delimited_message_util.h"
@@ -13,6 +17,9 @@
 
 namespace priorstream::test {
 namespace {
+
+constexpr std::uint64_t kCrashedAfter = 60;
+constexpr const char* kDeletion = "producer: 'p' sequence: 1 delete_model { model: 'deleted' }";
 
 std::string Golden(int version, const std::string& name) {
   return GOLDEN_DIR "/v" + std::to_string(version) + "/" + name;
@@ -37,8 +44,40 @@ std::vector<v1::Reply> StoredState(Engine& engine) {
   return replies;
 }
 
-std::vector<v1::Reply> ExpectedState(int version) {
-  std::ifstream file(Golden(version, "replies.bin"), std::ios::binary);
+// For each model its counts, and then each task's rows and a prediction for it.
+std::vector<v1::Reply> LearnedState(Engine& engine) {
+  constexpr int kTasks = 34;
+  std::vector<v1::Reply> replies;
+  const v1::StatsReply stats = engine.Stats().value();
+  for (const v1::StatsReply::Model& model : stats.models()) {
+    *replies.emplace_back().mutable_stats()->add_models() = model;
+    v1::Request request;
+    v1::PredictRequest& predict = *request.mutable_predict();
+    predict.set_model(model.name());
+    const Workload& workload = WorkloadNamed(model.name());
+    *predict.mutable_rows() = workload.At(30).observe().rows();
+    for (int task = 0; task < kTasks; ++task) {
+      predict.set_task("task-" + std::to_string(task));
+      const v1::Reply reply = engine.Call(request);
+      EXPECT_TRUE(reply.has_predict()) << reply.message();
+      v1::PredictReply& kept = *replies.emplace_back().mutable_predict();
+      kept.set_history(reply.predict().history());
+      *kept.mutable_predictions()->mutable_mean() = reply.predict().predictions().mean();
+      *kept.mutable_predictions()->mutable_sd() = reply.predict().predictions().sd();
+    }
+  }
+  return replies;
+}
+
+void WriteReplies(const std::vector<v1::Reply>& replies, const std::string& path) {
+  std::ofstream file(path, std::ios::binary);
+  for (const v1::Reply& reply : replies) {
+    google::protobuf::util::SerializeDelimitedToOstream(reply, &file);
+  }
+}
+
+std::vector<v1::Reply> ExpectedState(int version, const std::string& name = "replies.bin") {
+  std::ifstream file(Golden(version, name), std::ios::binary);
   google::protobuf::io::IstreamInputStream in(&file);
   std::vector<v1::Reply> replies;
   for (v1::Reply reply;
@@ -86,6 +125,56 @@ TEST_P(GoldenTest, TheDataDirectoryIsReadAndLearningGoesOn) {
   }
 }
 
+// Counts are exact. A later release learns the journal's rows by its own maths.
+void ExpectLearnedState(const std::vector<v1::Reply>& expected, Engine& engine) {
+  const std::vector<v1::Reply> found = LearnedState(engine);
+  ASSERT_EQ(found.size(), expected.size());
+  ASSERT_GT(found.size(), 600);
+  std::string model;
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    ASSERT_EQ(found[i].result_case(), expected[i].result_case());
+    if (expected[i].has_stats()) {
+      const v1::StatsReply::Model& was = expected[i].stats().models(0);
+      const v1::StatsReply::Model& is = found[i].stats().models(0);
+      model = was.name();
+      EXPECT_EQ(is.name(), model);
+      EXPECT_EQ(is.rows(), was.rows()) << model;
+      EXPECT_EQ(is.tasks(), was.tasks()) << model;
+      ASSERT_EQ(is.producers_size(), 1) << model;
+      EXPECT_EQ(Bytes(is.producers(0)), Bytes(was.producers(0))) << model;
+      continue;
+    }
+    const v1::Predictions& was = expected[i].predict().predictions();
+    const v1::Predictions& is = found[i].predict().predictions();
+    EXPECT_EQ(found[i].predict().history(), expected[i].predict().history()) << model << " " << i;
+    ASSERT_EQ(is.mean_size(), was.mean_size());
+    for (int row = 0; row < was.mean_size(); ++row) {
+      EXPECT_NEAR(is.mean(row), was.mean(row), 0.25 * was.sd(row)) << model << " " << i;
+    }
+  }
+}
+
+TEST_P(GoldenTest, TheCrashedDirectoryHasEveryAcknowledgedChangeOnce) {
+  const std::vector<v1::Reply> expected = ExpectedState(GetParam(), "crashed.bin");
+  WriteTree(ReadTree(Golden(GetParam(), "crashed")), data_);
+  auto engine = MustOpen(At(data_));
+  ExpectLearnedState(expected, *engine);
+  EXPECT_TRUE(Must(*engine, "get_prior { model: 'diagonal' }").get_prior().frozen());
+  EXPECT_TRUE(Must(*engine, kDeletion).duplicate());
+
+  // A second crash leaves a journal that two releases wrote.
+  const Workload& workload = WorkloadNamed("items");
+  for (const v1::Reply& reply : CallAll(*engine, workload.Range(0, kCrashedAfter))) {
+    EXPECT_TRUE(reply.duplicate());
+  }
+  CallAll(*engine, workload.Range(kCrashedAfter, kCrashedAfter + 10));
+  const std::string before = workload.Snapshot(*engine);
+  WriteTree(ReadTree(data_), scratch_ / "again");
+  const auto again = MustOpen(At(scratch_ / "again"));
+  EXPECT_EQ(workload.Position(*again), kCrashedAfter + 10);
+  EXPECT_TRUE(workload.Snapshot(*again) == before);
+}
+
 TEST_P(GoldenTest, TheBackupIsRestored) {
   ASSERT_EQ(Engine::Restore(Golden(GetParam(), "backup"), data_), absl::OkStatus());
   ExpectGoldenState(GetParam(), *MustOpen(At(data_)));
@@ -108,7 +197,14 @@ TEST_P(GoldenTest, TheRecordingIsReplayed) {
 
 INSTANTIATE_TEST_SUITE_P(Versions, GoldenTest, testing::Range(1, store::kFormatVersion + 1));
 
-// Not a test: writes the files of the current format version.
+// RocksDB never reads these, and they name the machine's settings.
+void RemoveOptionsFiles(const std::string& directory) {
+  Tree files = ReadTree(directory);
+  std::erase_if(files, [](const auto& file) { return file.first.starts_with("state/OPTIONS"); });
+  WriteTree(files, directory);
+}
+
+// Not tests: these write the files of the current format version.
 TEST(GoldenFiles, DISABLED_Write) {
   const auto path = [](const std::string& name) { return Golden(store::kFormatVersion, name); };
   WriteTree({{"recording.pb", ""}}, path(""));
@@ -122,18 +218,44 @@ TEST(GoldenFiles, DISABLED_Write) {
     }
   }
   writer.Finish();
-  std::ofstream replies(path("replies.bin"), std::ios::binary);
-  for (const v1::Reply& reply : StoredState(*engine)) {
-    google::protobuf::util::SerializeDelimitedToOstream(reply, &replies);
-  }
+  WriteReplies(StoredState(*engine), path("replies.bin"));
   // The purge leaves one small table.
   Must(*engine, "forget_task { model: 'fixed' task: 'none' purge: true }");
   Must(*engine, "backup { directory: '" + path("backup") + "' }");
   engine.reset();
+  RemoveOptionsFiles(path("data"));
+}
 
-  Tree files = ReadTree(path("data"));
-  std::erase_if(files, [](const auto& file) { return file.first.starts_with("state/OPTIONS"); });
-  WriteTree(files, path("data"));
+// A checkpoint, and after it a journal with every kind of entry.
+void LearnAndDie(const std::string& directory, const std::string& replies) {
+  const auto engine = MustOpen(At(directory));
+  Must(*engine, "create_model { model: 'deleted' }");
+  Must(*engine, "observe { model: 'deleted' task: 'a' rows { labels: 1 } }");
+  const Workload& late = WorkloadNamed("gaussian");
+  for (const Workload& workload : AllWorkloads()) {
+    if (&workload != &late) CallAll(*engine, workload.Range(0, 18));
+  }
+  Must(*engine, "forget_task { model: 'fixed' task: 'none' purge: true }");
+  Must(*engine, "refit { model: 'items' }");
+  Must(*engine, "set_prior { model: 'diagonal' mode: MODE_FREEZE }");
+  Must(*engine, kDeletion);
+  for (const Workload& workload : AllWorkloads()) {
+    // The late model's refit would bring a checkpoint.
+    CallAll(*engine,
+            &workload == &late ? workload.Range(0, 14) : workload.Range(18, kCrashedAfter));
+  }
+  WriteReplies(LearnedState(*engine), replies);
+  raise(SIGKILL);
+}
+
+TEST(GoldenFiles, DISABLED_Crash) {
+  const std::string directory = Golden(store::kFormatVersion, "crashed");
+  WriteTree({}, directory);
+  if (fork() == 0) LearnAndDie(directory, directory + ".bin");
+  int status = 0;
+  wait(&status);
+  ASSERT_EQ(WTERMSIG(status), SIGKILL);
+  RemoveOptionsFiles(directory);
 }
 
 }  // namespace
