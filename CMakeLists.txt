@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(priorstream VERSION 0.1.0 LANGUAGES CXX)
+project(priorstream VERSION 0.2.0 LANGUAGES CXX)
 
 option(PRIORSTREAM_BUILD_CLI "Build the server and the priorstream command" ${PROJECT_IS_TOP_LEVEL})
 include(CMakeDependentOption)

@@ -18,7 +18,8 @@ install(EXPORT priorstream-targets NAMESPACE priorstream:: DESTINATION ${config_
 install(DIRECTORY include/priorstream TYPE INCLUDE)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/generated/priorstream/v1
         DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/priorstream FILES_MATCHING PATTERN *.h)
-write_basic_package_version_file(priorstream-config-version.cmake COMPATIBILITY SameMinorVersion)
+# A program that asks for an earlier release works with this one.
+write_basic_package_version_file(priorstream-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/priorstream-config.cmake ${PROJECT_BINARY_DIR}/priorstream-config-version.cmake
         DESTINATION ${config_dir})
 
