@@ -161,7 +161,7 @@ class NamedFeatures(_message.Message):
     def __init__(self, numbers: _Optional[_Mapping[str, float]] = ..., categories: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class ObserveReply(_message.Message):
-    __slots__ = ["history", "log_partition", "log_partition_error", "posterior", "predictions", "prior_version", "queries"]
+    __slots__ = ["history", "log_partition", "log_partition_error", "posterior", "predictions", "prior_version", "queries", "unknown_features"]
     HISTORY_FIELD_NUMBER: _ClassVar[int]
     LOG_PARTITION_ERROR_FIELD_NUMBER: _ClassVar[int]
     LOG_PARTITION_FIELD_NUMBER: _ClassVar[int]
@@ -169,6 +169,7 @@ class ObserveReply(_message.Message):
     PREDICTIONS_FIELD_NUMBER: _ClassVar[int]
     PRIOR_VERSION_FIELD_NUMBER: _ClassVar[int]
     QUERIES_FIELD_NUMBER: _ClassVar[int]
+    UNKNOWN_FEATURES_FIELD_NUMBER: _ClassVar[int]
     history: int
     log_partition: float
     log_partition_error: float
@@ -176,7 +177,8 @@ class ObserveReply(_message.Message):
     predictions: Predictions
     prior_version: int
     queries: Predictions
-    def __init__(self, predictions: _Optional[_Union[Predictions, _Mapping]] = ..., log_partition: _Optional[float] = ..., log_partition_error: _Optional[float] = ..., prior_version: _Optional[int] = ..., history: _Optional[int] = ..., posterior: _Optional[_Union[Posterior, _Mapping]] = ..., queries: _Optional[_Union[Predictions, _Mapping]] = ...) -> None: ...
+    unknown_features: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, predictions: _Optional[_Union[Predictions, _Mapping]] = ..., log_partition: _Optional[float] = ..., log_partition_error: _Optional[float] = ..., prior_version: _Optional[int] = ..., history: _Optional[int] = ..., posterior: _Optional[_Union[Posterior, _Mapping]] = ..., queries: _Optional[_Union[Predictions, _Mapping]] = ..., unknown_features: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ObserveRequest(_message.Message):
     __slots__ = ["attributes", "model", "quantiles", "queries", "rows", "task", "want_posterior"]
@@ -221,16 +223,18 @@ class Posterior(_message.Message):
     def __init__(self, features: _Optional[_Iterable[str]] = ..., mean: _Optional[_Iterable[float]] = ..., covariance: _Optional[_Iterable[float]] = ..., component_probabilities: _Optional[_Iterable[float]] = ..., probabilities: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class PredictReply(_message.Message):
-    __slots__ = ["history", "posterior", "predictions", "prior_version"]
+    __slots__ = ["history", "posterior", "predictions", "prior_version", "unknown_features"]
     HISTORY_FIELD_NUMBER: _ClassVar[int]
     POSTERIOR_FIELD_NUMBER: _ClassVar[int]
     PREDICTIONS_FIELD_NUMBER: _ClassVar[int]
     PRIOR_VERSION_FIELD_NUMBER: _ClassVar[int]
+    UNKNOWN_FEATURES_FIELD_NUMBER: _ClassVar[int]
     history: int
     posterior: Posterior
     predictions: Predictions
     prior_version: int
-    def __init__(self, predictions: _Optional[_Union[Predictions, _Mapping]] = ..., prior_version: _Optional[int] = ..., history: _Optional[int] = ..., posterior: _Optional[_Union[Posterior, _Mapping]] = ...) -> None: ...
+    unknown_features: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, predictions: _Optional[_Union[Predictions, _Mapping]] = ..., prior_version: _Optional[int] = ..., history: _Optional[int] = ..., posterior: _Optional[_Union[Posterior, _Mapping]] = ..., unknown_features: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class PredictRequest(_message.Message):
     __slots__ = ["attributes", "context", "model", "quantiles", "rows", "task", "want_posterior"]
@@ -265,16 +269,18 @@ class Predictions(_message.Message):
     def __init__(self, mean: _Optional[_Iterable[float]] = ..., sd: _Optional[_Iterable[float]] = ..., log_density: _Optional[_Iterable[float]] = ..., loss: _Optional[_Iterable[float]] = ..., quantiles: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class RankReply(_message.Message):
-    __slots__ = ["indices", "prior_version", "propensities", "scores"]
+    __slots__ = ["indices", "prior_version", "propensities", "scores", "unknown_features"]
     INDICES_FIELD_NUMBER: _ClassVar[int]
     PRIOR_VERSION_FIELD_NUMBER: _ClassVar[int]
     PROPENSITIES_FIELD_NUMBER: _ClassVar[int]
     SCORES_FIELD_NUMBER: _ClassVar[int]
+    UNKNOWN_FEATURES_FIELD_NUMBER: _ClassVar[int]
     indices: _containers.RepeatedScalarFieldContainer[int]
     prior_version: int
     propensities: _containers.RepeatedScalarFieldContainer[float]
     scores: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, indices: _Optional[_Iterable[int]] = ..., scores: _Optional[_Iterable[float]] = ..., propensities: _Optional[_Iterable[float]] = ..., prior_version: _Optional[int] = ...) -> None: ...
+    unknown_features: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, indices: _Optional[_Iterable[int]] = ..., scores: _Optional[_Iterable[float]] = ..., propensities: _Optional[_Iterable[float]] = ..., prior_version: _Optional[int] = ..., unknown_features: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class RankRequest(_message.Message):
     __slots__ = ["attributes", "candidates", "context", "k", "level", "model", "policy", "seed", "task", "want_propensities"]
