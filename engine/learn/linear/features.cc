@@ -1,6 +1,7 @@
 #include "learn/linear/features.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "api/messages.h"
@@ -58,6 +59,23 @@ std::vector<std::string> Features::Unknown(const v1::Rows& rows, int begin, int 
     if (!rows.named().empty()) collect(rows.named(i));
   }
   return unknown;
+}
+
+void Features::ListUnknown(std::initializer_list<const v1::Rows*> rows,
+                           const v1::NamedFeatures& attributes,
+                           google::protobuf::RepeatedPtrField<std::string>& out) const {
+  constexpr std::size_t kListed = 32;
+  std::set<std::string> first;
+  const auto note = [&](const std::string& name, double) {
+    if (columns_.contains(name)) return;
+    first.insert(name);
+    if (first.size() > kListed) first.erase(std::prev(first.end()));
+  };
+  ForEachNamed(attributes, note);
+  for (const v1::Rows* some : rows) {
+    for (const v1::NamedFeatures& named : some->named()) ForEachNamed(named, note);
+  }
+  out.Assign(first.begin(), first.end());
 }
 
 void Features::Add(const std::vector<std::string>& names) {

@@ -1,6 +1,7 @@
 #ifndef PRIORSTREAM_LEARN_LINEAR_FEATURES_H_
 #define PRIORSTREAM_LEARN_LINEAR_FEATURES_H_
 
+#include <initializer_list>
 #include <string>
 #include <vector>
 
@@ -38,6 +39,10 @@ class Features {
   // if not null. It stops soon after passing the limit.
   std::vector<std::string> Unknown(const v1::Rows& rows, int begin, int end,
                                    const v1::NamedFeatures* attributes) const;
+  // Lists the features in these rows and attributes that no prediction can use: the
+  // first few, in order of name.
+  void ListUnknown(std::initializer_list<const v1::Rows*> rows, const v1::NamedFeatures& attributes,
+                   google::protobuf::RepeatedPtrField<std::string>& out) const;
   // Adds those of `names` that are new.
   void Add(const std::vector<std::string>& names);
   // Adds the features that a given prior names.

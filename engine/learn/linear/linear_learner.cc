@@ -28,6 +28,8 @@ class LinearLearner final : public Learner {
     const Task task = TaskFor(request, record);
     PredictRows(model(), task, request.rows(), request.quantiles(), *reply.mutable_predictions());
     if (request.want_posterior()) DescribePosterior(model(), task, *reply.mutable_posterior());
+    model().features.ListUnknown({&request.rows(), &request.context()}, request.attributes(),
+                                 *reply.mutable_unknown_features());
     reply.set_history(Task::RowsOf(record));
     reply.set_prior_version(prior_version());
     return absl::OkStatus();
@@ -37,6 +39,8 @@ class LinearLearner final : public Learner {
                     v1::RankReply& reply) const override {
     RETURN_IF_ERROR(CheckRequest(model().options, request));
     reply.set_prior_version(prior_version());
+    model().features.ListUnknown({&request.candidates(), &request.context()}, request.attributes(),
+                                 *reply.mutable_unknown_features());
     return RankCandidates(model(), TaskFor(request, record), request, reply);
   }
 

@@ -234,6 +234,11 @@ void Observer::ObserveInChunks(Observation& observation, Host& host) {
   if (request.has_queries()) {
     PredictRows(model, task_, request.queries(), request.quantiles(), *reply.mutable_queries());
   }
+  // What was learned is known by now.
+  if (request.has_queries() || !rows.weights().empty()) {
+    model.features.ListUnknown({&rows, &request.queries()}, request.attributes(),
+                               *reply.mutable_unknown_features());
+  }
 }
 
 }  // namespace priorstream::learn::linear

@@ -45,6 +45,43 @@ TEST_F(EngineTest, EigenRequestsGiveTheConjugateAnswer) {
   EXPECT_EQ(ranked.indices(0), 1);
 }
 
+TEST_F(EngineTest, RepliesNameTheFeaturesThatWereLeftOut) {
+  using Names = std::vector<std::string>;
+  const auto names = [](const auto& reply) {
+    return Names(reply.unknown_features().begin(), reply.unknown_features().end());
+  };
+  const auto row = [](const std::string& number, const std::string& country) {
+    return "named { numbers { key: '" + number + "' value: 2 } numbers { key: 'zero' value: 0 }" +
+           " categories { key: 'country' value: '" + country + "' } } ";
+  };
+  const std::string of = "{ model: 'm' task: 'a' ";
+  const std::string known = row("price", "fr");
+  Must(engine_, "create_model { model: 'm' }");
+  EXPECT_EQ(names(Must(engine_, "observe" + of + "rows { labels: 1 " + known + "} }").observe()),
+            Names());
+  EXPECT_EQ(names(Must(engine_, "predict" + of + "rows {" + known + "} }").predict()), Names());
+
+  const std::string wrong = known + row("prise", "de") + row("prise", "fr");
+  const std::string rest = "attributes { numbers { key: 'age' value: 1 } } context { labels: 1 " +
+                           row("cost", "fr") + "} }";
+  const Names all = {"age", "cost", "country=de", "prise"};
+  EXPECT_EQ(names(Must(engine_, "predict" + of + "rows {" + wrong + "}" + rest).predict()), all);
+  EXPECT_EQ(names(Must(engine_, "rank" + of + "candidates {" + wrong + "}" + rest).rank()), all);
+  const Names two = {"country=de", "prise"};
+  for (const std::string& unlearned :
+       {"rows { labels: 1 " + known + "} queries {" + wrong + "} }",
+        "rows { labels: [1, 1, 1] weights: [1, 0, 0] " + wrong + "} }"}) {
+    EXPECT_EQ(names(Must(engine_, "observe" + of + unlearned).observe()), two);
+  }
+
+  std::string many;
+  for (int i = 199; i >= 100; --i) many += row("n" + std::to_string(i), "fr");
+  const Names first = names(Must(engine_, "predict" + of + "rows {" + many + "} }").predict());
+  ASSERT_EQ(first.size(), 32);
+  EXPECT_EQ(first.front(), "n100");
+  EXPECT_EQ(first.back(), "n131");
+}
+
 TEST(RequestsTest, MatricesTravelRowByRow) {
   const Eigen::MatrixXd x = (Eigen::MatrixXd(2, 3) << 1, 2, 3, 4, 5, 6).finished();
   const v1::Rows rows = MakeRows(x, Eigen::RowVector2d(7, 8));
