@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
+#include <random>
 
+#include "absl/strings/str_cat.h"
 #include "api/messages.h"
 #include "api/status_macros.h"
 #include "replay/rows.h"
@@ -54,15 +56,44 @@ void Recorder::CallMany(std::span<const v1::Request> requests, std::span<v1::Rep
     service_.CallMany(requests, replies);
     return;
   }
+  const auto purges = [](const v1::Request& request) { return request.forget_task().purge(); };
+  while (!requests.empty()) {
+    std::size_t count = std::ranges::find_if(requests, purges) - requests.begin();
+    if (count > 0) {
+      Apply(requests.first(count), requests.first(count), replies.first(count));
+    } else {
+      ForgetAndPurge(requests[count++], replies[0]);
+    }
+    requests = requests.subspan(count);
+    replies = replies.subspan(count);
+  }
+}
+
+void Recorder::Apply(std::span<const v1::Request> requests, std::span<const v1::Request> recorded,
+                     std::span<v1::Reply> replies) {
   // Held across the call: nothing else tells in which order changes were applied.
   const std::lock_guard lock(mutex_);
   service_.CallMany(requests, replies);
   if (!file_.is_open() || !failure_.ok()) return;
   for (std::size_t i = 0; i < requests.size() && failure_.ok(); ++i) {
-    if (WasApplied(requests[i], replies[i])) Record(requests[i]);
+    if (WasApplied(requests[i], replies[i])) Record(recorded[i]);
   }
   writer_.Flush();
   Check(FileStatus());
+}
+
+// In two calls, so that other changes wait for the first alone. The second names a
+// task that nobody has.
+void Recorder::ForgetAndPurge(const v1::Request& request, v1::Reply& reply) {
+  v1::Request forget = request;
+  forget.mutable_forget_task()->set_purge(false);
+  Apply({&forget, 1}, {&request, 1}, {&reply, 1});
+  if (reply.code() != 0 && !absl::IsNotFound(StatusOf(reply))) return;
+  v1::ForgetTaskRequest purge = request.forget_task();
+  std::random_device random;
+  purge.set_task(absl::StrCat("purge-", random(), "-", random(), "-", random(), "-", random()));
+  const absl::Status purged = service_.ForgetTask(purge).status();
+  if (!purged.ok() && !absl::IsNotFound(purged)) SetError(purged, reply);
 }
 
 absl::Status Recorder::Close() {

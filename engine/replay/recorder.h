@@ -36,6 +36,10 @@ class Recorder : public Service {
 
  private:
   Recorder(Service& service, std::string path, FailureHandler on_failure);
+  // Runs `requests`, and records the entry of `recorded` for each that changes something.
+  void Apply(std::span<const v1::Request> requests, std::span<const v1::Request> recorded,
+             std::span<v1::Reply> replies);
+  void ForgetAndPurge(const v1::Request& request, v1::Reply& reply);
   void Record(const v1::Request& request);
   void Check(const absl::Status& status);
   absl::Status FileStatus() const;

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <fstream>
+#include <functional>
 #include <sstream>
 #include <string>
 #include <thread>
@@ -116,6 +117,7 @@ class NotingService : public Service {
   void CallMany(std::span<const v1::Request> requests, std::span<v1::Reply> replies) override {
     for (std::size_t i = 0; i < requests.size(); ++i) {
       const std::string& task = requests[i].observe().task();
+      if (requests[i].forget_task().purge()) on_purge(requests[i].forget_task());
       replies[i].Clear();
       replies[i].set_code(task == "refused" ? 3 : 0);
       replies[i].set_duplicate(task == "duplicate");
@@ -124,6 +126,7 @@ class NotingService : public Service {
     }
   }
   std::vector<std::string> applied;
+  std::function<void(const v1::ForgetTaskRequest&)> on_purge;
 };
 
 class RecorderTest : public testing::Test {
@@ -175,6 +178,23 @@ TEST_F(RecorderTest, KeepsTheOrderOfConcurrentChanges) {
   ASSERT_TRUE((*recorder)->Close().ok());
   EXPECT_EQ(service_.applied.size(), 400);
   EXPECT_EQ(RecordedTasks(), service_.applied);
+}
+
+TEST_F(RecorderTest, LetsOtherChangesPassWhileAPurgeRuns) {
+  const auto recorder = Recorder::Open(service_, path_);
+  ASSERT_TRUE(recorder.ok());
+  service_.on_purge = [&](const v1::ForgetTaskRequest& purge) {
+    // The task may have come back by now.
+    EXPECT_NE(purge.task(), "a");
+    std::thread([&] { (*recorder)->Call(ObserveOf("meanwhile", 1)); }).join();
+  };
+  std::vector<v1::Request> requests = {ObserveOf("a", 1), {}, ObserveOf("b", 1)};
+  requests[1].mutable_forget_task()->set_task("a");
+  requests[1].mutable_forget_task()->set_purge(true);
+  std::vector<v1::Reply> replies(requests.size());
+  (*recorder)->CallMany(requests, replies);
+  ASSERT_TRUE((*recorder)->Close().ok());
+  EXPECT_EQ(RecordedTasks(), (std::vector<std::string>{"a", "", "meanwhile", "b"}));
 }
 
 TEST_F(RecorderTest, RefusesAFileThatCannotBeWritten) {
