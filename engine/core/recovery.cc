@@ -1,5 +1,7 @@
 #include "core/recovery.h"
 
+#include <cstring>
+#include <string>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
@@ -68,11 +70,14 @@ absl::StatusOr<store::JournalPosition> RecoverCatalog(const store::Directory& di
   RETURN_IF_ERROR(catalog.Load());
   Reapplier reapplier(commons, catalog);
   const auto visit = [&](std::string_view written_by, std::string_view entry) {
-    if (written_by == release) return reapplier.Add(entry);
-    return absl::FailedPreconditionError(absl::StrCat(
-        "release ", Quote(written_by), " stopped before it had stored its last changes in ",
-        Quote(directory.path()), ", and this is ", Quote(release),
-        "; run `priorstream inspect --data-dir` on it once with that release"));
+    if (written_by == release || strverscmp(std::string(written_by).c_str(), release.c_str()) < 0) {
+      return reapplier.Add(entry);
+    }
+    return absl::FailedPreconditionError(
+        absl::StrCat("the later release ", Quote(written_by),
+                     " stopped before it had stored its last changes in ", Quote(directory.path()),
+                     ", and this is ", Quote(release),
+                     "; run `priorstream inspect --data-dir` on it once with that release"));
   };
   ASSIGN_OR_RETURN(
       const store::JournalPosition end,

@@ -14,8 +14,8 @@ namespace priorstream::core {
 // Loads the last checkpoint into an empty catalog, applies the journal to it up to
 // `limit`, and returns where that ends. Writes nothing.
 //
-// Another release might learn something else from the same requests, so only the
-// release that wrote an entry may apply it.
+// `release` applies what it or any earlier release wrote, so it must go on taking
+// every request that they took. A later one's entries may hold what it cannot read.
 absl::StatusOr<store::JournalPosition> RecoverCatalog(const store::Directory& directory,
                                                       const std::string& release,
                                                       std::optional<store::JournalPosition> limit,
