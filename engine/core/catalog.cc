@@ -263,7 +263,7 @@ void Catalog::Export(store::Changes& changes) const {
     changes.Delete(Key(Table::kModel, number));
     changes.Delete(Key(Table::kLearner, number));
     for (const Table table : {Table::kExpiry, Table::kTask}) {
-      changes.DeleteRange(Key(table, number), Key(table, number + 1));
+      changes.DiscardRange(Key(table, number), Key(table, number + 1));
     }
   }
   for (const auto& model : All()) model->Export(changes);

@@ -65,6 +65,8 @@ class LocalEngine final : public Engine {
 
   // Replaces a spoiled state with one that has only what was committed.
   void RollBack(const std::shared_ptr<State>& spoiled);
+  // Frees the space that an applied purge or deletion is about.
+  void Reclaim(const v1::Request& request, v1::Reply& reply);
   void TryWritingAgain();
   void Wake();
   void Maintain();
@@ -76,6 +78,7 @@ class LocalEngine final : public Engine {
   // Shared by the calls in progress, so that `Close` can wait for them.
   std::shared_mutex calls_;
   std::atomic<bool> closing_ = false;
+  std::atomic<bool> stop_compacting_ = false;
   std::mutex close_mutex_;
 
   // Held while the state is replaced.
@@ -100,6 +103,7 @@ absl::Status LocalEngine::Start() {
   ASSIGN_OR_RETURN(auto state, State::Recover(setting_, std::nullopt, absl::OkStatus()));
   // On a disk that is full or read-only, the engine still answers reads.
   if (absl::Status status = state->StartWriting(); absl::IsDataLoss(status)) return status;
+  state->Resume();
   Install(std::move(state));
   if (directory_ != nullptr) maintainer_ = std::thread([this] { Maintain(); });
   return absl::OkStatus();
@@ -134,6 +138,7 @@ void LocalEngine::CallMany(std::span<const v1::Request> requests, std::span<v1::
     if (!state.ok()) return refuse_all(state.status());
 
     const std::size_t done = (*state)->Run(requests, replies);
+    if (done > 0 && Reclaims(requests[done - 1])) Reclaim(requests[done - 1], replies[done - 1]);
     requests = requests.subspan(done);
     replies = replies.subspan(done);
     const bool cut_short = !requests.empty() && (*state)->spoiled();
@@ -150,20 +155,49 @@ void LocalEngine::RollBack(const std::shared_ptr<State>& spoiled) {
   store::Journal::Open(directory_->disk(), directory_->journal_path(), *limit_,
                        setting_.tuning.release)
       .IgnoreError();
-  Install(State::Recover(setting_, limit_, spoiled->refusal()));
+  auto state = State::Recover(setting_, limit_, spoiled->refusal());
+  // If even the reserve was not enough, writing again at once would go in circles.
+  if (state.ok() && !spoiled->cramped() && (*state)->StartWriting().ok()) limit_.reset();
+  Install(std::move(state));
   Wake();
 }
 
-void LocalEngine::TryWritingAgain() {
-  const std::lock_guard lock(replace_mutex_);
-  auto state = State::Recover(setting_, limit_, absl::OkStatus());
-  if (!state.ok()) return;
-  if ((*state)->StartWriting().ok()) {
-    limit_.reset();
-    // A disk that cannot take a checkpoint would only fail again.
-    if (!(*state)->Checkpoint().ok()) return;
+void LocalEngine::Reclaim(const v1::Request& request, v1::Reply& reply) {
+  // A purge also follows a duplicate, whose original may have been cut off before
+  // it, and an unknown model, which may have been the last.
+  const bool purge = request.has_forget_task();
+  if (directory_ == nullptr ||
+      !(reply.code() == 0 || (purge && absl::IsNotFound(StatusOf(reply))))) {
+    return;
   }
-  Install(std::move(state));
+  absl::Status status;
+  // If this is what finds the disk full, the second try has the reserve.
+  for (int tries = 0; tries < 2; ++tries) {
+    const absl::StatusOr<std::shared_ptr<State>> state = current();
+    status = !state.ok() ? state.status() : purge ? (*state)->Purge() : (*state)->Checkpoint();
+    if (status.ok() && (*state)->cramped()) (*state)->MakeRoom(/*insist=*/!purge, stop_compacting_);
+    if (state.ok() && (*state)->spoiled()) RollBack(*state);
+    if (status.ok()) return;
+  }
+  if (!purge) return;
+  SetError(absl::UnavailableError(
+               absl::StrCat("the purge failed after the request was applied (", status.message(),
+                            "); send the request again once the disk is in order")),
+           reply);
+}
+
+void LocalEngine::TryWritingAgain() {
+  std::unique_lock lock(replace_mutex_);
+  if (const auto state = current(); !state.ok() || (*state)->read_only()) {
+    auto recovered =
+        State::Recover(setting_, limit_, state.ok() ? (*state)->refusal() : state.status());
+    if (!recovered.ok()) return;
+    if ((*recovered)->StartWriting().ok()) limit_.reset();
+    Install(std::move(recovered));
+  }
+  const std::shared_ptr<State> state = *current();
+  lock.unlock();
+  state->MakeRoom(/*insist=*/false, stop_compacting_);
 }
 
 void LocalEngine::Wake() {
@@ -182,12 +216,13 @@ void LocalEngine::Maintain() {
       RollBack(state);
       continue;
     }
-    const bool writing = state != nullptr && !state->read_only();
+    const bool writing = state != nullptr && state->refusal().ok();
+    // A try is cheap for a cramped state, and for another it is a recovery.
+    if (writing || (state != nullptr && state->cramped())) delay = setting_.tuning.retry_delay;
     state.reset();
 
     std::unique_lock lock(mutex_);
     if (writing) {
-      delay = setting_.tuning.retry_delay;
       wakeup_.wait(lock, [&] { return std::exchange(woken_, false); });
     } else if (!wakeup_.wait_for(lock, delay, [&] { return closing_.load(); })) {
       lock.unlock();
@@ -200,6 +235,7 @@ void LocalEngine::Maintain() {
 absl::Status LocalEngine::Close() {
   const std::lock_guard once(close_mutex_);
   if (closing_.exchange(true)) return absl::OkStatus();
+  stop_compacting_ = true;
   Wake();
   if (maintainer_.joinable()) maintainer_.join();
   const std::lock_guard no_calls(calls_);

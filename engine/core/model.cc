@@ -47,6 +47,7 @@ absl::StatusOr<std::shared_ptr<Model>> Model::Make(Commons& commons, const store
   if (learner) RETURN_IF_ERROR(made->Load(*learner));
   auto model = std::make_shared<Model>(commons, stored, std::move(made));
   model->changed_ = !learner;
+  model->Account();
   return model;
 }
 
@@ -65,12 +66,12 @@ Model::Model(Commons& commons, const stored::Model& stored, std::unique_ptr<lear
     expiry_.emplace(number_, commons.database, Horizon(newest_));
   }
   Pace({});
-  Account();
 }
 
 Model::~Model() {
   commons_.bytes -= counted_bytes_;
   commons_.changed_bytes -= counted_changed_bytes_;
+  commons_.changed_learner_bytes -= counted_learner_bytes_;
 }
 
 void Model::Account() {
@@ -80,6 +81,8 @@ void Model::Account() {
   if (commons_.database == nullptr) return;
   const std::size_t changed = tasks_.changed_bytes();
   commons_.changed_bytes += changed - std::exchange(counted_changed_bytes_, changed);
+  const std::size_t learner = changed_ ? learner_bytes_ : 0;
+  commons_.changed_learner_bytes += learner - std::exchange(counted_learner_bytes_, learner);
   evictable_bytes_ = tasks_.bytes() - std::min(tasks_.bytes(), changed + sealed_bytes_);
 }
 
@@ -183,12 +186,14 @@ absl::StatusOr<std::unique_ptr<learn::Learner>> Model::LoadLearner(std::string_v
 // Only the writer changes the learner and the records, so it reads them freely.
 absl::Status Model::Fit(const v1::Request& request, v1::Reply& reply) {
   ASSIGN_OR_RETURN(auto learner, LoadLearner(learner_->Save()));
+  std::shared_lock scanning(commons_.scans);
   RETURN_IF_ERROR(tasks_.WithScan(commons_.checkpoint, [&](learn::TaskScan scan) {
     if (request.has_refit()) return learner->Refit(scan, Cleared(reply.mutable_refit()));
     RETURN_IF_ERROR(learner->SetPrior(request.set_prior(), scan));
     reply.mutable_set_prior()->set_prior_version(learner->prior_version());
     return absl::OkStatus();
   }));
+  scanning.unlock();
   std::string saved = commons_.database == nullptr ? "" : learner->Save();
 
   const std::shared_lock gate(commons_.gate);

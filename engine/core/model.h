@@ -9,6 +9,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <shared_mutex>
 #include <span>
 #include <string>
 #include <vector>
@@ -42,6 +43,8 @@ struct Commons {
   // Null in memory. `checkpoint` brings it up to date.
   const store::Database* database = nullptr;
   std::function<absl::Status()> checkpoint;
+  // Shared by whoever scans the database for long. It comes after a writer's lock.
+  std::shared_mutex scans;
 
   // Shared from the start of a change until it is in the log, so that whoever
   // holds it alone finds all models at one point of the log.
@@ -50,9 +53,10 @@ struct Commons {
 
   // Of the tasks and learners in memory.
   std::atomic<std::size_t> bytes = 0;
-  // Since the last checkpoint: the bytes of the tasks that changed, and the time
-  // that recovery would need to change them again.
+  // Since the last checkpoint: the bytes of the tasks and of the learners that
+  // changed, and the time that recovery would need to change them again.
   std::atomic<std::size_t> changed_bytes = 0;
+  std::atomic<std::size_t> changed_learner_bytes = 0;
   std::atomic<std::int64_t> busy_nanoseconds = 0;
 };
 
@@ -163,6 +167,7 @@ class Model {
   std::size_t learner_bytes_ = 0;
   std::size_t counted_bytes_ = 0;
   std::size_t counted_changed_bytes_ = 0;
+  std::size_t counted_learner_bytes_ = 0;
   std::size_t sealed_bytes_ = 0;
   std::atomic<std::size_t> evictable_bytes_ = 0;
 };

@@ -33,7 +33,9 @@ std::size_t ResidentLimit(std::size_t budget, const Tuning& tuning) {
   return budget - budget / 8 - 3 * std::min(budget / 16, tuning.changed_bytes);
 }
 
-bool IsPurge(const v1::Request& request) { return request.forget_task().purge(); }
+bool Frees(const v1::Request& request) {
+  return request.has_delete_model() || request.has_forget_task();
+}
 
 bool IsWithin(const std::string& path, const std::string& directory) {
   std::error_code error;
@@ -63,6 +65,7 @@ absl::StatusOr<std::shared_ptr<State>> State::Recover(const Setting& setting,
                                                       absl::Status reason) {
   auto state = std::make_shared<State>(setting);
   if (setting.directory != nullptr) {
+    state->refusing_ = true;
     state->reason_ = std::move(reason);
     RETURN_IF_ERROR(state->Load(limit));
   }
@@ -72,8 +75,8 @@ absl::StatusOr<std::shared_ptr<State>> State::Recover(const Setting& setting,
 
 absl::Status State::Load(std::optional<store::JournalPosition> limit) {
   const store::Directory& directory = *setting_.directory;
-  ASSIGN_OR_RETURN(
-      database_, store::Database::Open(directory.disk(), directory.database_path(), cache_bytes_));
+  ASSIGN_OR_RETURN(database_, store::Database::Open(directory.disk(), directory.database_path(),
+                                                    cache_bytes_, reserve()));
   commons_.database = database_.get();
   ASSIGN_OR_RETURN(end_,
                    RecoverCatalog(directory, setting_.tuning.release, limit, commons_, catalog_));
@@ -83,20 +86,25 @@ absl::Status State::Load(std::optional<store::JournalPosition> limit) {
 absl::Status State::StartWriting() {
   if (database_ == nullptr) return absl::OkStatus();
   const store::Directory& directory = *setting_.directory;
+  UpdateReserve();
+  const store::Reserve::Loan loan(reserve());
   auto journal = store::Journal::Open(directory.disk(), directory.journal_path(), end_,
                                       setting_.tuning.release);
-  reason_ = journal.ok() ? database_->Reopen() : journal.status();
-  RETURN_IF_ERROR(reason_);
+  const absl::Status status = journal.ok() ? database_->Reopen() : journal.status();
+  if (!status.ok()) return reason_ = status;
   journal_ = *std::move(journal);
   commons_.log.WriteTo(journal_.get());
   return absl::OkStatus();
 }
 
-absl::Status State::refusal() const { return spoiled() ? journal_->failure() : reason_; }
+absl::Status State::refusal() const {
+  if (spoiled()) return journal_->failure();
+  return refusing_ ? reason_ : absl::OkStatus();
+}
 
 store::JournalPosition State::Stop() {
   const std::lock_guard lock(checkpoint_mutex_);
-  database_->StopWriting();
+  database_->StopWriting().IgnoreError();
   return journal_->committed();
 }
 
@@ -104,20 +112,24 @@ std::size_t State::Run(std::span<const v1::Request> requests, std::span<v1::Repl
   // Where each step of changes began, and the last entry that its replies rest on.
   // That is the journal's last: a duplicate rests on the original, whoever sent it.
   std::vector<std::pair<std::size_t, store::Journal::Ticket>> steps;
+  // For all of them, so that none overtakes one that was refused.
+  const bool refusing = refusing_;
+  std::unique_ptr<store::Reserve::Loan> loan;
   std::size_t done = 0;
   while (done < requests.size()) {
     const v1::Request& request = requests[done];
     // It cannot be done twice, so all before it must be final.
     if (request.has_backup() && done > 0) break;
-    const bool logged = journal_ != nullptr && IsChange(request);
+    const bool logged = journal_ != nullptr && (refusing ? Frees(request) : IsChange(request));
     if (logged && spoiled()) break;
-    const std::size_t count = Step(requests.subspan(done), replies.subspan(done));
+    if (logged && refusing && loan == nullptr) loan = Borrow();
+    const std::size_t count = Step(requests.subspan(done), replies.subspan(done), refusing);
     if (logged) {
       steps.emplace_back(done, journal_->appended());
       Relieve();
     }
     done += count;
-    if (IsPurge(request)) break;
+    if (Reclaims(request)) break;
   }
   if (steps.empty()) return done;
 
@@ -128,33 +140,32 @@ std::size_t State::Run(std::span<const v1::Request> requests, std::span<v1::Repl
     }
   }
   if (spoiled()) setting_.wake();
-  // Also for a duplicate, whose original may have been cut off before the purge,
-  // and for an unknown model, which may have been the last.
-  const int code = replies[done - 1].code();
-  if (IsPurge(requests[done - 1]) &&
-      (code == 0 || code == static_cast<int>(absl::StatusCode::kNotFound))) {
-    if (const absl::Status status = Purge(); !status.ok()) {
-      SetError(absl::UnavailableError(absl::StrCat(
-                   "the purge failed after the request was applied (", status.message(),
-                   "); send the request again once the disk is in order")),
-               replies[done - 1]);
-    }
-  }
   return done;
 }
 
-std::size_t State::Step(std::span<const v1::Request> requests, std::span<v1::Reply> replies) {
+std::size_t State::Step(std::span<const v1::Request> requests, std::span<v1::Reply> replies,
+                        bool refusing) {
   const v1::Request& request = requests[0];
   absl::Status status = CheckEnvelope(request);
   if (status.ok() && !IsChange(request)) {
     status = Read(request, replies[0]);
+  } else if (status.ok() && !refusing) {
+    return catalog_.Change(requests, replies);
+  } else if (status.ok() && journal_ != nullptr && Frees(request)) {
+    catalog_.Change(requests.first(1), replies);
+    // A gap in its producer's numbers, which the changes that were refused have left.
+    if (absl::IsFailedPrecondition(StatusOf(replies[0]))) status = Unavailable();
   } else if (status.ok()) {
-    if (reason_.ok()) return catalog_.Change(requests, replies);
-    status = absl::UnavailableError(absl::StrCat(
-        "changes are refused until the data directory can be written: ", reason_.message()));
+    status = Unavailable();
   }
   if (!status.ok()) SetError(status, replies[0]);
   return 1;
+}
+
+absl::Status State::Unavailable() const {
+  return absl::UnavailableError(absl::StrCat(
+      "changes are refused until the data directory can be written: ", reason_.message(),
+      read_only() ? "" : "; DeleteModel and ForgetTask with purge still work, and make room"));
 }
 
 absl::Status State::Read(const v1::Request& request, v1::Reply& reply) {
@@ -183,6 +194,8 @@ double State::Backlog() const {
 
 // Failures here spoil the state, which is how the caller learns of them.
 void State::Relieve() {
+  UpdateReserve();
+  if (!refusing_) SpoilOnError(reserve().Hold()).IgnoreError();
   if (journal_->buffered_bytes() > 4 * kMiB) {
     journal_->Commit(journal_->appended(), setting_.options.sync).IgnoreError();
   }
@@ -204,7 +217,7 @@ void State::EvictExcess() {
 }
 
 void State::Maintain() {
-  if (journal_ == nullptr) return;
+  if (refusing_) return;
   const std::lock_guard lock(checkpoint_mutex_);
   if (Backlog() >= 1) CheckpointLocked().IgnoreError();
   woken_ = false;
@@ -229,6 +242,7 @@ absl::Status State::SpoilOnError(absl::Status status) {
 // Changes wait only while the changed state is copied, not while it is written.
 absl::Status State::CheckpointLocked() {
   if (spoiled()) return journal_->failure();
+  const auto loan = Borrow();
   // Most of the syncing is done here, before changes are held up.
   RETURN_IF_ERROR(SpoilOnError(journal_->Commit(journal_->appended(), /*sync=*/true)));
   std::uint64_t segment = 0;
@@ -241,6 +255,7 @@ absl::Status State::CheckpointLocked() {
     catalog_.Export(changes);
     const std::size_t size = changes.bytes().size();
     fixed_bytes_ = size - std::min<std::size_t>(size, commons_.changed_bytes);
+    sealed_room_ = RoomForChanges();
     catalog_.Seal();
     commons_.log.bytes = 0;
     commons_.busy_nanoseconds = 0;
@@ -252,18 +267,11 @@ absl::Status State::CheckpointLocked() {
     catalog_.Stored();
   }
   EvictExcess();
-  return SpoilOnError(journal_->Trim(segment));
-}
-
-// The checkpoint trims the journal, the compaction rewrites the tables, and
-// reopening replaces the manifest, which names each table's first and last key.
-absl::Status State::Purge() {
-  const std::lock_guard purge(purge_mutex_);
-  RETURN_IF_ERROR(Checkpoint());
-  RETURN_IF_ERROR(SpoilOnError(database_->Compact()));
-  const std::lock_guard lock(checkpoint_mutex_);
-  if (spoiled()) return journal_->failure();
-  return SpoilOnError(database_->Reopen());
+  RETURN_IF_ERROR(SpoilOnError(journal_->Trim(segment)));
+  sealed_room_ = 0;
+  UpdateReserve();
+  reserve().Hold().IgnoreError();
+  return absl::OkStatus();
 }
 
 absl::Status State::Backup(const v1::BackupRequest& request, v1::BackupReply& reply) {
@@ -276,8 +284,7 @@ absl::Status State::Backup(const v1::BackupRequest& request, v1::BackupReply& re
     return absl::InvalidArgumentError(absl::StrCat(
         "directory = ", Quote(directory), " is within the data directory; name one outside it"));
   }
-  // A purge would wait for the backup's cursor, and hold up checkpoints meanwhile.
-  const std::lock_guard no_purge(purge_mutex_);
+  const std::shared_lock scanning(commons_.scans);
   ASSIGN_OR_RETURN(const auto backup, store::BackupWriter::Create(setting_.tuning.disk, directory));
 
   // The database, and on top of it what a checkpoint would write now. The
@@ -286,7 +293,7 @@ absl::Status State::Backup(const v1::BackupRequest& request, v1::BackupReply& re
   store::Changes latest;
   {
     const std::lock_guard lock(checkpoint_mutex_);
-    if (journal_ != nullptr) RETURN_IF_ERROR(CheckpointLocked());
+    if (journal_ != nullptr && !refusing_) RETURN_IF_ERROR(CheckpointLocked());
     const std::lock_guard gate(commons_.gate);
     if (database_ != nullptr) stored.emplace(database_->Scan("", kEndKey));
     catalog_.Export(latest);

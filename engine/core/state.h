@@ -19,13 +19,18 @@
 
 namespace priorstream::core {
 
+// Whether the request asks for space on the disk to be freed before its reply.
+inline bool Reclaims(const v1::Request& request) {
+  return request.has_delete_model() || request.forget_task().purge();
+}
+
 // What outlasts a `State`.
 struct Setting {
   EngineOptions options;
   Tuning tuning;
   ThreadPool* pool = nullptr;
   // Null in memory.
-  const store::Directory* directory = nullptr;
+  store::Directory* directory = nullptr;
   // Asks for a call of `Maintain`, from another thread.
   std::function<void()> wake;
 };
@@ -35,10 +40,14 @@ struct Setting {
 // Changes are applied first and committed later, in groups. So when the disk
 // fails, memory may hold changes that were never acknowledged: the state is then
 // spoiled, and its owner replaces it with one that is recovered from the disk.
+//
+// A recovered state is read-only. After `StartWriting` it is cramped: it takes only
+// the changes that free space, and lends them the directory's reserve. After
+// `Resume` it takes any, for as long as the reserve can grow with them.
 class State {
  public:
   // A state that reads what is stored, up to `limit`, and refuses changes for
-  // `reason` until `StartWriting`. In memory, it is empty and takes changes.
+  // `reason`. In memory, it is empty and takes changes.
   static absl::StatusOr<std::shared_ptr<State>> Recover(const Setting& setting,
                                                         std::optional<store::JournalPosition> limit,
                                                         absl::Status reason);
@@ -46,20 +55,28 @@ class State {
 
   // Only before other threads see the state. If it fails, that becomes the reason.
   absl::Status StartWriting();
+  // Likewise.
+  void Resume();
 
   // Answers requests from the front, and returns how many. It stops short, maybe
-  // at the first, if the state is spoiled; and after a backup or purge.
+  // at the first, if the state is spoiled; and after a backup, purge or deletion.
   std::size_t Run(std::span<const v1::Request> requests, std::span<v1::Reply> replies);
 
   // Takes a checkpoint if one is due.
   void Maintain();
   // Stores all changes in the database, and trims the journal.
   absl::Status Checkpoint();
+  // Leaves no file with anything that was dropped.
+  absl::Status Purge();
+  // Resumes a cramped state if there is room, and otherwise first frees what it can.
+  // Unless it is to `insist`, it starts no work that might not fit.
+  void MakeRoom(bool insist, std::atomic<bool>& cancelled);
 
   // The last checkpoint, if there is anything to store.
   absl::Status Finish();
 
-  bool read_only() const { return !reason_.ok(); }
+  bool read_only() const { return database_ != nullptr && journal_ == nullptr; }
+  bool cramped() const { return journal_ != nullptr && refusing_; }
   bool spoiled() const { return journal_ != nullptr && journal_->failed(); }
   // Why changes are refused, or OK.
   absl::Status refusal() const;
@@ -71,7 +88,9 @@ class State {
   absl::Status Load(std::optional<store::JournalPosition> limit);
 
   // Answers one request, or a batch of changes, and returns how many.
-  std::size_t Step(std::span<const v1::Request> requests, std::span<v1::Reply> replies);
+  std::size_t Step(std::span<const v1::Request> requests, std::span<v1::Reply> replies,
+                   bool refusing);
+  absl::Status Unavailable() const;
   absl::Status Read(const v1::Request& request, v1::Reply& reply);
   // Keeps memory and the journal within their bounds.
   void Relieve();
@@ -80,7 +99,14 @@ class State {
   double Backlog() const;
   absl::Status CheckpointLocked();
 
-  absl::Status Purge();
+  store::Reserve& reserve() const { return setting_.directory->reserve(); }
+  // Empty unless the state is cramped.
+  std::unique_ptr<store::Reserve::Loan> Borrow() const;
+  // The disk space that it takes to store the changes since the last checkpoint.
+  std::size_t RoomForChanges() const;
+  void UpdateReserve();
+  bool TryResuming();
+
   absl::Status Backup(const v1::BackupRequest& request, v1::BackupReply& reply);
   // A failure to write spoils the state.
   absl::Status SpoilOnError(absl::Status status);
@@ -93,19 +119,24 @@ class State {
 
   std::unique_ptr<store::Database> database_;
   std::unique_ptr<store::Journal> journal_;
-  // Without a journal: where the stored one ends, and why it is not written.
+  // Where the stored journal ended.
   store::JournalPosition end_;
+  // Whether changes are refused, and why.
+  std::atomic<bool> refusing_ = false;
   absl::Status reason_;
 
   Commons commons_;
   Catalog catalog_{commons_};
 
-  // Locked in this order, after a model's writer lock and before the gate.
-  std::mutex purge_mutex_;
+  // Locked in this order, with `Commons::scans` between them, after a model's
+  // writer lock and before the gate.
+  std::mutex compaction_mutex_;
   std::mutex checkpoint_mutex_;
   std::atomic<bool> woken_ = false;
   // The part of the last checkpoint that was not tasks.
   std::atomic<std::size_t> fixed_bytes_ = 0;
+  // `RoomForChanges` of the checkpoint that is being written.
+  std::atomic<std::size_t> sealed_room_ = 0;
 };
 
 }  // namespace priorstream::core

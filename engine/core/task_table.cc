@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/hash/hash.h"
@@ -100,9 +101,10 @@ void TaskTable::Remove(Task& task) {
 }
 
 void TaskTable::Recount(Task& task) {
-  bytes_ -= task.bytes;
-  task.bytes = static_cast<std::uint32_t>(BytesOf(task));
-  bytes_ += task.bytes;
+  // The difference may wrap around, and still adds up.
+  const std::size_t before = std::exchange(task.bytes, static_cast<std::uint32_t>(BytesOf(task)));
+  bytes_ += task.bytes - before;
+  if (task.epoch == epoch_) changed_bytes_ += task.bytes - before;
   if (task.counted) --in_memory_;
   task.counted = !task.record.empty();
   if (task.counted) ++in_memory_;

@@ -13,6 +13,7 @@
 #include "api/status_macros.h"
 #include "core/keys.h"
 #include "store/database.h"
+#include "store/owner.h"
 
 namespace priorstream::kafka {
 namespace {
@@ -129,7 +130,7 @@ absl::StatusOr<std::unique_ptr<Copies>> Copies::Open(const std::string& director
   if (directory.empty()) return std::make_unique<MemoryCopies>();
   const std::string path = directory + "/changelogs";
   std::error_code error;
-  std::filesystem::create_directories(path, error);
+  store::MakeDirectories(path, error);
   if (error) return absl::ErrnoToStatus(error.value(), "cannot create " + Quote(path));
   auto database = store::Database::OpenOrCreate(store::Disk(), path, cache_bytes);
   RETURN_IF_ERROR(InDirectory(path, database.status()));

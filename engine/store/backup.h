@@ -14,10 +14,11 @@
 // batches of changes that rebuild the state. Every byte is under a checksum.
 namespace priorstream::store {
 
-// Removes its directory again unless `Finish` succeeds.
+// Writes into a hidden directory beside the one that was named, which gets its name
+// in `Finish`, and is otherwise removed: by the next backup there, if this process dies.
 class BackupWriter {
  public:
-  // Makes `directory`. Whatever is there already is refused and left alone.
+  // Whatever is at `directory` already is refused and left alone.
   static absl::StatusOr<std::unique_ptr<BackupWriter>> Create(Disk disk,
                                                               const std::string& directory);
   ~BackupWriter();
@@ -28,12 +29,14 @@ class BackupWriter {
   absl::StatusOr<std::uint64_t> Finish();
 
  private:
-  BackupWriter(Disk disk, std::string directory);
+  BackupWriter(Disk disk, std::string directory, std::string partial, int lock);
 
   const Disk disk_;
   const std::string directory_;
+  const std::string partial_;
+  // On `partial_`, to show that its writer lives.
+  const int lock_;
   std::unique_ptr<RecordWriter> file_;
-  bool finished_ = false;
 };
 
 // Checks the whole backup, and then builds a new data directory from it.

@@ -3,11 +3,11 @@
 #include <rocksdb/cache.h>
 #include <rocksdb/convenience.h>
 #include <rocksdb/db.h>
-#include <rocksdb/filter_policy.h>
-#include <rocksdb/table.h>
 #include <rocksdb/write_batch.h>
 
 #include <array>
+#include <chrono>
+#include <thread>
 #include <utility>
 
 #include "api/status_macros.h"
@@ -15,65 +15,18 @@
 namespace priorstream::store {
 namespace {
 
-// RocksDB's own log would hold keys, and so task ids, where a purge cannot reach.
-class SilentLogger : public rocksdb::Logger {
- public:
-  SilentLogger() : Logger(rocksdb::InfoLogLevel::HEADER_LEVEL) {}
-  using Logger::Logv;
-  void Logv(const char* /*format*/, va_list /*arguments*/) override {}
-};
-
-// After a failure the engine recovers from the files itself, and RocksDB must not
-// go on writing to them.
-class NoResuming : public rocksdb::EventListener {
- public:
-  void OnErrorRecoveryBegin(rocksdb::BackgroundErrorReason /*reason*/, rocksdb::Status /*error*/,
-                            bool* resume) override {
-    *resume = false;
-  }
-};
-
-rocksdb::Options OptionsFor(Disk disk, const std::shared_ptr<rocksdb::Cache>& cache) {
-  rocksdb::BlockBasedTableOptions table;
-  table.block_cache = cache;
-  table.checksum = rocksdb::kXXH3;
-  table.format_version = 5;
-  table.block_size = 8 << 10;
-  table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
-  // Indexes and filters grow with the tasks, so they too must fit in the cache.
-  table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
-  table.partition_filters = true;
-  table.cache_index_and_filter_blocks = true;
-
-  rocksdb::Options options;
-  options.env = disk.env();
-  options.info_log = std::make_shared<SilentLogger>();
-  options.db_host_id = "";
-  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
-  options.compression = rocksdb::kNoCompression;  // Doubles do not compress.
-  options.compaction_style = rocksdb::kCompactionStyleUniversal;
-  options.level0_file_num_compaction_trigger = 8;
-  options.compaction_options_universal.min_merge_width = 4;
-  options.target_file_size_base = 256 << 20;
-  options.arena_block_size = 1 << 20;
-  // Spreads a table's writes out, so that no sync of the journal meets them all.
-  options.bytes_per_sync = 1 << 20;
-  options.max_manifest_file_size = 16 << 20;
-  options.max_file_opening_threads = 1;
-  options.stats_dump_period_sec = 0;
-  options.stats_persist_period_sec = 0;
-  // What a failed `Commit` left in memory must stay there.
-  options.avoid_flush_during_shutdown = true;
-  options.max_bgerror_resume_count = 0;
-  options.listeners.push_back(std::make_shared<NoResuming>());
-  return options;
-}
-
 // However RocksDB words it, a database that was there and cannot be read is damaged.
 absl::Status OpenFailure(const std::string& directory, const rocksdb::Status& status) {
   absl::Status failure = FromRocks(status);
   if (status.IsIOError() || absl::IsDataLoss(failure)) return failure;
   return Damaged(directory, std::string(failure.message()));
+}
+
+rocksdb::CompactRangeOptions BesideWrites() {
+  rocksdb::CompactRangeOptions options;
+  options.exclusive_manual_compaction = false;
+  options.allow_write_stall = true;
+  return options;
 }
 
 }  // namespace
@@ -95,6 +48,11 @@ void Changes::Delete(std::string_view key) { status_.Update(FromRocks(batch_->De
 
 void Changes::DeleteRange(std::string_view begin, std::string_view end) {
   status_.Update(FromRocks(batch_->DeleteRange(begin, end)));
+}
+
+void Changes::DiscardRange(std::string_view begin, std::string_view end) {
+  DeleteRange(begin, end);
+  discarded_.emplace_back(begin, end);
 }
 
 std::string_view Changes::bytes() const { return batch_->Data(); }
@@ -125,12 +83,17 @@ std::string_view Cursor::key() const { return parts_->iterator->key().ToStringVi
 std::string_view Cursor::value() const { return parts_->iterator->value().ToStringView(); }
 absl::Status Cursor::status() const { return FromRocks(parts_->iterator->status()); }
 
-Database::Database(Disk disk, std::string directory, std::size_t cache_bytes)
+Database::Database(Disk disk, std::string directory, std::size_t cache_bytes, Reserve* reserve)
     : disk_(disk),
       directory_(std::move(directory)),
-      cache_(rocksdb::NewLRUCache(cache_bytes, /*num_shard_bits=*/2)) {}
+      cache_(rocksdb::NewLRUCache(cache_bytes, /*num_shard_bits=*/2)),
+      reserve_(reserve) {}
 
-Database::~Database() = default;
+// RocksDB calls `UpdateReserve` until it is closed.
+Database::~Database() {
+  if (writer_closed_.valid()) rocksdb::CancelAllBackgroundWork(handle_.get(), /*wait=*/true);
+  const std::shared_ptr<rocksdb::DB> last = std::move(handle_);
+}
 
 absl::StatusOr<std::unique_ptr<Database>> Database::Create(Disk disk,
                                                            const std::string& directory) {
@@ -141,8 +104,9 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Create(Disk disk,
 }
 
 absl::StatusOr<std::unique_ptr<Database>> Database::Open(Disk disk, const std::string& directory,
-                                                         std::size_t cache_bytes) {
-  std::unique_ptr<Database> database(new Database(disk, directory, cache_bytes));
+                                                         std::size_t cache_bytes,
+                                                         Reserve& reserve) {
+  std::unique_ptr<Database> database(new Database(disk, directory, cache_bytes, &reserve));
   RETURN_IF_ERROR(database->Connect(Mode::kRead));
   return database;
 }
@@ -156,7 +120,8 @@ absl::StatusOr<std::unique_ptr<Database>> Database::OpenOrCreate(Disk disk,
 }
 
 absl::Status Database::Connect(Mode mode) {
-  rocksdb::Options options = OptionsFor(disk_, cache_);
+  rocksdb::Options options = OptionsFor(disk_, cache_, [this] { UpdateReserve(); });
+  options.disable_auto_compactions = !compacting_;
   options.create_if_missing = mode == Mode::kCreate;
   rocksdb::DB* opened = nullptr;
   std::shared_ptr<rocksdb::DB> handle;
@@ -208,16 +173,31 @@ Cursor Database::Scan(std::string_view begin, std::string_view end) const {
 
 std::size_t Database::MemoryBytes() const { return cache_->GetUsage(); }
 
+// If the reserve cannot grow, the next change finds that out.
+void Database::UpdateReserve() {
+  const std::lock_guard lock(reserve_mutex_);
+  const std::shared_ptr<rocksdb::DB> db = handle();
+  if (reserve_ == nullptr || db == nullptr) return;
+  reserve_->Need(Reserve::kCompaction, RoomForCompaction(*db));
+  reserve_->Hold().IgnoreError();
+}
+
 absl::Status Database::Reopen() {
   if (writer_closed_.valid()) {
-    // Readers move to a handle of their own while the writer's is closed.
-    StopWriting();
-    RETURN_IF_ERROR(Connect(Mode::kRead));
+    RETURN_IF_ERROR(StopWriting());
     writer_closed_.get();
   }
   RETURN_IF_ERROR(Connect(Mode::kWrite));
+  shape_ = ShapeOf(*handle());
+  UpdateReserve();
   // Or a power cut could bring back the files that were deleted.
   return disk_.SyncDirectory(directory_);
+}
+
+absl::Status Database::StartCompacting() {
+  compacting_ = true;
+  const std::shared_ptr<rocksdb::DB> db = handle();
+  return FromRocks(db->EnableAutoCompaction({db->DefaultColumnFamily()}));
 }
 
 absl::Status Database::Write(const Changes& changes) {
@@ -228,21 +208,58 @@ absl::Status Database::Write(const Changes& changes) {
 }
 
 absl::Status Database::Commit(const Changes& changes) {
+  while (compacting_ && CompactionIsBehind(*handle(), shape_)) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+  shape_ = ShapeOf(*handle());
   RETURN_IF_ERROR(Write(changes));
   rocksdb::FlushOptions flush;
   flush.allow_write_stall = true;
-  return FromRocks(handle()->Flush(flush));
+  RETURN_IF_ERROR(FromRocks(handle()->Flush(flush)));
+  RETURN_IF_ERROR(FreeDiscarded(changes));
+  UpdateReserve();
+  return absl::OkStatus();
 }
 
-absl::Status Database::Compact() {
-  rocksdb::CompactRangeOptions options;
-  options.exclusive_manual_compaction = false;
+absl::Status Database::FreeDiscarded(const Changes& changes) {
+  if (changes.discarded_.empty()) return absl::OkStatus();
+  const std::shared_ptr<rocksdb::DB> db = handle();
+  // A file that goes may have held part of the deletion itself.
+  Changes again;
+  for (const auto& [begin, end] : changes.discarded_) {
+    const rocksdb::Slice first(begin);
+    const rocksdb::Slice after(end);
+    RETURN_IF_ERROR(FromRocks(rocksdb::DeleteFilesInRange(db.get(), db->DefaultColumnFamily(),
+                                                          &first, &after, /*include_end=*/false)));
+    again.DeleteRange(begin, end);
+  }
+  return Commit(again);
+}
+
+absl::Status Database::Compact(std::atomic<bool>& cancelled) {
+  rocksdb::CompactRangeOptions options = BesideWrites();
+  options.canceled = &cancelled;
+  const rocksdb::Status status = handle()->CompactRange(options, nullptr, nullptr);
+  return status.IsManualCompactionPaused() ? absl::OkStatus() : FromRocks(status);
+}
+
+absl::Status Database::Rewrite() {
+  const std::shared_ptr<rocksdb::DB> db = handle();
+  rocksdb::CompactRangeOptions options = BesideWrites();
+  // A pass stops at the lowest level that had files when it began, and compaction
+  // in the background may take some below that meanwhile.
+  if (ShapeOf(*db).last == 0) {
+    RETURN_IF_ERROR(FromRocks(db->CompactRange(options, nullptr, nullptr)));
+  }
   options.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForce;
-  return FromRocks(handle()->CompactRange(options, nullptr, nullptr));
+  return FromRocks(db->CompactRange(options, nullptr, nullptr));
 }
 
-void Database::StopWriting() {
-  if (writer_closed_.valid()) rocksdb::CancelAllBackgroundWork(handle().get(), /*wait=*/true);
+// Readers move to a handle of their own, and the writer's closes after its last cursor.
+absl::Status Database::StopWriting() {
+  if (!writer_closed_.valid()) return absl::OkStatus();
+  rocksdb::CancelAllBackgroundWork(handle().get(), /*wait=*/true);
+  return Connect(Mode::kRead);
 }
 
 }  // namespace priorstream::store

@@ -15,6 +15,7 @@
 #include "absl/strings/strip.h"
 #include "api/status_macros.h"
 #include "store/journal.h"
+#include "store/owner.h"
 
 namespace priorstream::store {
 namespace {
@@ -76,7 +77,7 @@ absl::StatusOr<std::unique_ptr<Directory>> Directory::Lock(Disk disk, const std:
   std::error_code error;
   // Absolute, so that the program may change its working directory.
   const std::string absolute = std::filesystem::absolute(path, error);
-  if (create && !error && std::filesystem::create_directories(absolute, error)) {
+  if (create && !error && MakeDirectories(absolute, error)) {
     RETURN_IF_ERROR(disk.SyncDirectory(absolute + "/.."));
   }
   if (error) return Unusable(path, error);
@@ -110,10 +111,15 @@ absl::StatusOr<std::unique_ptr<Directory>> Directory::Open(Disk disk, const std:
   return directory;
 }
 
-absl::Status Directory::Create(Disk disk, const std::string& path, Filler fill) {
+absl::Status Directory::Create(Disk disk, const std::string& path, const std::string& source,
+                               Filler fill) {
   ASSIGN_OR_RETURN(const auto directory, Lock(disk, path, /*create=*/true));
   ASSIGN_OR_RETURN(const bool used, disk.Exists(directory->format_path()));
   if (used) return absl::AlreadyExistsError(Named(path) + " holds data already; name a new one");
+  if (std::error_code error; std::filesystem::is_empty(directory->path(), error)) {
+    InheritOwner(directory->path());
+    TakeOwnerOf(source, directory->path());
+  }
   return directory->SetUp(directory->filled_marker(), fill);
 }
 

@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "store/database.h"
 #include "store/disk.h"
+#include "store/reserve.h"
 
 namespace priorstream::store {
 
@@ -35,8 +36,10 @@ class Directory {
   static absl::StatusOr<std::unique_ptr<Directory>> Open(Disk disk, const std::string& path,
                                                          bool create);
   // Sets up a missing or unused directory, with the state that `fill` commits.
-  // Until it has succeeded, `Open` refuses the directory.
-  static absl::Status Create(Disk disk, const std::string& path, Filler fill);
+  // Until it has succeeded, `Open` refuses the directory. An empty one that would
+  // be root's goes to the owner of `source`.
+  static absl::Status Create(Disk disk, const std::string& path, const std::string& source,
+                             Filler fill);
 
   Directory(const Directory&) = delete;
   Directory& operator=(const Directory&) = delete;
@@ -46,6 +49,7 @@ class Directory {
   const std::string& path() const { return path_; }
   std::string database_path() const { return path_ + "/state"; }
   std::string journal_path() const { return path_ + "/journal"; }
+  Reserve& reserve() { return reserve_; }
 
  private:
   Directory(Disk disk, std::string path, int lock);
@@ -61,6 +65,7 @@ class Directory {
   const Disk disk_;
   const std::string path_;
   const int lock_;
+  Reserve reserve_{path_ + "/RESERVE"};
 };
 
 }  // namespace priorstream::store

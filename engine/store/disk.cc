@@ -5,6 +5,7 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "api/status_macros.h"
+#include "store/owner.h"
 
 namespace priorstream::store {
 
@@ -22,7 +23,7 @@ absl::Status Damaged(const std::string& path, const std::string& what) {
       absl::StrCat(absl::CHexEscape(path), " is damaged (", what, "); restore from a good backup"));
 }
 
-Disk::Disk(rocksdb::Env* env) : env_(env == nullptr ? rocksdb::Env::Default() : env) {}
+Disk::Disk(rocksdb::Env* env) : env_(env == nullptr ? InheritingEnv() : env) {}
 
 absl::StatusOr<bool> Disk::Exists(const std::string& path) const {
   const rocksdb::Status status = env_->FileExists(path);

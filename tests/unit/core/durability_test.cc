@@ -129,13 +129,18 @@ TEST_F(DurabilityTest, TheJournalStaysShort) {
 TEST_F(DurabilityTest, DeletedModelsAndTheirNumbersAreRecovered) {
   for (const bool clean : {false, true}) {
     std::filesystem::remove_all(data_);
-    auto engine = MustOpen(At(data_));
+    FaultyDisk disk(data_);
+    auto engine = MustOpen(At(data_), Quiet(disk.disk()));
     CallAll(*engine, workload_.Range(0, 20));
-    const std::string remove = "producer: 'p' sequence: 1 delete_model { model: 'gaussian' }";
-    Must(*engine, remove);
     Must(*engine, "create_model { model: 'a' }");
     Must(*engine, "create_model { model: 'b' }");
-    const Tree unclean = ReadTree(data_);
+    // Before the deletion's checkpoint is complete.
+    Tree unclean;
+    disk.OnSync([&](const std::string& path) {
+      if (path.ends_with(".sst") && unclean.empty()) unclean = ReadTree(data_);
+    });
+    const std::string remove = "producer: 'p' sequence: 1 delete_model { model: 'gaussian' }";
+    Must(*engine, remove);
     engine.reset();
     if (!clean) WriteTree(unclean, data_);
 
@@ -311,20 +316,24 @@ TEST_F(DurabilityTest, ANewerFormatIsRefusedAndLeftAlone) {
   EXPECT_EQ(ReadTree(data_), files);
 }
 
-TEST_F(DurabilityTest, AnotherReleaseReadsStoredStateAndNeverRecomputesIt) {
-  auto engine = MustOpen(At(data_));
+TEST_F(DurabilityTest, AJournalIsAppliedByLaterReleasesAndRefusedByEarlierOnes) {
+  const auto release = [](const char* version) {
+    core::Tuning tuning = Quiet();
+    tuning.release = version;
+    return tuning;
+  };
+  auto engine = MustOpen(At(data_), release("0.9.0"));
   CallAll(*engine, workload_.Range(0, 30));
   const std::string expected = workload_.Snapshot(*engine);
   const Tree unclean = ReadTree(data_);
   engine.reset();
-  WriteTree(unclean, data_);
+  EXPECT_TRUE(workload_.Snapshot(*MustOpen(At(data_), release("0.8.0"))) == expected);
 
-  core::Tuning later = Quiet();
-  later.release = "99.0.0";
-  EXPECT_TRUE(Fails(core::OpenEngine(At(data_), later).status(), Code::kFailedPrecondition,
-                    core::ThisRelease()));
-  MustOpen(At(data_));
-  EXPECT_TRUE(workload_.Snapshot(*MustOpen(At(data_), later)) == expected);
+  WriteTree(unclean, data_);
+  EXPECT_TRUE(Fails(core::OpenEngine(At(data_), release("0.8.0")).status(),
+                    Code::kFailedPrecondition, "later release \"0.9.0\""));
+  EXPECT_EQ(ReadTree(data_), unclean);
+  EXPECT_TRUE(workload_.Snapshot(*MustOpen(At(data_), release("0.10.0"))) == expected);
 }
 
 }  // namespace

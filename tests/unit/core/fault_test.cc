@@ -107,7 +107,7 @@ TEST_F(FaultTest, AFailedBackupLeavesNothingAndStopsNothing) {
   });
   EXPECT_TRUE(Fails(Send(*engine, "backup { directory: '" + scratch_ / "backup" + "' }"),
                     Code::kUnavailable, "simulated"));
-  EXPECT_FALSE(std::filesystem::exists(scratch_ / "backup"));
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(scratch_ / ""), {}), 1);
   disk.Mend();
   EXPECT_EQ(Acknowledged(CallAll(*engine, workload_.Range(10, 14))), 4);
 }
@@ -154,8 +154,9 @@ TEST_F(FaultTest, SlowDamageToAnyFileGivesNoWrongAnswer) {
   for (const Tree& good : {unclean, ReadTree(data_)}) {
     for (const auto& [name, contents] : good) {
       Tree bad = good;
-      // RocksDB writes its options for people to read, and never reads them.
-      const std::size_t step = 1 + contents.size() / (name.starts_with("state/OPTIONS") ? 2 : 40);
+      // Nothing ever reads these.
+      const bool unread = name.starts_with("state/OPTIONS") || name == "RESERVE";
+      const std::size_t step = 1 + contents.size() / (unread ? 2 : 40);
       for (std::size_t i = 0; i < contents.size(); i += step) {
         SCOPED_TRACE(name + " at " + std::to_string(i));
         bad[name] = contents.substr(0, contents.size() - 1 - i);

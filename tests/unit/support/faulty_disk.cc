@@ -44,6 +44,7 @@ struct Ledger {
   // Does `operation` unless the disk has failed.
   IOStatus Attempt(const std::function<IOStatus()>& operation) {
     const std::lock_guard lock(mutex);
+    if (std::exchange(fails_once, false)) return IOStatus::NoSpace("simulated full disk");
     if (--operations_left >= 0) return operation();
     return fault == FaultyDisk::Fault::kFull ? IOStatus::NoSpace("simulated full disk")
                                              : IOStatus::IOError("simulated failure");
@@ -61,6 +62,7 @@ struct Ledger {
   std::map<std::string, Folder> folders;
   std::int64_t operations_left = std::numeric_limits<std::int64_t>::max();
   FaultyDisk::Fault fault = FaultyDisk::Fault::kError;
+  bool fails_once = false;
   std::function<void(const std::string&)> on_sync;
 };
 
@@ -211,7 +213,8 @@ class FaultyDisk::Layer : public rocksdb::FileSystemWrapper {
                       IODebugContext* debug) override {
     return ledger.Attempt([&] {
       IOStatus status = target()->RenameFile(from, to, options, debug);
-      if (status.ok()) ledger.InodeAt(to) = ledger.InodeAt(from);
+      // A directory has no inode here.
+      if (status.ok() && ledger.InodeAt(from)) ledger.InodeAt(to) = ledger.InodeAt(from);
       ledger.Unlink(from);
       return status;
     });
@@ -246,6 +249,11 @@ void FaultyDisk::FailAfter(std::int64_t operations, Fault fault) {
   const std::lock_guard lock(layer_->ledger.mutex);
   layer_->ledger.operations_left = operations;
   layer_->ledger.fault = fault;
+}
+
+void FaultyDisk::FailOnce() {
+  const std::lock_guard lock(layer_->ledger.mutex);
+  layer_->ledger.fails_once = true;
 }
 
 void FaultyDisk::Mend() { FailAfter(std::numeric_limits<std::int64_t>::max()); }

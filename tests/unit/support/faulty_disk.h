@@ -24,6 +24,8 @@ class FaultyDisk {
 
   // After `operations` more writes, syncs, renames or deletions, all of them fail.
   void FailAfter(std::int64_t operations, Fault fault = Fault::kError);
+  // The next one finds the disk full, and no later one does.
+  void FailOnce();
   void Mend();
   bool has_failed() const;
 
