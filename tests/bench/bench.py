@@ -29,6 +29,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
         workers.kafka,
         programs.latency,
         programs.capacity,
+        programs.disk,
         programs.solve,
         real.refit,
         real.accuracy,

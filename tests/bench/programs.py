@@ -39,6 +39,21 @@ def capacity(bench: Bench) -> None:
     print("Seconds for each tenth:", *(f"{s:.1f}" for s in result["seconds_by_tenth"]))
 
 
+def disk(bench: Bench) -> None:
+    """Stores of three sizes, whose tasks change as fast as one writer can change them."""
+    heading("disk space", against="the stated figure")
+    for tasks in (bench.rows // 50, bench.rows // 10, bench.rows // 4):
+        with tempfile.TemporaryDirectory(dir=bench.scratch) as directory:
+            result = json.loads(output_of(bench.programs / "disk_use", f"{directory}/data", tasks))
+        size = result["tasks_mb"]
+        name = f"peak for {size:,.0f} MB of tasks"
+        compare(name, result["peak_disk_mb"], 1.5 * size + 600, "{:,.0f} MB", at_most=1)
+        line("changed tasks a second", f"{result['rows_per_second']:,.0f}")
+        line("a purge beside a steady writer", f"{result['purge_seconds']:.1f} s")
+        line("the slowest write before it", f"{result['slowest_write_ms']:,.0f} ms")
+        line("the slowest write during it", f"{result['slowest_write_in_purge_ms']:,.0f} ms")
+
+
 def solve(bench: Bench) -> None:
     output = output_of(bench.programs / "solve_bench", "--benchmark_format=json")
     runs: list[dict[str, Any]] = json.loads(output)["benchmarks"]
