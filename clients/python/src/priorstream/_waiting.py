@@ -62,16 +62,20 @@ class Asyncio:
 
     async def ready(self, peer: socket.socket, write: bool, seconds: float | None) -> bool:
         loop = asyncio.get_running_loop()
-        event = asyncio.Event()
+        # Not asyncio.wait_for: before Python 3.12 it drops a cancellation that meets the event.
+        outcome: asyncio.Future[bool] = loop.create_future()
+
+        def settle(is_ready: bool) -> None:
+            if not outcome.done():
+                outcome.set_result(is_ready)
+
         descriptor = peer.fileno()
-        loop.add_reader(descriptor, event.set)
-        if write:
-            loop.add_writer(descriptor, event.set)
-        try:
-            await asyncio.wait_for(event.wait(), seconds)
-        except asyncio.TimeoutError:
-            return False
-        finally:
-            loop.remove_reader(descriptor)
-            loop.remove_writer(descriptor)
-        return True
+        with contextlib.ExitStack() as cleanup:
+            loop.add_reader(descriptor, settle, True)
+            cleanup.callback(loop.remove_reader, descriptor)
+            if write:
+                loop.add_writer(descriptor, settle, True)
+                cleanup.callback(loop.remove_writer, descriptor)
+            if seconds is not None:
+                cleanup.callback(loop.call_later(seconds, settle, False).cancel)
+            return await outcome
