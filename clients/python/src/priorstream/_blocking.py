@@ -37,6 +37,8 @@ class Client:
     address: "HOST:PORT" or "unix:PATH".
     token: for a server that asks for one. The default is $PRIORSTREAM_TOKEN.
     timeout: seconds to wait for an answer, or for a lost server to come back.
+
+    A pickle holds the address and timeout, and never the token. A copy is the same client.
     """
 
     def __init__(
@@ -47,6 +49,20 @@ class Client:
         timeout: float = DEFAULT_TIMEOUT,
     ) -> None:
         self._verbs = _Verbs(address, token=token, timeout=timeout)
+        self._address, self._token, self._timeout = address, token, timeout
+
+    def __copy__(self) -> Self:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial(type(self), timeout=self._timeout), (self._address,)
+
+    def _beside(self, timeout: float) -> "Client":
+        """One with a connection of its own, and no longer a timeout."""
+        return Client(self._address, token=self._token, timeout=min(timeout, self._timeout))
 
     def __enter__(self) -> Self:
         return self
