@@ -113,6 +113,8 @@ def test_bulk_equals_one_request_at_a_time(client, log, shuffle):
         for _, run in runs
     ]
     expected = pd.concat([result.to_frame() for result in single])
+    assert list(expected) == ["mean", "sd", "log_density", "loss", "q0.1", "q0.9"]
+    assert expected.notna().all(axis=None)
     pd.testing.assert_frame_equal(bulk.to_frame(), expected, check_exact=True)
     assert bulk.to_frame().index.equals(log.index)
 
@@ -173,7 +175,7 @@ def test_a_named_producer_refuses_other_rows(client, tasks):
 
 def test_a_named_producer_resumes_after_a_refusal(client):
     client.create_model()
-    with pytest.raises(priorstream.InvalidArgumentError):
+    with pytest.raises(priorstream.InvalidArgumentError, match=r"of task 'b'.*weights"):
         client.observe_many(["a", "b"], y=[1, 2], weights=[1, -1], producer="import")
     client.observe_many(["a", "b", "c"], y=[1, 2, 3], weights=[1, -1, 1], producer="import")
     assert client.stats().models[0].rows == 2

@@ -17,6 +17,8 @@ MESSAGE_BYTES = 1 << 20
 COLUMNS = ("mean", "sd", "log_density", "loss")
 # Replies become arrays, and progress is shown, this many rows at a time.
 JOIN_ROWS = 4096
+# As many as one reply lists.
+UNKNOWN_FEATURES = 32
 OBSERVE = pb.Request.OBSERVE_FIELD_NUMBER
 TASK = pb.ObserveRequest.TASK_FIELD_NUMBER
 ROWS = pb.ObserveRequest.ROWS_FIELD_NUMBER
@@ -61,14 +63,15 @@ class Bulk:
         self._refusals: list[tuple[int, pb.Reply]] = []
         self._recent: list[bytes] = []
         self._joined_rows = 0
+        self._unknown: list[str] = []
         self._parts: dict[str, list[Floats]] = {column: [] for column in (*COLUMNS, "quantiles")}
 
-    def requests(self) -> Iterator[bytes]:
+    def requests(self, library_order: bool = False) -> Iterator[bytes]:
         """Ends early once a request is refused."""
         for task, start, stop in zip(self._tasks, self._bounds, self._bounds[1:], strict=False):
             if self._refusals:
                 return
-            rows = self._table.serialise(start, stop)
+            rows = self._table.serialise(start, stop, library_order)
             head = (
                 self._shared + field_header(TASK, len(task)) + task + field_header(ROWS, len(rows))
             )
@@ -80,23 +83,21 @@ class Bulk:
         elif reply.duplicate:
             rows = len(self._rows(self._answered))
             lost = {column: [np.nan] * rows for column in COLUMNS}
-            self._recent.append(
-                pb.Predictions(
-                    **lost, quantiles=[np.nan] * rows * len(self._levels)
-                ).SerializeToString()
-            )
+            predictions = pb.Predictions(**lost, quantiles=[np.nan] * rows * len(self._levels))
+            self._recent.append(pb.ObserveReply(predictions=predictions).SerializeToString())
         else:
-            self._recent.append(reply.observe.predictions.SerializeToString())
+            self._recent.append(reply.observe.SerializeToString())
         self._answered += 1
         if self._bounds[self._answered] - self._joined_rows >= JOIN_ROWS:
             self._join()
 
     def _join(self) -> None:
         """Parsing messages end to end joins their arrays."""
-        message = pb.Predictions.FromString(b"".join(self._recent))
+        message = pb.ObserveReply.FromString(b"".join(self._recent))
         self._recent.clear()
         for column, parts in self._parts.items():
-            parts.append(vector(getattr(message, column)))
+            parts.append(vector(getattr(message.predictions, column)))
+        self._unknown = sorted({*self._unknown, *message.unknown_features})[:UNKNOWN_FEATURES]
         self._advance(self._bounds[self._answered] - self._joined_rows)
         self._joined_rows = self._bounds[self._answered]
 
@@ -106,7 +107,9 @@ class Bulk:
         self._join()
         columns = {column: np.concatenate(parts) for column, parts in self._parts.items()}
         quantiles = by_level(columns.pop("quantiles"), self._levels)
-        return Predictions(**columns, quantiles=quantiles, index=self._index)
+        return Predictions(
+            **columns, quantiles=quantiles, index=self._index, unknown_features=self._unknown
+        )
 
     def _failure(self) -> Error:
         learned = np.arange(self._table.count) < self._bounds[self._answered]

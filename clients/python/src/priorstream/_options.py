@@ -5,6 +5,9 @@ from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from typing import Any, Literal, TypedDict
 
+import numpy as np
+import pandas as pd
+
 from priorstream._errors import InvalidArgumentError
 from priorstream._priors import PriorLike, write_prior
 from priorstream.v1.model_pb2 import Family, HalfLife, Loss, ModelOptions
@@ -80,6 +83,9 @@ def write_options(options: Options) -> ModelOptions:
 
 
 def _write_option(name: str, value: Any, message: ModelOptions) -> None:
+    if isinstance(value, np.timedelta64):
+        # As it is, it would pass for a number.
+        value = pd.Timedelta(value)
     match name:
         case "features":
             message.features.extend(_names(value))

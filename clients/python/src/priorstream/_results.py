@@ -39,7 +39,11 @@ class Posterior:
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """An entry for each row. `log_density` and `loss` are empty for rows without labels."""
+    """An entry for each row. `log_density` and `loss` are empty for rows without labels.
+
+    `unknown_features` are the call's named features and categories ("country=fr") that the model
+    has never learned, and left out of a prediction: the first 32, in order of name.
+    """
 
     mean: Floats
     sd: Floats
@@ -47,6 +51,7 @@ class Predictions:
     loss: Floats
     quantiles: dict[float, Floats]
     index: "pd.Index[Any] | None" = field(repr=False)
+    unknown_features: list[str] = field(default_factory=list, kw_only=True)
 
     def to_frame(self) -> pd.DataFrame:
         """With the index of the pandas objects that were sent, if any."""
@@ -74,13 +79,17 @@ class ObserveResult(PredictResult):
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
-    """Best first. `indices` are positions among the candidates."""
+    """Best first. `indices` are positions among the candidates.
+
+    `unknown_features` is as in `Predictions`.
+    """
 
     indices: NDArray[np.int64]
     scores: Floats
     propensities: Floats
     prior_version: int
     index: "pd.Index[Any] | None" = field(repr=False)
+    unknown_features: list[str] = field(default_factory=list, kw_only=True)
 
     def to_frame(self) -> pd.DataFrame:
         """Indexed by the candidates' own index, if they had one, and otherwise by position."""
@@ -123,7 +132,10 @@ def by_level(quantiles: Floats, levels: Sequence[float]) -> dict[float, Floats]:
 
 
 def read_predictions(
-    message: pb.Predictions, levels: Sequence[float], index: "pd.Index[Any] | None"
+    message: pb.Predictions,
+    levels: Sequence[float],
+    index: "pd.Index[Any] | None",
+    unknown_features: Sequence[str],
 ) -> Predictions:
     return Predictions(
         vector(message.mean),
@@ -132,6 +144,7 @@ def read_predictions(
         vector(message.loss),
         by_level(vector(message.quantiles), levels),
         index,
+        unknown_features=list(unknown_features),
     )
 
 
@@ -141,7 +154,7 @@ def read_predict(
     index: "pd.Index[Any] | None",
 ) -> PredictResult:
     return PredictResult(
-        **vars(read_predictions(message.predictions, levels, index)),
+        **vars(read_predictions(message.predictions, levels, index, message.unknown_features)),
         prior_version=message.prior_version,
         history=message.history,
         posterior=read_posterior(message.posterior) if message.HasField("posterior") else None,

@@ -8,18 +8,12 @@ from typing import Any, TypeAlias
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from priorstream._columns import (
-    Floats,
-    Ids,
-    Named,
-    Times,
-    floats,
-    identifiers,
-    microseconds,
-    named_features,
-)
+from priorstream._columns import Floats, Ids, Times, floats, identifiers, microseconds
+from priorstream._containers import Column, is_column, is_frame
 from priorstream._errors import InvalidArgumentError
 from priorstream._frames import field_header
+from priorstream._matching import Frame
+from priorstream._named import Named, NamedRows, checked_features
 from priorstream.v1 import service_pb2 as pb
 
 Features: TypeAlias = pd.DataFrame | Named | Sequence[Named] | ArrayLike
@@ -29,8 +23,9 @@ Features: TypeAlias = pd.DataFrame | Named | Sequence[Named] | ArrayLike
 class Rows:
     """Rows by column, matched by position. A single value stands for a single row.
 
-    x: an array with the model's `features` as columns; a frame, matched to them by name; or a
-        dict of named features for each row, in which text is a category.
+    x: an array with the model's `features` as columns; a frame of pandas, polars or Arrow,
+        matched to them by name; or a dict of named features for each row, in which text is a
+        category.
     y: labels.
     times: datetimes, or Unix seconds.
     losses: for the experts loss, in place of `x` and `y`: a column for each expert.
@@ -53,11 +48,11 @@ class Table:
         # Each field's number, its doubles as they lie in memory, and the bytes of a row. That is
         # their packed encoding already, so no number passes through Python.
         self._packed: list[tuple[int, memoryview, int]] = []
-        self._named: list[pb.NamedFeatures] = []
+        self._named: NamedRows | None = None
         self._items = None if rows.items is None else identifiers("items", rows.items)
         self._times = None if rows.times is None else microseconds(rows.times)
         # The columns of a frame that become named features.
-        self._joining: list[str] = []
+        self._joining: list[Column] = []
         self._add_features(rows.x, features)
         self.require_no_feature("y", rows.y)
         self.require_no_feature("items", rows.items)
@@ -71,9 +66,11 @@ class Table:
             if values is not None:
                 self._pack(name, field, floats(name, values, 1))
         if rows.losses is not None:
-            losses: Any = rows.losses
-            if isinstance(losses, pd.DataFrame):
-                losses = _select("losses", losses, experts)
+            losses = rows.losses
+            if is_frame(losses):
+                if not experts:
+                    raise InvalidArgumentError("losses are given, but the model has no experts")
+                losses = Frame("losses", losses, experts).dense()
             self._pack("losses", pb.Rows.LOSSES_FIELD_NUMBER, floats("losses", losses, 2))
 
         if len(set(self._lengths.values())) > 1:
@@ -86,30 +83,34 @@ class Table:
 
     def require_no_feature(self, name: str, column: object) -> None:
         """Passing a whole frame as x would make its labels and ids features, for good."""
-        if isinstance(column, pd.Series) and column.name in self._joining:
-            raise InvalidArgumentError(
-                f"column {column.name!r} is given as {name} and is also in x; leave it out of x"
-            )
+        for feature in self._joining:
+            if is_column(column, feature):
+                raise InvalidArgumentError(
+                    f"column {feature.name!r} is given as {name} and is also in x; "
+                    "leave it out of x"
+                )
 
     def row_bytes(self) -> int:
         """No row takes more in a message."""
-        named = max((row.ByteSize() for row in self._named), default=0)
+        named = 0 if self._named is None else self._named.row_bytes
         item = 0 if self._items is None else max(map(len, map(str, self._items)), default=0)
         return sum(stride for _, _, stride in self._packed) + named + 4 * item + 32
 
     def write(self, message: pb.Rows) -> None:
         message.ParseFromString(self.serialise(0, self.count))
 
-    def serialise(self, start: int, stop: int) -> bytes:
+    def serialise(self, start: int, stop: int, library_order: bool = False) -> bytes:
+        """Named features are in order of name or, if `library_order`, as protobuf has them."""
         parts: list[bytes | memoryview] = [_count_field(stop - start)]
         for field, data, stride in self._packed:
             parts += (
                 field_header(field, (stop - start) * stride),
                 data[start * stride : stop * stride],
             )
-        if self._named or self._items is not None or self._times is not None:
+        if self._named is not None:
+            parts.append(self._named.serialise(start, stop, library_order))
+        if self._items is not None or self._times is not None:
             others = pb.Rows(
-                named=self._named[start:stop],
                 items=None if self._items is None else map(str, self._items[start:stop].tolist()),
                 times=None if self._times is None else self._times[start:stop].tolist(),
             )
@@ -126,56 +127,34 @@ class Table:
             self._packed.append((field, values.data.cast("B"), values.nbytes // len(values)))
 
     def _add_features(self, x: Any, features: Sequence[str]) -> None:
-        if isinstance(x, pd.DataFrame):
-            self._add_frame(x, features)
+        if is_frame(x):
+            self._add_frame(Frame("x", x, features))
         elif isinstance(x, pd.Series):
             raise InvalidArgumentError(
                 "x is a Series, which could be a column or a row; use to_frame() or to_dict()"
             )
         elif isinstance(x, Mapping):
             self._add_named([x])
-        elif isinstance(x, Sequence) and x and all(isinstance(row, Mapping) for row in x):
+        elif isinstance(x, Sequence) and x and isinstance(x[0], Mapping):
             self._add_named(x)
         elif x is not None:
             self._pack("x", pb.Rows.FEATURES_FIELD_NUMBER, floats("x", x, 2))
 
-    def _add_named(self, rows: Sequence[Mapping[Any, Any]]) -> None:
-        self._named = [named_features(f"x[{i}]", row) for i, row in enumerate(rows)]
+    def _add_named(self, rows: Sequence[Any]) -> None:
+        self._named = NamedRows([checked_features(f"x[{i}]", row) for i, row in enumerate(rows)])
         self._measure("x", rows)
 
-    def _add_frame(self, frame: pd.DataFrame, features: Sequence[str]) -> None:
-        frame = frame.rename(columns=str)
-        for name, dtype in frame.dtypes.items():
-            is_category = isinstance(dtype, pd.CategoricalDtype) and name not in features
-            if not is_category and not pd.api.types.is_numeric_dtype(dtype):
-                remedy = "make it numeric" if name in features else 'use astype("category")'
-                raise InvalidArgumentError(
-                    f"column {name!r} of x has type {dtype}; {remedy}, or leave it out"
-                )
-        dense = _select("x", frame, features).to_numpy("float64", na_value=float("nan"))
-        self._pack("x", pb.Rows.FEATURES_FIELD_NUMBER, floats("x", dense, 2, features))
-        others = frame.drop(columns=list(features))
-        self._joining = list(others.columns)
-        for name in others.select_dtypes("category"):
-            others[name] = others[name].cat.rename_categories(str)
-        if len(others.columns):
-            self._add_named(others.to_dict("records"))
+    def _add_frame(self, frame: Frame) -> None:
+        frame.require_no_text()
+        self._pack("x", pb.Rows.FEATURES_FIELD_NUMBER, frame.dense())
+        self._joining = frame.others
+        if frame.others:
+            self._named = NamedRows(frame.named())
 
 
 @lru_cache(maxsize=1024)
 def _count_field(count: int) -> bytes:
     return pb.Rows(count=count).SerializeToString()
-
-
-def _select(name: str, frame: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
-    if frame.columns.has_duplicates:
-        twice = frame.columns[frame.columns.duplicated()][0]
-        raise InvalidArgumentError(f"{name} has two columns named {twice!r}")
-    if missing := [column for column in columns if column not in frame.columns]:
-        raise InvalidArgumentError(
-            f"{name} lacks the model's column {missing[0]!r}; it has {list(frame.columns)}"
-        )
-    return frame[list(columns)]
 
 
 def _index(rows: Rows) -> "pd.Index[Any] | None":

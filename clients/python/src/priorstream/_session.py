@@ -24,6 +24,13 @@ def checked(reply: Reply) -> Reply:
     return reply
 
 
+def _hash(requests: Iterable[bytes], count: int) -> bytes:
+    digest = hashlib.sha256()
+    for request in itertools.islice(requests, count):
+        digest.update(request)
+    return digest.digest()
+
+
 class Session:
     """Callers take turns on one connection."""
 
@@ -64,11 +71,13 @@ class Session:
         on_reply: Callable[[Reply], None],
         producer: str | None = None,
         patient: bool = False,
+        former: Iterable[bytes] = (),
     ) -> None:
         """Pipelines serialised changes to a model.
 
         A given `producer`'s are numbered from 1, and carry a hash of all so far. Those that the
-        server has are checked against it, and answered as duplicates without being sent.
+        server has are checked against it, and answered as duplicates without being sent. `former`
+        are the same requests in the bytes that release 0.1 hashed, so that its loads are known too.
         """
         async with self._turn():
             requests = iter(requests)
@@ -78,7 +87,7 @@ class Session:
                 for request in itertools.islice(requests, sequence):
                     digest.update(request)
                     on_reply(Reply(duplicate=True))
-                if sequence and digest.digest() != bookmark:
+                if sequence and digest.digest() != bookmark != _hash(former, sequence):
                     raise FailedPreconditionError(
                         f"the producer {producer!r} has sent other rows than these begin with, "
                         "so none was sent; give the new rows alone, under a new name"

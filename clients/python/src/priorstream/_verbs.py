@@ -5,15 +5,16 @@ from collections.abc import Sequence
 from typing import ClassVar, Literal
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 from tqdm import tqdm
 from typing_extensions import Self, Unpack
 
 from priorstream._bulk import Bulk
-from priorstream._columns import Id, Ids, Named, Times, identifier, named_features
+from priorstream._columns import Id, Ids, Times, identifier
 from priorstream._connection import Connection
+from priorstream._containers import is_frame
 from priorstream._errors import NotFoundError
+from priorstream._named import Named, as_message, checked_features
 from priorstream._options import Options, enum_value, write_options
 from priorstream._priors import HyperPosterior, PriorLike, read_hyper_posterior, write_prior
 from priorstream._results import (
@@ -121,11 +122,15 @@ class AsyncClient:
             asked.write(request.queries)
         reply = await self._session.change(model, pb.Request(observe=request))
         result = reply.observe
+        queried = None
+        if asked is not None:
+            unknown = result.unknown_features
+            queried = read_predictions(result.queries, quantiles, asked.index, unknown)
         return ObserveResult(
             **vars(read_predict(result, quantiles, table.index)),
             log_partition=result.log_partition,
             log_partition_error=result.log_partition_error,
-            queries=read_predictions(result.queries, quantiles, asked.index) if asked else None,
+            queries=queried,
             duplicate=reply.duplicate,
         )
 
@@ -160,7 +165,13 @@ class AsyncClient:
             disable=not progress,
         ) as bar:
             bulk = Bulk(model, tasks, table, quantiles, bar.update)
-            await self._session.change_many(model, bulk.requests(), bulk.receive, producer)
+            await self._session.change_many(
+                model,
+                bulk.requests(),
+                bulk.receive,
+                producer,
+                former=bulk.requests(library_order=True),
+            )
             return bulk.result()
 
     async def predict(
@@ -240,6 +251,7 @@ class AsyncClient:
             vector(result.propensities),
             result.prior_version,
             table.index,
+            unknown_features=list(result.unknown_features),
         )
 
     async def get_task(self, task: Id, *, model: str = "default") -> Task:
@@ -289,7 +301,7 @@ class AsyncClient:
         return (await self._session.call(request, patient=True)).backup.bytes
 
     async def _table(self, model: str, rows: Rows) -> Table:
-        if not any(isinstance(column, pd.DataFrame) for column in (rows.x, rows.losses)):
+        if not (is_frame(rows.x) or is_frame(rows.losses)):
             return Table(rows)
         # Asked each time: another client may have made the model anew, with other columns.
         models = await self.list_models()
@@ -299,4 +311,4 @@ class AsyncClient:
 
 
 def _attributes(attributes: Named | None) -> pb.NamedFeatures | None:
-    return None if attributes is None else named_features("attributes", attributes)
+    return None if attributes is None else as_message(checked_features("attributes", attributes))
