@@ -1,7 +1,7 @@
 """Runs the commands and snippets of the documentation, as a reader would.
 
 A page's `sh` and `python` blocks run in order, in one shell, in an empty directory. A `cpp` block
-is an excerpt of docs/examples, which tests/package builds.
+is an excerpt of a program that tests/package builds and runs.
 """
 
 import contextlib
@@ -17,6 +17,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
+EXAMPLES = [*ROOT.glob("docs/examples/*.cc"), *ROOT.glob("tests/package/consumer/*.cc")]
 # These fetch, build and install the project, which ./dev and tests/package cover.
 SETUP = re.compile(r"(\./dev|git clone|cd priorstream|pip install|sudo|export PATH)\b")
 ADDRESS = re.compile(r"(?:127\.0\.0\.1|localhost):(74\d\d)\b")
@@ -66,7 +68,7 @@ def test_commands_and_snippets_run(page, binary, tmp_path):
     # A file, since a server left running would hold a pipe open.
     with (tmp_path / ".log").open("w") as log:
         shell = subprocess.Popen(
-            ["bash", "-exc", commands],
+            ["bash", "-o", "pipefail", "-exc", commands],
             cwd=tmp_path,
             env=environment,
             stdin=subprocess.DEVNULL,
@@ -81,15 +83,27 @@ def test_commands_and_snippets_run(page, binary, tmp_path):
             os.killpg(shell.pid, signal.SIGKILL)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
-def test_cpp_blocks_are_excerpts_of_the_examples(page):
-    examples = " ".join(path.read_text() for path in (ROOT / "docs/examples").glob("*.cc"))
-    for kind, text in blocks(page):
-        assert kind != "cpp" or " ".join(text.split()) in " ".join(examples.split())
+def test_cpp_blocks_are_excerpts_of_the_examples():
+    examples = [" ".join(path.read_text().split()) for path in EXAMPLES]
+    excerpts = [(page, text) for page in PAGES for kind, text in blocks(page) if kind == "cpp"]
+    assert {"docs/embedding.md", "docs/protocol.md"} <= {page for page, _ in excerpts}
+    for page, text in excerpts:
+        words = " ".join(text.split())
+        assert words, page
+        assert any(words in example for example in examples), f"{page}:\n{text}"
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_no_code_block_escapes_these_tests(page):
+    """As it would if it were indented, or its language had another name."""
+    fences = re.findall(r"^[ \t>]*(?:```|~~~)[ \t]*\S", (ROOT / page).read_text(), re.M)
+    kinds = [kind for kind, _ in blocks(page)]
+    assert len(kinds) == len(fences)
+    assert not {"c++", "cc", "cxx", "bash", "shell", "console", "py", "python3"} & set(kinds)
 
 
 def test_dev_has_the_commands_that_the_docs_name():
     usage = subprocess.run([ROOT / "dev", "help"], capture_output=True, text=True, check=True)
-    pages = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
-    named = {name for page in pages for name in re.findall(r"\./dev ([a-z]+)", page.read_text())}
-    assert named <= set(re.findall(r"^  ([a-z]+) ", usage.stdout, re.M))
+    text = "".join((ROOT / page).read_text() for page in PAGES)
+    named = set(re.findall(r"\./dev ([a-z]+)", text))
+    assert {"build", "test"} <= named <= set(re.findall(r"^  ([a-z]+) ", usage.stdout, re.M))

@@ -17,9 +17,13 @@ def test_quick_rates_stay_below_their_bounds(run, tmp_path):
         for one in panel["series"]
     }
     assert result["violations"] == []
-    for one in series.values():
-        for measured, bound in zip(one["measured"], one.get("bound", []), strict=False):
-            assert 0 < measured <= bound
+    unbounded = {name for (_, name), one in series.items() if not one.get("bound")}
+    assert unbounded == {"posterior mean", "streamed", "alpha = 0.02"}
+    for (_, name), one in series.items():
+        assert one["measured"]
+        if name not in unbounded:
+            for measured, bound in zip(one["measured"], one["bound"], strict=True):
+                assert 0 < measured <= bound
     for name in ("Gaussian", "posterior mean", "streamed"):
         assert series["gaussian-tasks", name]["slope"] < -0.7
     subsets, isolation = (series["experts-tasks", name] for name in ("subsets", "isolation"))
@@ -53,4 +57,5 @@ def test_a_bounded_loss_replays_alike_through_a_server(run, server, tmp_path, lo
     summary = run("replay", table, "--loss", loss, "--predictions", embedded, "--json").stdout
     run("replay", table, "--loss", loss, "--predictions", served, "--server", server.address)
     assert embedded.read_text() == served.read_text()
+    assert len(served.read_text().splitlines()) == len(lines)
     assert json.loads(summary)["prior"]["components"][0]["mean"][1] > 0.2

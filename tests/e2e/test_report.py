@@ -3,13 +3,11 @@
 import csv
 import json
 import re
-import shutil
 import subprocess
 from html import unescape
 
 import pytest
 
-CHROMIUM = shutil.which("chromium")
 HOSTILE = [
     "<script>document.title='run'</script>",
     "'><img src=x onerror=alert(1)>",
@@ -97,7 +95,6 @@ def test_report_stays_small(run, report, tasks, features):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(CHROMIUM is None, reason="needs chromium")
 def test_report_in_a_browser(run, report, tmp_path):
     rows = list(csv.reader(run("simulate", "--tasks", 200, "--features", 4).stdout.splitlines()))
     name = "<img src=y>.csv"
@@ -106,13 +103,14 @@ def test_report_in_a_browser(run, report, tmp_path):
     report(name)
     (tmp_path / "probe.html").write_text(PROBE.format("report.html"))
     command = [
-        CHROMIUM,
+        "chromium",
         *["--headless", "--no-sandbox", "--disable-gpu", f"--user-data-dir={tmp_path}/profile"],
         *["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"],
         *["--allow-file-access-from-files", "--dump-dom", (tmp_path / "probe.html").as_uri()],
     ]
     dom = subprocess.run(command, capture_output=True, text=True, check=True, timeout=300).stdout
-    for seen in json.loads(unescape(re.search('<pre id="out">(.*?)</pre>', dom)[1])):
+    laptop, phone = json.loads(unescape(re.search('<pre id="out">(.*?)</pre>', dom)[1]))
+    for seen in (laptop, phone):
         assert not {"script", "img"} & set(seen["tags"])
         assert set(seen["names"]) == {"intercept", *HOSTILE}
         assert seen["opening"].startswith("Yes:")

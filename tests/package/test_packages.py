@@ -59,6 +59,8 @@ def check_consumer(tmp_path, *settings):
 
     programs = [build / "examples" / example.stem for example in examples.glob("*.cc")]
     assert programs
+    # Were these linked statically, their absence below would show nothing.
+    assert all(library in run("ldd", BINARY) for library in ("prometheus", "rocksdb"))
     for program in programs:
         assert run(program, cwd=tmp_path)
         assert "prometheus" not in run("ldd", program)
@@ -76,7 +78,9 @@ def test_fetch_content(tmp_path, git_url):
 def test_find_package_in_an_installation_that_was_moved(tmp_path):
     run("cmake", "--install", BUILD, "--prefix", tmp_path / "installed")
     prefix = (tmp_path / "installed").rename(tmp_path / "moved")
-    for path in prefix.rglob("*.cmake"):
+    scripts = list(prefix.rglob("*.cmake"))
+    assert scripts
+    for path in scripts:
         assert str(ROOT) not in path.read_text(), path
     check_consumer(tmp_path, f"-DCMAKE_PREFIX_PATH={prefix}")
 

@@ -40,16 +40,22 @@ class Replayer:
             stream = "stream.csv"
         result = self.run("replay", stream, "--json", "--predictions", "out.csv", *flags)
         self.summary = json.loads(result.stdout)
-        return pd.read_csv(self.folder / "out.csv", float_precision="round_trip")
+        predictions = pd.read_csv(self.folder / "out.csv", float_precision="round_trip")
+        # pandas leaves NaN out of a sum or a mean, so no score would show a gap.
+        assert len(predictions) == self.summary["rows"] > 0
+        assert np.isfinite(predictions[["y", "mean", "sd", "log_density"]]).all(axis=None)
+        return predictions
 
     def regret(self, stream, rows, start, *flags):
         """Nats lost to the prior in truth.json, from task `start` on."""
         truth = self(stream, "--prior-file", "truth.json").log_density
+        assert len(truth) > start * rows
         return (truth - self(stream, *flags).log_density)[start * rows :].sum()
 
 
 def state(client, model="default"):
     hyper = client.get_prior(model=model)
+    assert hyper.candidates
     parts = [
         (c.weight, c.prior.means.tolist(), c.prior.covariances.tolist()) for c in hyper.candidates
     ]

@@ -38,6 +38,7 @@ def test_a_new_task_s_probability_averages_over_the_prior(client):
 def test_the_label_range_clips_only_the_mean(client):
     stream = linear_stream(1, 30, 5)
     free, clipped = learn(client, stream), learn(client, stream, "clipped", label_range=(0, 1))
+    assert free.mean.min() < 0 < 1 < free.mean.max()
     assert (clipped.mean == np.clip(free.mean, 0, 1)).all()
     assert (clipped.sd == free.sd).all()
     assert (clipped.log_density == free.log_density).all()
@@ -108,8 +109,8 @@ def test_predict_says_what_observe_would(client, options):
         before, learned = (
             verb(task, x, y > 0, **item) for verb in (client.predict, client.observe)
         )
-        assert before.mean == pytest.approx(learned.mean, abs=1e-9)
-        assert before.log_density == pytest.approx(learned.log_density, abs=1e-9)
+        assert before.mean.item() == pytest.approx(learned.mean.item(), abs=1e-9)
+        assert before.log_density.item() == pytest.approx(learned.log_density.item(), abs=1e-9)
 
 
 def test_context_rows_are_used_and_not_kept(client):

@@ -30,9 +30,8 @@ def test_attributes_condition_the_first_prediction_and_are_kept(client):
         client.observe(t, None, random.normal(4 * (t % 2), 1, 3), attributes={"country": country})
     first = [client.predict("new", [{}], attributes={"country": c}).mean[0] for c in ["fr", "jp"]]
     assert first == pytest.approx([0, 4], abs=0.3)
-    assert (
-        client.predict(1, [{}]).mean == client.predict(1, [{}], attributes={"country": "jp"}).mean
-    )
+    fr, jp = (client.predict(1, [{}], attributes={"country": c}).mean[0] for c in ["fr", "jp"])
+    assert client.predict(1, [{}]).mean[0] == jp != fr
 
 
 def test_too_many_categories_point_to_items_and_change_nothing(client):
