@@ -11,6 +11,7 @@ build    pkg-config           pkg-config
 build    protobuf-compiler    protoc
 build    libabsl-dev          <absl/status/statusor.h>
 build    libboost1.81-dev     <boost/asio.hpp>
+build    libboost-iostreams1.81-dev <boost/iostreams/filter/zstd.hpp>
 build    libcli11-dev         <CLI/CLI.hpp>
 build    libcsv-dev           <csv.h>
 build    libeigen3-dev        <eigen3/Eigen/Core>
@@ -36,6 +37,7 @@ tests    libgtest-dev         <gtest/gtest.h>
 python   python3-venv         python3
 e2e      chromium             chromium
 e2e      curl                 curl
+e2e      zstd                 zstd
 package  git                  git
 deb      dpkg-dev             dpkg-shlibdeps
 deb      file                 file

@@ -17,7 +17,8 @@ class Convert final : public Command {
  public:
   void Declare(Flags& flags) override {
     flags.Add("FILE", "", &path_, "A table, a recording (.pb), or - for standard input");
-    flags.Add("OUT", "", &out_path_, "A recording (.pb), a table (.csv, .tsv), or - for CSV");
+    flags.Add("OUT", "", &out_path_,
+              "A recording (.pb), a table (.csv, .tsv), or - for CSV; add .gz or .zst to compress");
     flags.AddSwitch("--salvage", &salvage_,
                     "Copy what is whole of a truncated or damaged recording");
     table_flags_.Declare(flags);
@@ -63,8 +64,8 @@ class Convert final : public Command {
     absl::Status damage;
     const auto requests = replay::SalvageRecording(input_->stream(), *output_, damage);
     if (requests.ok() && !damage.ok()) {
-      const std::string message(damage.message());
-      Warnings().Warn(message.substr(0, message.find(';')) + "; what follows is left out");
+      const std::string message(input_->Named(damage).message());
+      console_.Warn(message.substr(0, message.find(';')) + "; what follows is left out");
     }
     return Written(requests, "request");
   }

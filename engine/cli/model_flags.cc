@@ -1,23 +1,21 @@
 #include "cli/model_flags.h"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
-#include "absl/time/time.h"
 #include "api/status_macros.h"
 #include "replay/json.h"
 #include "replay/log.h"
+#include "replay/spans.h"
 #include "replay/text.h"
 
 namespace priorstream::cli {
 namespace {
 
+using replay::ParseRowsOrDuration;
 using replay::Show;
 
 constexpr const char* kModelGroup = "Model";
@@ -41,21 +39,6 @@ void SetKind(const std::string& name, google::protobuf::Message& message) {
   const auto index = std::find(names.begin(), names.end(), name) - names.begin();
   message.GetReflection()->MutableMessage(&message,
                                           message.GetDescriptor()->field(static_cast<int>(index)));
-}
-
-absl::StatusOr<v1::Range> ParseRange(const std::string& text) {
-  const std::pair<std::string, std::string> ends = absl::StrSplit(text, absl::MaxSplits(':', 1));
-  double low = 0;
-  double high = 0;
-  if (!absl::SimpleAtod(ends.first, &low) || !absl::SimpleAtod(ends.second, &high) ||
-      !(low < high)) {
-    return absl::InvalidArgumentError("--label-range " + Show(text) +
-                                      " is not LOW:HIGH with LOW below HIGH, such as 0.5:5");
-  }
-  v1::Range range;
-  range.set_low(low);
-  range.set_high(high);
-  return range;
 }
 
 // Column names match in any letter case, so a prior's names do too.
@@ -94,23 +77,6 @@ void ShowOnlyGroupFlags(Flags& flags, std::size_t first) {
 }  // namespace
 
 void SetLoss(const std::string& name, v1::Loss& loss) { SetKind(name, loss); }
-
-absl::StatusOr<v1::HalfLife> ParseRowsOrDuration(const std::string& flag, const std::string& text) {
-  v1::HalfLife span;
-  double number = 0;
-  absl::Duration duration;
-  if (absl::SimpleAtod(text, &number)) {
-    span.set_rows(number);
-  } else if (text.ends_with('d') && absl::SimpleAtod(text.substr(0, text.size() - 1), &number)) {
-    span.set_microseconds(absl::ToInt64Microseconds(absl::Hours(24) * number));
-  } else if (absl::ParseDuration(text, &duration)) {
-    span.set_microseconds(absl::ToInt64Microseconds(duration));
-  }
-  if (span.has_rows() ? number >= 0 && std::isfinite(number) : span.microseconds() > 0) return span;
-  return absl::InvalidArgumentError(
-      absl::StrCat(flag, " ", Show(text),
-                   " is neither a number of rows nor a duration such as 90s, 15m, 12h or 30d"));
-}
 
 void ModelFlags::Declare(Flags& flags, Use use) {
   const std::size_t first = flags.all().size();
@@ -183,7 +149,8 @@ absl::StatusOr<replay::ModelChoice> ModelFlags::Choose(const Flags& flags) {
 absl::Status ModelFlags::Apply(const Flags& flags, v1::ModelOptions& options) const {
   if (!loss_.empty()) SetLoss(loss_, *options.mutable_loss());
   if (flags.Given("--label-range")) {
-    ASSIGN_OR_RETURN(*options.mutable_label_range(), ParseRange(label_range_));
+    ASSIGN_OR_RETURN(*options.mutable_label_range(),
+                     replay::ParseRange("--label-range", label_range_));
   }
   if (no_intercept_) options.set_no_intercept(true);
   if (flags.Given("--seed")) options.set_seed(seed_);

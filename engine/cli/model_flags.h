@@ -64,9 +64,6 @@ class ModelFlags {
 // `name` is one that --loss takes.
 void SetLoss(const std::string& name, v1::Loss& loss);
 
-// A number of rows, such as "500", or a duration, such as "90s" or "30d".
-absl::StatusOr<v1::HalfLife> ParseRowsOrDuration(const std::string& flag, const std::string& text);
-
 }  // namespace priorstream::cli
 
 #endif  // PRIORSTREAM_CLI_MODEL_FLAGS_H_

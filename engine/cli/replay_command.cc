@@ -19,6 +19,8 @@
 #include "replay/output_file.h"
 #include "replay/report/report.h"
 #include "replay/run.h"
+#include "replay/run_auditor.h"
+#include "replay/spans.h"
 #include "replay/summary.h"
 #include "replay/text.h"
 
@@ -38,7 +40,8 @@ class Replay final : public Command {
  public:
   void Declare(Flags& flags) override {
     flags.Add("FILE", "", &path_,
-              "A table (.csv, .tsv, .jsonl), a recording (.pb), or - for standard input");
+              "A table (.csv, .tsv, .jsonl) or recording (.pb), also as .gz or .zst; - is standard "
+              "input");
     flags.Group("Results");
     flags.Add("--predictions", "OUT.csv", &predictions_path_,
               "Write task,y,mean,sd,log_density for each row");
@@ -101,7 +104,7 @@ class Replay final : public Command {
     };
     if (flags.Given("--shots")) options_.shots = shots_;
     if (flags.Given("--delay")) {
-      ASSIGN_OR_RETURN(const v1::HalfLife delay, ParseRowsOrDuration("--delay", delay_));
+      ASSIGN_OR_RETURN(const v1::HalfLife delay, replay::ParseRowsOrDuration("--delay", delay_));
       if (delay.rows() != std::floor(delay.rows()) || delay.rows() > 1e18) {
         return absl::InvalidArgumentError("--delay " + delay_ + " is not a whole number of rows");
       }
@@ -186,10 +189,7 @@ class Replay final : public Command {
       };
     }
     ASSIGN_OR_RETURN(auto source, input_->Read(table_, choice_, listeners));
-    const v1::ModelOptions& model = source->options();
-    const bool timed = options_.delay.microseconds > 0 || model.expire_after_microseconds() > 0 ||
-                       model.task_half_life().has_microseconds() ||
-                       model.prior_half_life().has_microseconds();
+    const bool timed = options_.delay.microseconds > 0 || replay::UsesEventTime(source->options());
     if (timed && !input_->is_recording() && table_.time.empty()) {
       return absl::InvalidArgumentError(
           "a half-life, expiry or delay in event time needs --time COLUMN");

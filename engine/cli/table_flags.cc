@@ -26,7 +26,7 @@ void TableFlags::Declare(Flags& flags) {
   flags.Add("--task", "COLUMN", &options_.task, "The task's id, such as a user");
   flags.Add("--label", "COLUMN", &options_.label, "What to predict");
   flags.Add("--item", "COLUMN", &options_.item, "An id that tasks share, such as a product");
-  flags.Add("--time", "COLUMN", &options_.time, "Unix seconds or ISO 8601");
+  flags.Add("--time", "COLUMN", &options_.time, "Unix seconds, or a date and time");
   flags.Add("--weight", "COLUMN", &options_.weight, "How many times the row counts");
   flags.Add("--offset", "COLUMN", &options_.offset, "Added to the linear score");
   flags.Add("--features", "A,B", &options_.features,
@@ -45,7 +45,11 @@ void TableFlags::Declare(Flags& flags) {
   flags.AddSwitch("--na-is-text", &options_.na_is_text,
                   "Read NA as an id or category like any other");
   flags.Add("--time-unit", "UNIT", &time_unit_, "Of a numeric time, s by default").choices = {
-      "s", "ms", "us"};
+      "s", "ms", "us", "ns"};
+  flags
+      .Add("--date-order", "ORDER", &date_order_,
+           "Of a date such as 01/02/2024 (default: detected)")
+      .choices = {"dmy", "mdy"};
 }
 
 bool TableFlags::Owns(const Flag& flag) {
@@ -80,10 +84,13 @@ absl::StatusOr<replay::TableOptions> TableFlags::Options(const Flags& flags,
   if (missing_ == "skip") options.missing = replay::Missing::kSkip;
   if (missing_ == "zero") options.missing = replay::Missing::kZero;
   if (!time_unit_.empty()) {
-    options.microseconds_per_time_unit = time_unit_ == "s"    ? 1'000'000
-                                         : time_unit_ == "ms" ? 1000
-                                                              : 1;
+    options.time_units_per_second = time_unit_ == "s"    ? 1
+                                    : time_unit_ == "ms" ? 1000
+                                    : time_unit_ == "us" ? 1'000'000
+                                                         : 1'000'000'000;
   }
+  if (date_order_ == "dmy") options.date_order = replay::DateOrder::kDayFirst;
+  if (date_order_ == "mdy") options.date_order = replay::DateOrder::kMonthFirst;
   return options;
 }
 

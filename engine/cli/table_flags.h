@@ -25,6 +25,7 @@ class TableFlags {
   std::string decimal_;
   std::string missing_ = "error";
   std::string time_unit_;
+  std::string date_order_;
 };
 
 // Turns the values of a repeated flag, each a list with commas, into their names.

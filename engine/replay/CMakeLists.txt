@@ -1,3 +1,4 @@
+find_package(Boost 1.81 REQUIRED COMPONENTS iostreams)
 find_package(FastFloat REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(simdjson REQUIRED)
@@ -9,8 +10,8 @@ priorstream_library(replay)
 target_link_libraries(
   priorstream_replay
   PUBLIC priorstream::api Boost::headers PkgConfig::XXHASH Threads::Threads
-  PRIVATE absl::str_format absl::time FastFloat::fast_float nlohmann_json::nlohmann_json PkgConfig::UTF8PROC
-          simdjson::simdjson ${CSV_LIBRARY})
+  PRIVATE absl::str_format absl::time Boost::iostreams FastFloat::fast_float nlohmann_json::nlohmann_json
+          PkgConfig::UTF8PROC simdjson::simdjson ${CSV_LIBRARY})
 # Where xxHash is built with it, this picks the widest instructions at run time.
 include(CheckCXXSymbolExists)
 set(CMAKE_REQUIRED_LIBRARIES PkgConfig::XXHASH)

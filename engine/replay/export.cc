@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
 #include "api/status_macros.h"
-#include "replay/log.h"
+#include "replay/compression.h"
 #include "replay/recording.h"
 #include "replay/rows.h"
 #include "replay/text.h"
@@ -124,10 +124,11 @@ class TableWriter {
 
 absl::Status CheckExportName(const std::string& path) {
   const auto has = [&](const char* extension) { return HasExtension(path, extension); };
-  const bool bare = !std::filesystem::path(path).has_extension();
+  const bool bare = !std::filesystem::path(UnpackedName(path)).has_extension();
   if (bare || has(".pb") || has(".csv") || has(".tsv") || has(".txt")) return absl::OkStatus();
-  return absl::InvalidArgumentError("cannot write " + Printable(path) +
-                                    ": end its name in .pb, .csv or .tsv");
+  return absl::InvalidArgumentError(
+      "cannot write " + Printable(path) +
+      ": end its name in .pb, .csv or .tsv, with .gz or .zst after that to compress it");
 }
 
 absl::StatusOr<std::uint64_t> WriteRecording(const std::string& model,
@@ -160,7 +161,7 @@ absl::StatusOr<std::uint64_t> SalvageRecording(std::istream& in, OutputFile& fil
     RETURN_IF_ERROR(writer.Append(request));
   }
   damage = more.status();
-  if (!damage.ok() && !absl::IsDataLoss(damage)) return damage;
+  if (!damage.ok() && !absl::IsDataLoss(damage) && !in.bad()) return damage;
   if (requests == 0) return absl::DataLossError("there is no whole request to salvage");
   writer.Finish();
   return requests;

@@ -1,6 +1,8 @@
 #include "replay/json.h"
 
+#include <array>
 #include <map>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "api/status_macros.h"
@@ -145,6 +147,11 @@ absl::Status ReadJsonNumbers(const Json& object, const char* key,
   ASSIGN_OR_RETURN(const Json* list, ReadJsonList(object, key));
   for (const Json& row : *list) {
     if (row.is_null() || row.is_object()) return WrongType(key, "a list of numbers", row);
+    if (row.size() != list->front().size()) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(Show(key), " has rows of ", list->front().size(), " and of ", row.size(),
+                       " numbers; give rows of one length, or one flat list"));
+    }
     for (const Json& number : row) {  // A number iterates as itself.
       if (!number.is_number()) return WrongType(key, "a list of numbers", number);
       numbers.Add(number.get<double>());
@@ -177,17 +184,81 @@ absl::StatusOr<v1::Prior> ReadPrior(const Json& json) {
   return prior;
 }
 
+// A first pass over a document, for what building it would hide or be slow on: a key
+// that comes twice, deep nesting and huge objects.
+class ShapeChecker final : public Json::json_sax_t {
+ public:
+  const std::string& fault() const { return fault_; }
+
+  bool null() override { return true; }
+  bool boolean(bool /*value*/) override { return true; }
+  bool number_integer(number_integer_t /*value*/) override { return true; }
+  bool number_unsigned(number_unsigned_t /*value*/) override { return true; }
+  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return true; }
+  bool string(string_t& /*value*/) override { return true; }
+  bool binary(binary_t& /*value*/) override { return true; }
+  bool start_object(std::size_t /*size*/) override { return Enter(); }
+  bool start_array(std::size_t /*size*/) override { return Enter(); }
+  bool end_object() override { return Leave(); }
+  bool end_array() override { return Leave(); }
+
+  bool key(string_t& name) override {
+    constexpr std::size_t kMostKeys = 16384;
+    if (!keys_.back().insert(name).second) return Fail("the key " + Show(name) + " comes twice");
+    return keys_.back().size() <= kMostKeys ||
+           Fail("an object has more than the limit of " + Counted(kMostKeys, "key"));
+  }
+
+  bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
+                   const Json::exception& error) override {
+    const std::string_view what = error.what();  // Begins with an id in brackets.
+    return Fail("not JSON: " + Printable(what.substr(what.find(']') + 2, 200)));
+  }
+
+ private:
+  bool Enter() {
+    constexpr std::size_t kMostLevels = 32;
+    keys_.emplace_back();
+    return keys_.size() <= kMostLevels ||
+           Fail(absl::StrCat("the JSON is nested more than ", kMostLevels, " deep"));
+  }
+  bool Leave() {
+    keys_.pop_back();
+    return true;
+  }
+  bool Fail(std::string fault) {
+    fault_ = std::move(fault);
+    return false;
+  }
+
+  // Of each object or list that is open.
+  std::vector<std::set<std::string>> keys_;
+  std::string fault_;
+};
+
+absl::StatusOr<Json> ReadJsonDocument(std::istream& in) {
+  constexpr std::size_t kMostBytes = std::size_t{512} << 20;
+  std::string text;
+  for (std::array<char, 4096> chunk{}; in.good();) {
+    in.read(chunk.data(), chunk.size());
+    text.append(chunk.data(), in.gcount());
+    if (text.size() <= kMostBytes) continue;
+    return absl::InvalidArgumentError(absl::StrCat("it is longer than the limit of ",
+                                                   kMostBytes >> 20, " MiB; is this a prior?"));
+  }
+  if (in.bad()) return absl::UnavailableError("the file cannot be read");
+  ShapeChecker checker;
+  if (!Json::sax_parse(text, &checker, Json::input_format_t::json, true,
+                       /*ignore_comments=*/true)) {
+    return absl::InvalidArgumentError(checker.fault());
+  }
+  return Json::parse(text, nullptr, true, /*ignore_comments=*/true);
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<v1::Prior>> ReadPriors(std::istream& in) {
-  Json json;
-  try {
-    json = Json::parse(in, nullptr, true, /*ignore_comments=*/true);
-  } catch (const Json::exception& error) {
-    const std::string_view what = error.what();  // Begins with an id in brackets.
-    return absl::InvalidArgumentError("not JSON: " +
-                                      Printable(what.substr(what.find(']') + 2, 200)));
-  }
+  ASSIGN_OR_RETURN(const Json json, ReadJsonDocument(in));
   const Json& content = json.is_object() && json.contains("prior") ? json["prior"] : json;
   std::vector<v1::Prior> priors;
   if (!content.is_array()) {

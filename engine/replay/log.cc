@@ -4,17 +4,13 @@
 #include <filesystem>
 #include <iostream>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "api/status_macros.h"
 #include "replay/recording.h"
 #include "replay/table/table_source.h"
 #include "replay/text.h"
 
 namespace priorstream::replay {
-
-bool HasExtension(const std::string& path, std::string_view extension) {
-  return absl::AsciiStrToLower(path).ends_with(extension);
-}
 
 absl::StatusOr<std::unique_ptr<InputFile>> InputFile::Open(const std::string& path) {
   std::unique_ptr<InputFile> input(new InputFile(path));
@@ -29,12 +25,11 @@ absl::StatusOr<std::unique_ptr<InputFile>> InputFile::Open(const std::string& pa
       input->size_ = std::filesystem::file_size(path, error);
     }
   }
+  input->contents_.emplace(path == "-" ? std::cin : input->file_);
   input->is_recording_ = HasExtension(path, ".pb") || LooksLikeRecording(input->stream());
   input->stream().clear();
   return input;
 }
-
-std::istream& InputFile::stream() { return path_ == "-" ? std::cin : file_; }
 
 std::optional<double> InputFile::Progress() {
   if (!size_) return std::nullopt;
@@ -44,7 +39,8 @@ std::optional<double> InputFile::Progress() {
 
 absl::Status InputFile::Named(const absl::Status& status) const {
   if (status.ok()) return status;
-  return {status.code(), absl::StrCat(name(), ": ", status.message())};
+  const absl::Status& cause = contents_->damage().ok() ? status : contents_->damage();
+  return {cause.code(), absl::StrCat(name(), ": ", cause.message())};
 }
 
 std::string InputFile::name() const { return path_ == "-" ? "standard input" : Printable(path_); }
@@ -52,10 +48,18 @@ std::string InputFile::name() const { return path_ == "-" ? "standard input" : P
 absl::StatusOr<std::unique_ptr<FileSource>> InputFile::Read(const TableOptions& table,
                                                             const ModelChoice& model,
                                                             Listeners listeners) {
-  const bool json_lines = HasExtension(path_, ".jsonl") || HasExtension(path_, ".ndjson") ||
-                          HasExtension(path_, ".json");
+  TableInput input{stream(), false, {}};
+  input.json_lines = HasExtension(path_, ".jsonl") || HasExtension(path_, ".ndjson") ||
+                     HasExtension(path_, ".json");
+  if (is_regular()) {
+    input.read_again = [this](const auto& read) {
+      ASSIGN_OR_RETURN(const auto again, Open(path_));
+      read(again->stream());
+      return again->contents_->damage();
+    };
+  }
   auto source = is_recording_ ? OpenRecording(stream(), model, std::move(listeners))
-                              : OpenTable(stream(), json_lines, table, model, std::move(listeners));
+                              : OpenTable(input, table, model, std::move(listeners));
   if (!source.ok()) return Named(source.status());
   return source;
 }

@@ -6,30 +6,27 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <string_view>
 
 #include "absl/status/statusor.h"
+#include "replay/compression.h"
 #include "replay/source.h"
 #include "replay/table/options.h"
 
 namespace priorstream::replay {
 
-// Whether the path ends so, in any letter case. `extension` begins with a dot.
-bool HasExtension(const std::string& path, std::string_view extension);
-
-// A file to read, or standard input for "-".
+// A file to read, or standard input for "-", compressed or not.
 class InputFile {
  public:
   static absl::StatusOr<std::unique_ptr<InputFile>> Open(const std::string& path);
 
-  std::istream& stream();
+  std::istream& stream() { return *contents_; }
   bool is_recording() const { return is_recording_; }
   // Whether it can be opened again and read from the start, as a pipe cannot.
   bool is_regular() const { return size_.has_value(); }
   // The share that has been read, if that can be known.
   std::optional<double> Progress();
 
-  // `status` with the file's name in front.
+  // `status` with the file's name in front. Damaged compression is the cause of any error.
   absl::Status Named(const absl::Status& status) const;
   std::string name() const;
 
@@ -42,6 +39,7 @@ class InputFile {
 
   std::string path_;
   std::ifstream file_;
+  std::optional<Unpacked> contents_;
   std::optional<std::uint64_t> size_;
   bool is_recording_ = false;
 };

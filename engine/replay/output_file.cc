@@ -99,6 +99,9 @@ absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::Open(const std::string& 
     }
   }
   RETURN_IF_ERROR(output->status());
+  if (const Compression compression = CompressionOf(path); compression != Compression::kNone) {
+    output->packed_.emplace(output->file_, compression);
+  }
   return output;
 }
 
@@ -108,14 +111,18 @@ OutputFile::~OutputFile() {
   ReplaceUnfinishedFile(temporary_.c_str(), nullptr);
 }
 
-std::ostream& OutputFile::stream() { return path_ == "-" ? std::cout : file_; }
+std::ostream& OutputFile::stream() {
+  if (packed_) return *packed_;
+  return path_ == "-" ? std::cout : file_;
+}
 
 absl::Status OutputFile::status() {
-  if (stream().good()) return absl::OkStatus();
+  if (stream().good() && file_.good()) return absl::OkStatus();
   return absl::ErrnoToStatus(errno == 0 ? EIO : errno, "cannot write " + Printable(path_));
 }
 
 absl::Status OutputFile::Commit() {
+  if (packed_) packed_->Finish();
   stream().flush();
   if (file_.is_open()) file_.close();
   RETURN_IF_ERROR(status());

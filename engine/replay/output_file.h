@@ -3,10 +3,12 @@
 
 #include <fstream>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "replay/compression.h"
 
 namespace priorstream::replay {
 
@@ -17,7 +19,7 @@ absl::Status CheckOutputs(const std::vector<std::string>& inputs,
 
 // A file that appears whole or not at all: it is written under another name, and
 // renamed by `Commit`. Standard output ("-"), pipes and devices are written as
-// they are.
+// they are. A name that ends in .gz or .zst gets that compression.
 class OutputFile {
  public:
   static absl::StatusOr<std::unique_ptr<OutputFile>> Open(const std::string& path);
@@ -38,6 +40,7 @@ class OutputFile {
   std::string target_;
   std::string temporary_;
   std::ofstream file_;
+  std::optional<Packed> packed_;
 };
 
 }  // namespace priorstream::replay

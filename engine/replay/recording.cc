@@ -36,6 +36,8 @@ struct BlockHeader {
   }
 };
 
+absl::Status Unreadable() { return absl::UnavailableError("the recording cannot be read"); }
+
 }  // namespace
 
 bool LooksLikeRecording(std::istream& in) {
@@ -93,6 +95,7 @@ absl::Status RecordingReader::ReadHeader() {
   std::array<char, kMagic.size()> magic{};
   in_.read(magic.data(), magic.size());
   const std::string_view seen(magic.data(), in_.gcount());
+  if (in_.bad()) return Unreadable();
   if (seen.empty()) return absl::DataLossError("the file is empty, and so not a recording");
   if (!kMagic.starts_with(seen)) {
     return absl::DataLossError(
@@ -128,12 +131,12 @@ absl::Status RecordingReader::ReadBlock() {
   if (ended_ && in_.peek() != std::istream::traits_type::eof()) {
     return Damaged("has more bytes after its end mark");
   }
-  return absl::OkStatus();
+  return in_.bad() ? Unreadable() : absl::OkStatus();
 }
 
 absl::Status RecordingReader::ReadExactly(char* data, std::size_t size) {
   if (in_.read(data, static_cast<std::streamsize>(size))) return absl::OkStatus();
-  if (in_.bad()) return absl::UnavailableError("the recording cannot be read");
+  if (in_.bad()) return Unreadable();
   return Damaged("is truncated: it has no end mark, as when its server was killed or still runs");
 }
 

@@ -6,6 +6,7 @@
 #include "api/messages.h"
 #include "api/status_macros.h"
 #include "replay/log.h"
+#include "replay/log_auditor.h"
 #include "replay/recording.h"
 #include "replay/rows.h"
 #include "replay/text.h"
@@ -84,14 +85,18 @@ class RecordingSource final : public FileSource {
       const bool experts = options.loss().has_experts();
       RETURN_IF_ERROR(choice_.adjust(options));
       loss_ = options.loss();
+      auditor_.Start(options);
       if (experts != loss_.has_experts()) {
         return absl::InvalidArgumentError(
             "rows of experts' losses and rows with labels cannot stand in for each other; give "
             "this --loss to `priorstream convert` of the table");
       }
     }
+    const v1::Rows& rows = request.observe().rows();
+    for (const double label : rows.labels()) auditor_.AddLabel(place_, label);
+    for (const std::int64_t time : rows.times()) auditor_.AddTime(place_, TaskOf(request), time);
     if (IsSquared(loss_)) return absl::OkStatus();
-    for (const double label : request.observe().rows().labels()) {
+    for (const double label : rows.labels()) {
       if (const char* wanted = LabelRequirement(loss_, label)) {
         return Fault(absl::StrCat("has the label ", Number(label), ", which is not ", wanted));
       }
@@ -100,7 +105,9 @@ class RecordingSource final : public FileSource {
   }
 
   bool Finish() {
-    if (!others_.empty() && choice_.name.empty() && !std::exchange(warned_, true)) {
+    if (std::exchange(warned_, true)) return false;
+    auditor_.Warn(listeners_);
+    if (!others_.empty() && choice_.name.empty()) {
       listeners_.Warn(absl::StrCat("only the model ", Show(model_),
                                    " is scored; --model can also choose ", OtherModels()));
     }
@@ -124,6 +131,7 @@ class RecordingSource final : public FileSource {
   // Changes if the recording deletes the model and creates it again.
   v1::Loss loss_;
   std::set<std::string> others_;
+  LogAuditor auditor_{*this};
   bool warned_ = false;
   std::uint64_t place_ = 0;
   bool keeps_bookmark_ = false;

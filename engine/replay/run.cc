@@ -10,6 +10,7 @@
 #include "api/status_macros.h"
 #include "replay/producer.h"
 #include "replay/rows.h"
+#include "replay/run_auditor.h"
 #include "replay/text.h"
 
 namespace priorstream::replay {
@@ -45,7 +46,8 @@ class Runner {
         options_(options),
         model_(file.model().empty() ? "default" : file.model()),
         experts_(file.options().loss().experts().names_size()),
-        scoreboard_(file.options().loss(), options.detailed) {}
+        scoreboard_(file.options().loss(), options.detailed),
+        auditor_(file, options.delay.microseconds > 0) {}
 
   absl::StatusOr<Outcome> Go() {
     RETURN_IF_ERROR(Start());
@@ -198,7 +200,9 @@ class Runner {
       if (reply.duplicate()) unanswered_ += RowCount(RowsOf(request), experts_);
       if (options_.predictions != nullptr)
         RETURN_IF_ERROR(options_.predictions->Add(request, reply));
-      if (batch.origins[i].use == Origin::Use::kScored) ScoreOne(request, reply, i);
+      if (batch.origins[i].use != Origin::Use::kScored) continue;
+      ScoreOne(request, reply, i);
+      auditor_.Add(batch.origins[i].place, request, PredictionsOf(reply));
     }
     if (options_.on_progress) options_.on_progress(outcome_.rows);
     return absl::OkStatus();
@@ -236,6 +240,7 @@ class Runner {
       options_.listeners.Warn(Counted(unanswered_, "row") +
                               " had been applied when sent again, and so have no predictions");
     }
+    auditor_.Warn(options_.listeners);
     outcome_.scores = scoreboard_.Finish(complete);
     // A recording may end by deleting its model.
     absl::StatusOr<ModelView> view = ViewModel(service_, model_);
@@ -265,6 +270,7 @@ class Runner {
   std::uint64_t unanswered_ = 0;
   std::vector<BaselineRun> baselines_;
   Scoreboard scoreboard_;
+  RunAuditor auditor_;
   Outcome outcome_;
 };
 

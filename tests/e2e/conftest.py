@@ -98,6 +98,17 @@ def run(binary, tmp_path):
 
 
 @pytest.fixture
+def read(run, tmp_path):
+    """Converts a table to standard output, and returns the finished process."""
+
+    def read(content, *flags, name="table.csv", check=True):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return run("convert", name, "-", *flags, check=check)
+
+    return read
+
+
+@pytest.fixture
 def serve(binary, tmp_path):
     """Starts servers in `tmp_path`, on a free port unless `listen` is given, and stops them.
 

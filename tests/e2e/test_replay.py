@@ -207,6 +207,8 @@ def test_a_repeated_run_keeps_its_predictions_and_checks_categories(run, tmp_pat
 def test_model_flags_apply_to_a_recording(log, run, predictions, summary):
     run("convert", log, "log.pb")
     flags = ["--prior", "diagonal", "--label-range", "3:4", "--no-intercept", "--model", "m"]
+    means = column(predictions("log.pb", *flags), "mean")
+    assert (min(means), max(means)) == (3, 4)
     assert predictions("log.pb", *flags) == predictions(log, *flags) != predictions(log)
     assert summary("log.pb", *flags)["model"] == "m"
     assert "0 or 1" in run("replay", "log.pb", "--loss", "logistic", check=False).stderr
@@ -218,7 +220,7 @@ def test_flags_reach_the_options(log, summary):
     options = summary(
         *["t.csv", "--item", "item", "--time", "t", "--loss", "logistic", "--no-mood"],
         *["--prior", "diagonal", "--seed", 5, "--alpha", 0.5, "--estimator", "mode"],
-        *["--task-half-life", 50, "--prior-half-life", "2d", "--expire-after", "1h30m"],
+        *["--task-half-life", 50, "--prior-half-life", "2d", "--expire-after", "1d1h30m"],
     )["options"]
     expected = {
         "loss": {"logistic": {}},
@@ -228,7 +230,7 @@ def test_flags_reach_the_options(log, summary):
         "estimator": "ESTIMATOR_MODE",
         "task_half_life": {"rows": 50},
         "prior_half_life": {"microseconds": str(2 * 86400 * 10**6)},
-        "expire_after_microseconds": str(5400 * 10**6),
+        "expire_after_microseconds": str(91800 * 10**6),
     }
     assert {name: options[name] for name in expected} == expected
     assert options["items"]["no_mood"]
@@ -244,7 +246,14 @@ def test_prior_files(log, run, summary):
     assert fixed["prior"]["components"][0]["mean"] == pytest.approx(mean)
     finite = summary(log, "--prior", "finite", "--prior-file=two.json", "--prior-file=printed.json")
     assert [c["weight"] for c in finite["candidates"]] == pytest.approx([1 / 3] * 3)
-    for content, word in [("{", "not JSON"), ('{"componets": []}', '"components"'), ("[3]", "obj")]:
+    for content, word in [
+        ("{", "not JSON"),
+        ('{"componets": []}', 'did you mean "components"'),
+        ("[3]", "expected an object"),
+        ('{"noise_variance": 1, "noise_variance": 2}', '"noise_variance" comes twice'),
+        ('{"components": [{"covariance": [[1], [0, 0, 1]]}]}', "rows of 1 and of 3"),
+        ('{"rows": ' + "[" * 100_000 + "]" * 100_000 + ', "prior": {}}', "nested"),
+    ]:
         (log.parent / "bad.json").write_text(content)
         message = run("replay", log, "--prior-file", "bad.json", check=False).stderr
         assert "bad.json" in message
@@ -389,6 +398,8 @@ def test_sparse_json_lines_go_on_with_other_keys(run, summary):
 
 def test_replay_waits_for_a_server_that_is_starting(binary, log, serve, unix_address):
     with subprocess.Popen([binary, "replay", log, "--server", unix_address]) as process:
+        with pytest.raises(subprocess.TimeoutExpired):
+            process.wait(0.3)  # Or else the server could be the first to start.
         serve(listen=unix_address)
     assert process.returncode == 0
 
@@ -470,6 +481,7 @@ def test_every_command_has_help_with_an_example(run):
         (["replay", "log.csv", "--no-mood"], "--item"),
         (["replay", "log.csv", "--delay", "1h"], "--time"),
         (["replay", "log.csv", "--task-half-life", "soon"], "30d"),
+        (["replay", "log.csv", "--expire-after", "nand"], "30d"),
         (["replay", "log.csv", "--server", "unix:none", "--data-dir", "d"], "not both"),
         (["convert", "log.csv", "out.xlsx"], ".csv"),
         (["simulate", "--features", "1000"], "512"),

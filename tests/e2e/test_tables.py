@@ -21,17 +21,6 @@ def json_lines(*records):
     return "".join(json.dumps(record) + "\n" for record in records)
 
 
-@pytest.fixture
-def read(run, tmp_path):
-    """Converts a table to standard output, and returns the finished process."""
-
-    def read(content, *flags, name="table.csv", check=True):
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return run("convert", name, "-", *flags, check=check)
-
-    return read
-
-
 SAME = {
     "byte-order mark": ("\ufeff" + CLEAN,),
     "CRLF": (CLEAN.replace("\n", "\r\n"),),
@@ -63,6 +52,15 @@ SAME = {
     "numbered columns": ("who,what,x,z\n" + BODY, "--task", 1, "--label", 2),
     "index column": (joined([str(i or ""), *row] for i, row in enumerate(ROWS)), "--ignore", 1),
     "spaces as delimiter": (joined(ROWS, " "), "--delimiter", " "),
+    "spaces, detected": (joined(ROWS, " "),),
+    "columns lined up": (joined(([cell.rjust(7) for cell in row] for row in ROWS), " "),),
+    "spaces and quotes, detected": (joined(([f'"{cell}"' for cell in row] for row in ROWS), " "),),
+    "spaces without a header": (joined(ROWS[1:], " "), "--columns", "task,y,x,z"),
+    "control-A": (joined(ROWS, "\x01"),),
+    "unit separators": (joined(ROWS, "\x1f"),),
+    "colons": (joined(ROWS, ":"),),
+    "carets": (joined(ROWS, "^"),),
+    "tildes": (joined(ROWS, "~"),),
     "JSON Lines": (
         '\ufeff{"task": "José", "y": 1.5, "x": -0.25, "z": true}\r\n\r\n'
         '{"x": 1.5e3, "y": "2", "task": "007"}\n{"task": 7, "y": 0.125, "x": 3, "z": 1}',
@@ -90,21 +88,20 @@ REFUSED = {
     "text column": ("task,y,country\na,1,fr\n", [], ['"country"', '"fr"', "--categorical"]),
     "date column": ("task,y,day\na,1,2024-03-14\n", [], ['"day"', "--time"]),
     "currency": (HEAD + "b,1,$5\n", [], ["row 3", "currency"]),
-    "thousands": (HEAD + 'b,1,"1,234.5"\n', [], ["row 3", "thousands"]),
+    "misplaced thousands": (HEAD + 'b,1,"12,34.5"\n', [], ["row 3", "thousands"]),
     "quoted thousands": (HEAD + 'b,1,"1,234"\n', [], ["row 3", "--decimal"]),
     "ambiguous comma": ("task;y\na;1,234\n", [], ["row 2", "ambiguous", "--decimal ','"]),
     "ambiguous point": ("task;y\na;1.234\n", [], ["row 2", "ambiguous", "--decimal '.'"]),
     "both marks": ("task;y\na;1.234\nb;2,5\n", [], ["row 2", "decimal mark"]),
     "extra cell": (HEAD + "b,1,234,5\n", [], ["row 3", "4 cells", "--delimiter"]),
     "extra cell before an empty one": (HEAD + "b,1,250,\n", [], ["row 3", "4 cells"]),
-    "quotes across tabbed rows": ('task\ty\n"a\t1\nb"\t2\n', [], ["row 2", "quote"]),
     "JSON mistyped ignore": ('{"task":"a","y":1,"age":1}', ["--ignore", "aeg"], ['"age"']),
     "short row": (HEAD + "b,1\n", [], ["row 3", "2 cells"]),
     "open quote": (HEAD + '"b,1,2\nc,1,2\n', [], ["row 3", "quote"]),
     "stray quote": (HEAD + '"b"c,1,2\n', [], ["row 3", "quote"]),
     "line after a quoted break": (HEAD + '"b\nc",1,2\nd,1,?\n', [], ["row 5"]),
-    "totals": (HEAD + "b,2,2\nTotal,3,4\n", [], ["row 4", "totals"]),
-    "units": ("task,y,x\n,stars,kg\na,1,2\n", [], ["row 2", "units", "--skip-rows 2"]),
+    "totals": (HEAD + "b,2,2\nTotal,3,4\n", [], ["row 4", "is a row of totals"]),
+    "units": ("task,y,x\n,stars,kg\na,1,2\n", [], ["row 2", "row of units", "--skip-rows 2"]),
     "data above the header": ("a,1,2\n" + HEAD, [], ["--skip-rows 1"]),
     "no header": ("a,1,2\nb,3,4\n", [], ["--columns", "--task 1"]),
     "title without a header": (
@@ -128,7 +125,7 @@ REFUSED = {
     "expert's loss": ("task,p,q\na,0,1.5\n", ["--loss", "experts"], ['"q"', "--loss-bound"]),
     "local date": ("task,y,t\na,1,01/02/2024\n", ["--time", "t"], ["row 2", "ISO 8601"]),
     "two-digit year": ("task,y,t\na,1,01-02-03\n", ["--time", "t"], ["row 2", "ISO 8601"]),
-    "no such day": ("task,y,t\na,1,2023-02-30\n", ["--time", "t"], ["row 2"]),
+    "no such day": ("task,y,t\na,1,2023-02-30\n", ["--time", "t"], ["row 2", "not exist"]),
     "milliseconds": ("task,y,t\na,1,1710408600000\n", ["--time", "t"], ["--time-unit"]),
     "too many categories": (
         "task,y,page\n" + "".join(f"a,1,p{i}\n" for i in range(600)),
@@ -143,8 +140,8 @@ REFUSED = {
     "JSON null": ('{"task":"a","y":1,"x":null}\n', [], ["row 1", '"x"', "--missing"]),
     "JSON without a label": ('{"task":"a","y":1}\n{"task":"a"}\n', [], ["row 2", '"y"']),
     "JSON twin keys": ('{"task":"a","y":1,"y":2}\n', [], ["row 1", "twice"]),
-    "JSON cut short": ('{"task":"a","y":1}\n{"task":"a","y":1\n', [], ["row 2"]),
-    "two JSON objects": ('{"task":"a","y":1}{"task":"b","y":2}\n', [], ["row 1"]),
+    "JSON cut short": ('{"task":"a","y":1}\n{"task":"a","y":1\n', [], ["row 2", "one whole JSON"]),
+    "two JSON objects": ('{"task":"a","y":1}{"task":"b","y":2}\n', [], ["row 1", "one whole JSON"]),
     "JSON late text": ('{"task":"a","y":1}\n{"task":"a","y":1,"c":"fr"}', [], ["--categorical"]),
     "JSON key never seen": ('{"task":"a","y":1,"age":1}', ["--features", "aeg"], ['"age"']),
 }
@@ -245,13 +242,13 @@ def test_json_keys_may_come_late_and_nested(read):
         (
             joined([["task", "y", "page"], *(["a", "2", str(i * 37)] for i in range(99))]),
             [],
-            ["id"],
+            ['"page"', "looks like an id"],
         ),
         ("task,y\na,true\nb,false\n", [], ["binary", "--loss logistic"]),
         ("task,y,c\na,2,fr\na,2,FR\n", ["--categorical", "c"], ["c=FR", "c=fr"]),
-        ("task,y,t\na,2,20240314\n", ["--time", "t"], ["20240314", "date"]),
+        ("task,y,t\na,2,20240314\n", ["--time", "t"], ["20240314", "is a date"]),
         ("task,y\na,2\nTotal,7\n", [], ["totals"]),
-        ("task,y\nNULL,2\n", [], ["missing"]),
+        ("task,y\nNULL,2\n", [], ['"NULL"', "missing ids"]),
         ("task,y,t\na,2,45365.39\n", ["--time", "t"], ["spreadsheet"]),
         ("task,y\n12,2\n12.0,2\n", [], ['"12.0"', "two tasks"]),
     ],

@@ -46,8 +46,13 @@ bool IsNamedAsTotal(std::string_view text) {
          lower == "sum" || lower == "average" || lower == "mean";
 }
 
-Auditor::Auditor(const Columns& columns, const v1::ModelOptions& model, const Listeners& listeners)
-    : columns_(columns), model_(model), listeners_(listeners), values_(columns.dense.size()) {
+Auditor::Auditor(const TableOptions& options, const Columns& columns, const v1::ModelOptions& model,
+                 const Listeners& listeners)
+    : options_(options),
+      columns_(columns),
+      model_(model),
+      listeners_(listeners),
+      values_(columns.dense.size()) {
   for (const Columns::Column& column : columns.dense)
     spellings_.emplace("features" + Fold(column.name), column.name);
 }
@@ -56,6 +61,9 @@ absl::Status Auditor::Check(const Row& row) {
   if (++rows_ <= kAuditedRows) Sample(row);
   if (rows_ == kAuditedRows) WarnOfSample();
   RETURN_IF_ERROR(CheckTotals(row));
+  CheckRounding(row, columns_.task.name, row.task);
+  if (columns_.item) CheckRounding(row, columns_.item->name, row.item);
+  if (columns_.time) CheckTime(row);
   for (const std::string* id : {&row.task, &row.item}) {
     const bool null =
         *id == "NULL" || *id == "null" || *id == "nan" || *id == "NaN" || *id == "None";
@@ -69,6 +77,7 @@ absl::Status Auditor::Check(const Row& row) {
   if (columns_.sparse.empty() && columns_.categorical.empty()) return absl::OkStatus();
   for (const auto& [column, value] : row.named.categories()) {
     RETURN_IF_ERROR(CheckFeature(row, column, value));
+    CheckRounding(row, column, value);
   }
   for (const auto& number : row.named.numbers())
     RETURN_IF_ERROR(CheckFeature(row, number.first, ""));
@@ -77,6 +86,8 @@ absl::Status Auditor::Check(const Row& row) {
 
 void Auditor::Finish() {
   if (rows_ < kAuditedRows) WarnOfSample();
+  for (const auto& [column, ids] : rounded_) ids.Warn(column, listeners_);
+  WarnOfTimes();
   if (total_line_ != 0) {
     listeners_.Warn(absl::StrCat("the last row, ", total_line_,
                                  ", is named like a row of totals, and is read as a task"));
@@ -85,7 +96,7 @@ void Auditor::Finish() {
 
 void Auditor::Sample(const Row& row) {
   if (!listeners_.on_warning) return;
-  if (rows_ == 1) first_time_ = row.time;
+  if (rows_ == 1 && !row.dated && options_.time_units_per_second <= 1) first_time_ = row.time;
   labels_.insert(row.label);
   CheckSpelling(row, columns_.task.name, row.task, "tasks");
   if (columns_.item) CheckSpelling(row, columns_.item->name, row.item, "items");
@@ -122,6 +133,49 @@ void Auditor::WarnOfSample() {
     listeners_.Warn(absl::StrCat("column ", Show(columns_.time->name),
                                  " is read as Unix seconds; if ", seconds,
                                  " is a date, write it with dashes"));
+  }
+}
+
+void Auditor::CheckRounding(const Row& row, const std::string& column, const std::string& id) {
+  if (RoundedIds::MayBe(id)) rounded_[column].Add(row.line, id);
+}
+
+void Auditor::CheckTime(const Row& row) {
+  const auto where = [&] { return absl::StrCat("row ", row.line); };
+  (row.dated ? dates_ : counts_).Add(where);
+  if (row.dated || options_.time_units_per_second <= 1) return;
+  // The years 1990 to 2100.
+  const auto is_recent = [](double seconds) { return seconds >= 6.3e8 && seconds <= 4.1e9; };
+  const double seconds = static_cast<double>(row.time) / 1e6;
+  bool fits_larger = false;
+  for (std::int64_t factor = 1000; factor <= options_.time_units_per_second; factor *= 1000) {
+    fits_larger = fits_larger || is_recent(seconds * static_cast<double>(factor));
+  }
+  if (fits_larger) of_larger_unit_.Add(where);
+  has_own_clock_ = has_own_clock_ || (!fits_larger && seconds < 6.3e8 && seconds != 0);
+}
+
+void Auditor::WarnOfTimes() const {
+  const bool has_unit = options_.time_units_per_second != 0;
+  const bool has_order = options_.date_order != DateOrder::kUnknown;
+  if (!columns_.time) {
+    if (has_unit) listeners_.Warn("--time-unit does nothing without --time COLUMN");
+    if (has_order) listeners_.Warn("--date-order does nothing without --time COLUMN");
+    return;
+  }
+  const std::string column = "column " + Show(columns_.time->name);
+  if (of_larger_unit_.rows() > 0 && !has_own_clock_) {
+    listeners_.Warn(absl::StrCat(column, " falls in January 1970 under this --time-unit ",
+                                 of_larger_unit_.Where(),
+                                 ", and would be recent in a larger unit; check the unit"));
+  }
+  if (has_unit && dates_.rows() > 0) {
+    listeners_.Warn(absl::StrCat(column, " has a date ", dates_.Where(),
+                                 ", to which --time-unit does not apply"));
+  }
+  if (has_order && counts_.rows() > 0) {
+    listeners_.Warn(absl::StrCat(column, " has a number ", counts_.Where(),
+                                 ", which is read as Unix time whatever --date-order says"));
   }
 }
 

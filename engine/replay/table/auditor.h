@@ -12,7 +12,9 @@
 #include "absl/status/status.h"
 #include "replay/source.h"
 #include "replay/table/columns.h"
+#include "replay/table/rounded_ids.h"
 #include "replay/table/row_parser.h"
+#include "replay/tally.h"
 
 namespace priorstream::replay {
 
@@ -20,11 +22,13 @@ namespace priorstream::replay {
 bool IsNamedAsTotal(std::string_view text);
 
 // Looks across rows for what no single row shows: ids or 0/1 labels taken for
-// quantities, a row of totals, and categories that are too many or nearly alike.
+// quantities, a row of totals, categories that are too many or nearly alike, ids that
+// were rounded, and times that do not fit their unit.
 class Auditor {
  public:
   // The arguments must outlive it.
-  Auditor(const Columns& columns, const v1::ModelOptions& model, const Listeners& listeners);
+  Auditor(const TableOptions& options, const Columns& columns, const v1::ModelOptions& model,
+          const Listeners& listeners);
 
   absl::Status Check(const Row& row);
   // At the end of the table.
@@ -35,9 +39,13 @@ class Auditor {
   void WarnOfSample();
   void CheckSpelling(const Row& row, const std::string& column, const std::string& text,
                      const char* noun);
+  void CheckRounding(const Row& row, const std::string& column, const std::string& id);
+  void CheckTime(const Row& row);
+  void WarnOfTimes() const;
   absl::Status CheckTotals(const Row& row);
   absl::Status CheckFeature(const Row& row, const std::string& column, const std::string& value);
 
+  const TableOptions& options_;
   const Columns& columns_;
   const v1::ModelOptions& model_;
   const Listeners& listeners_;
@@ -47,6 +55,15 @@ class Auditor {
   std::vector<std::set<double>> values_;
   std::set<double> labels_;
   std::int64_t first_time_ = 0;
+
+  // By column.
+  std::map<std::string, RoundedIds> rounded_;
+  // Times that are dates, and counts that are recent only in a larger unit than the
+  // declared one. Smaller counts show a clock that does not start in 1970.
+  RowTally dates_;
+  RowTally counts_;
+  RowTally of_larger_unit_;
+  bool has_own_clock_ = false;
 
   double label_sum_ = 0;
   // The line of the latest row, if its task is named as a total would be.

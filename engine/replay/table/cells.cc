@@ -4,13 +4,13 @@
 #include <array>
 #include <cmath>
 #include <optional>
+#include <string>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/time/time.h"
+#include "absl/strings/str_replace.h"
 #include "api/messages.h"
-#include "api/status_macros.h"
 #include "fast_float/fast_float.h"
 #include "priorstream/limits.h"
 #include "replay/text.h"
@@ -28,12 +28,44 @@ std::optional<double> ReadBoolean(std::string_view cell) {
   return std::nullopt;
 }
 
-// Under either decimal mark.
-std::optional<double> ReadDigits(std::string_view cell) {
-  constexpr std::string_view kMinusSign = "\u2212";
-  std::string text(cell);
-  if (text.starts_with(kMinusSign)) text.replace(0, kMinusSign.size(), "-");
-  if (text.starts_with('+') && !text.starts_with("+-")) text.erase(0, 1);
+// With plain signs, and a space for each separator that can only be between thousands.
+std::string InAscii(std::string_view cell) {
+  std::string ascii(Trim(cell));
+  if (!std::all_of(ascii.begin(), ascii.end(), absl::ascii_isascii)) {
+    absl::StrReplaceAll({{"\u2212", "-"}, {"\u2013", "-"}, {"\u2019", "'"}}, &ascii);
+    ascii = Trim(absl::StrReplaceAll(ascii, {{"\u00a0", " "}, {"\u2009", " "}, {"\u202f", " "}}));
+  }
+  std::replace(ascii.begin(), ascii.end(), '\'', ' ');
+  if (ascii.starts_with('+') && !ascii.starts_with("+-")) ascii.erase(0, 1);
+  return ascii;
+}
+
+// Whether the digits are in groups of three, or in India's twos before the last three.
+bool IsGrouped(std::string_view whole, char separator) {
+  if (whole.starts_with('-')) whole.remove_prefix(1);
+  const std::size_t first = whole.find(separator);
+  if (first < 1 || first > 3 || whole.front() == '0') return false;
+  const auto has_groups = [&](std::size_t digits) {
+    for (std::size_t at = 0; at < whole.size(); ++at) {
+      const std::size_t after = whole.size() - 1 - at;
+      const bool between = after >= 3 && (after - 3) % (digits + 1) == 0;
+      if (between ? whole[at] != separator : !absl::ascii_isdigit(whole[at])) return false;
+    }
+    return true;
+  };
+  return has_groups(3) || (separator == ',' && has_groups(2));
+}
+
+// The value of `InAscii` text if `mark` is the decimal mark.
+std::optional<double> ReadWithMark(std::string text, char mark) {
+  const char other = mark == '.' ? ',' : '.';
+  const std::size_t whole = std::min(text.find(mark), text.size());
+  for (const char separator : {other, ' '}) {
+    const std::size_t last = text.rfind(separator);
+    if (last == std::string::npos) continue;
+    if (last > whole || !IsGrouped({text.data(), whole}, separator)) return std::nullopt;
+  }
+  std::erase_if(text, [&](char c) { return c == other || c == ' '; });
   std::replace(text.begin(), text.end(), ',', '.');
   double value = 0;
   const char* end = text.data() + text.size();
@@ -42,12 +74,33 @@ std::optional<double> ReadDigits(std::string_view cell) {
   return value;
 }
 
-// One to three digits that do not start with 0, the mark, and three digits.
-bool CouldBeThousands(std::string_view cell, char mark) {
-  cell.remove_prefix(std::min(cell.find_first_of("0123456789.,"), cell.size()));
-  const std::size_t at = cell.find(mark);
-  return at >= 1 && at <= 3 && cell.size() == at + 4 && cell.front() != '0' &&
-         std::all_of(cell.end() - 3, cell.end(), absl::ascii_isdigit);
+// A cell's values under each decimal mark.
+struct Readings {
+  explicit Readings(std::string_view cell)
+      : text(InAscii(cell)), point(ReadWithMark(text, '.')), comma(ReadWithMark(text, ',')) {}
+
+  bool any() const { return point || comma; }
+  bool Has(char c) const { return text.find(c) != std::string::npos; }
+  NumberStyle Shown() const {
+    if (point.has_value() == comma.has_value()) return {};
+    return point ? NumberStyle{'.', Has(',')} : NumberStyle{',', Has('.')};
+  }
+
+  std::string text;
+  std::optional<double> point;
+  std::optional<double> comma;
+};
+
+absl::Status WrongMark(const Readings& readings, char table_mark) {
+  const char shown = readings.Shown().mark;
+  const char mark = shown != 0 ? shown : readings.Has('.') ? '.' : ',';
+  const std::string name = mark == '.' ? "point" : "comma";
+  return absl::OutOfRangeError(absl::StrCat(
+      table_mark == 0 ? "is ambiguous" : "does not have this table's decimal mark", ": if the ",
+      name, " is the decimal mark, pass --decimal '", std::string(1, mark), "'",
+      shown != 0    ? ", and write all numbers so"
+      : mark == '.' ? "; if it separates thousands, pass --decimal ','"
+                    : "; if it separates thousands, pass --decimal '.'"));
 }
 
 absl::Status NotANumber(std::string_view cell) {
@@ -55,11 +108,12 @@ absl::Status NotANumber(std::string_view cell) {
   std::copy_if(cell.begin(), cell.end(), std::back_inserter(bare), [](char c) {
     return absl::ascii_isascii(c) && c != '.' && c != ',' && c != ' ' && c != '\'';
   });
-  const bool grouped = cell.size() > 4 && absl::ascii_isdigit(cell.back()) && ReadDigits(bare) &&
+  const bool grouped = cell.size() > 4 && absl::ascii_isdigit(cell.back()) &&
+                       Readings(bare).any() &&
                        (absl::ascii_isdigit(cell.front()) || cell.front() == '-');
-  return grouped ? absl::OutOfRangeError(
-                       "is not a number; save the file without separators between thousands")
-                 : absl::InvalidArgumentError("is not a number");
+  return grouped
+             ? absl::OutOfRangeError("is not a number; its separators are not between thousands")
+             : absl::InvalidArgumentError("is not a number");
 }
 
 }  // namespace
@@ -75,31 +129,34 @@ bool IsMissingNumber(std::string_view cell) {
          IsWord(cell, "null") || IsWord(cell, "none");
 }
 
-bool LooksNumeric(std::string_view cell) { return ReadDigits(cell) || ReadBoolean(cell); }
+bool LooksNumeric(std::string_view cell) { return Readings(cell).any() || ReadBoolean(cell); }
+
+bool IsYesOrNo(std::string_view cell) { return IsWord(cell, "yes") || IsWord(cell, "no"); }
 
 bool IsDressedNumber(std::string_view cell) {
   const std::size_t first = cell.find_first_of("0123456789");
   if (first == std::string_view::npos || (first > 0 && absl::ascii_isalpha(cell[first - 1])))
     return false;
-  return ReadDigits(cell.substr(first, cell.find_last_of("0123456789") + 1 - first)).has_value();
+  return Readings(cell.substr(first, cell.find_last_of("0123456789") + 1 - first)).any();
 }
 
-bool ShowsDecimalMark(std::string_view cell, char mark) {
-  return cell.find(mark) != std::string_view::npos && ReadDigits(cell) &&
-         !CouldBeThousands(cell, mark);
+NumberStyle ShownStyle(std::string_view cell) {
+  return cell.find_first_of(".,") == std::string_view::npos ? NumberStyle()
+                                                            : Readings(cell).Shown();
 }
 
 // Most of the time of reading a table is spent here. A sign is as good as random,
 // so it is taken off and put back without a branch.
 [[gnu::flatten]] bool NumberReader::ReadPlain(std::string_view cell, double& value) const {
   static constexpr std::array kSigns = {1.0, -1.0};
-  if (cell.empty() || (mark_ != '.' && cell.find('.') != std::string_view::npos)) return false;
+  if (cell.empty() || (style_.mark == 0 && cell.find('.') != std::string_view::npos)) return false;
   const auto negative = static_cast<std::size_t>(cell.front() == '-');
   cell.remove_prefix(negative);
   if (cell.empty() || !absl::ascii_isdigit(cell.front())) return false;
   const char* end = cell.data() + cell.size();
   double size = 0;
-  const auto [stop, error] = fast_float::from_chars(cell.data(), end, size);
+  const fast_float::parse_options format(fast_float::general, style_.mark == ',' ? ',' : '.');
+  const auto [stop, error] = fast_float::from_chars_advanced(cell.data(), end, size, format);
   value = kSigns[negative] * size;
   return error == std::errc() && stop == end && size <= limits::kMagnitude;
 }
@@ -107,61 +164,24 @@ bool ShowsDecimalMark(std::string_view cell, char mark) {
 absl::StatusOr<double> NumberReader::Read(std::string_view cell) {
   cell = Trim(cell);
   if (const std::optional<double> truth = ReadBoolean(cell)) return *truth;
-  const std::optional<double> value = ReadDigits(cell);
-  if (!value) return NotANumber(cell);
+  if (IsYesOrNo(cell)) return IsWord(cell, "yes") ? 1.0 : 0.0;
+  const Readings readings(cell);
+  if (!readings.any()) return NotANumber(cell);
+  const NumberStyle shown = readings.Shown();
+  const bool two_ways = shown.mark == 0 && (readings.Has('.') || readings.Has(','));
+  if (style_.mark == 0) {
+    style_.mark = two_ways && point_is_likely_ && readings.Has('.') ? '.' : shown.mark;
+  }
+  if (shown.mark == style_.mark && shown.grouped) style_.grouped = true;
+  const std::optional<double> value = style_.mark == ',' ? readings.comma : readings.point;
+  const bool settled = style_.mark != 0 && (style_.grouped || readings.Has(style_.mark));
+  if (!value || (two_ways && !settled)) return WrongMark(readings, style_.mark);
   if (!(std::abs(*value) <= limits::kMagnitude)) {
     return absl::OutOfRangeError(
         absl::StrCat("is out of range: a number must be finite and within ",
                      Number(limits::kMagnitude), " of 0; mend or rescale it"));
   }
-  if (const std::size_t at = cell.find_first_of(".,"); at != std::string_view::npos) {
-    RETURN_IF_ERROR(CheckMark(cell, cell[at]));
-  }
   return *value;
-}
-
-absl::Status NumberReader::CheckMark(std::string_view cell, char mark) {
-  if (mark_ == 0 && ((mark == '.' && point_is_likely_) || !CouldBeThousands(cell, mark))) {
-    mark_ = mark;
-  }
-  if (mark == mark_) return absl::OkStatus();
-  const std::string name = mark == '.' ? "point" : "comma";
-  return absl::OutOfRangeError(
-      absl::StrCat(mark_ == 0 ? "is ambiguous" : "does not have this table's decimal mark",
-                   ": if the ", name, " is the decimal mark, pass --decimal '",
-                   std::string(1, mark), "'; if it separates thousands, save the file without it"));
-}
-
-absl::StatusOr<std::int64_t> ReadIsoTime(std::string_view cell) {
-  static constexpr std::array kFormats = {
-      "%E4Y-%m-%dT%H:%M:%E*S%Ez",  "%E4Y-%m-%dT%H:%M:%E*S", "%E4Y-%m-%d",
-      "%E4Y-%m-%dT%H:%M%Ez",       "%E4Y-%m-%dT%H:%M",      "%E4Y-%m-%dT%H:%M:%E*S %Ez",
-      "%E4Y-%m-%dT%H:%M:%E*S UTC", "%E4Y%m%dT%H%M%E*S%Ez",  "%E4Y%m%dT%H%M%E*S"};
-  constexpr std::size_t kDateBytes = 10;
-  std::string text(Trim(cell));
-  if (text.size() > kDateBytes && text[kDateBytes] == ' ') text[kDateBytes] = 'T';
-  std::replace(text.begin(), text.end(), ',', '.');
-  // Abseil would take "infinite-future" too.
-  if (!text.empty() && absl::ascii_isdigit(text.front())) {
-    for (const char* format : kFormats) {
-      absl::Time time;
-      if (absl::ParseTime(format, text, &time, nullptr)) return absl::ToUnixMicros(time);
-    }
-  }
-  return absl::InvalidArgumentError(
-      "is not a time; write Unix seconds, or ISO 8601 such as 2024-03-14T09:30:00Z");
-}
-
-absl::StatusOr<std::int64_t> ReadUnixTime(double count, std::int64_t microseconds_per_unit) {
-  constexpr double kLatestSeconds = 1e11;  // The year 5138, but only 1973 in milliseconds.
-  const std::int64_t unit = microseconds_per_unit == 0 ? 1'000'000 : microseconds_per_unit;
-  if (std::abs(count) * static_cast<double>(unit) >= kLatestSeconds * 1e6) {
-    return absl::InvalidArgumentError(
-        "is too far from 1970; for milliseconds or microseconds pass --time-unit ms or us");
-  }
-  const double whole = std::floor(count);
-  return static_cast<std::int64_t>(whole) * unit +
-         std::llround((count - whole) * static_cast<double>(unit));
 }
 
 }  // namespace priorstream::replay

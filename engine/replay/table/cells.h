@@ -1,8 +1,6 @@
 #ifndef PRIORSTREAM_REPLAY_TABLE_CELLS_H_
 #define PRIORSTREAM_REPLAY_TABLE_CELLS_H_
 
-#include <cstdint>
-#include <string>
 #include <string_view>
 
 #include "absl/status/statusor.h"
@@ -18,37 +16,41 @@ bool IsMissingText(std::string_view cell);
 
 // Whether the cell is a number under either decimal mark, or true or false.
 bool LooksNumeric(std::string_view cell);
+// These too are read as 1 and 0, but may as well be the name of a column.
+bool IsYesOrNo(std::string_view cell);
 // Whether it is a number but for a unit, a currency, brackets or a trailing sign.
 bool IsDressedNumber(std::string_view cell);
-// Whether it is a number with a fraction after `mark`, which cannot be a mark
-// between thousands: 12,5 and 0,125 but not 1,250.
-bool ShowsDecimalMark(std::string_view cell, char mark);
+
+// How a table writes its numbers.
+struct NumberStyle {
+  // The decimal mark, '.' or ',', or 0 while it is unknown.
+  char mark = 0;
+  // Whether the other of the two is known to separate thousands.
+  bool grouped = false;
+};
+
+// The style that a number must have. 12,5 and 0,125 show a mark, 1.250,5 and
+// 1.250.000 show all, and 1,250 shows nothing.
+NumberStyle ShownStyle(std::string_view cell);
 
 class NumberReader {
  public:
-  // `mark` is '.', ',' or, to leave it to the first cell that shows one, 0. Until
-  // then 1,250 is refused, and so is 1.250 unless `point_is_likely`.
-  explicit NumberReader(char mark = '.', bool point_is_likely = true)
-      : mark_(mark), point_is_likely_(point_is_likely) {}
+  // What `style` leaves open is settled by the first cell that shows it. Until then
+  // 1,250 is refused, and so is 1.250 unless `point_is_likely`.
+  explicit NumberReader(NumberStyle style = {'.', false}, bool point_is_likely = true)
+      : style_(style), point_is_likely_(point_is_likely) {}
 
   // The quick way for an ordinary cell. If it fails, ask `Read`.
   bool ReadPlain(std::string_view cell, double& value) const;
 
-  // Also takes a sign in front, a decimal comma, and true or false.
+  // Also takes a sign in front, a decimal comma, separators between thousands, true
+  // or false, and yes or no.
   absl::StatusOr<double> Read(std::string_view cell);
 
  private:
-  absl::Status CheckMark(std::string_view cell, char mark);
-
-  char mark_;
+  NumberStyle style_;
   bool point_is_likely_;
 };
-
-// Microseconds since the Unix epoch, from ISO 8601. Without a zone it is UTC.
-absl::StatusOr<std::int64_t> ReadIsoTime(std::string_view cell);
-// The same from a count of units. 0 means seconds, and refuses a count that is
-// far more likely to be of smaller units.
-absl::StatusOr<std::int64_t> ReadUnixTime(double count, std::int64_t microseconds_per_unit);
 
 }  // namespace priorstream::replay
 

@@ -5,17 +5,18 @@
 #include "csv.h"
 #include "replay/table/options.h"
 #include "replay/table/records.h"
+#include "replay/table/tabbed.h"
 #include "replay/text.h"
 
 namespace priorstream::replay {
 namespace {
 
 // A row without quoted cells is split in place, which is several times faster
-// than libcsv. Every other row goes through libcsv.
+// than libcsv. Every other row goes through libcsv, unless it has tabs for delimiters.
 class Delimited final : public Records {
  public:
-  Delimited(LineReader& lines, std::string delimiter)
-      : lines_(lines), delimiter_(std::move(delimiter)) {
+  Delimited(LineReader& lines, std::string delimiter, std::vector<std::string> names)
+      : lines_(lines), delimiter_(std::move(delimiter)), names_(std::move(names)) {
     csv_init(&parser_, CSV_STRICT | CSV_STRICT_FINI);
     csv_set_delim(&parser_, delimiter_.front());
     csv_set_blk_size(&parser_, std::size_t{64} << 10);
@@ -29,7 +30,13 @@ class Delimited final : public Records {
       ASSIGN_OR_RETURN(const bool more, lines_.Next());
       if (!more) return false;
       line_ = lines_.number();
-      if (!Split(lines_.line())) RETURN_IF_ERROR(ParseQuoted());
+      if (line_break_ == 0) {
+        line_break_ = lines_.ahead().find('\n') == std::string_view::npos ? '\r' : '\n';
+      }
+      if (!(in_runs_ ? SplitAtSpaces(lines_.line())
+                     : Split(lines_.line(), delimiter_.size() == 1))) {
+        RETURN_IF_ERROR(delimiter_ == "\t" ? ParseTabbed() : ParseQuoted());
+      }
       if (cells_.size() > kMostColumns) {
         return Fault(absl::StrCat("has more than the limit of ", kMostColumns, " columns"));
       }
@@ -38,8 +45,8 @@ class Delimited final : public Records {
   }
 
  private:
-  // False if a cell is quoted.
-  bool Split(std::string_view rest) {
+  // False if a cell begins with a quote, and there is `quoting`.
+  bool Split(std::string_view rest, bool quoting) {
     cells_.clear();
     const bool single = delimiter_.size() == 1;
     const char separator = delimiter_.front();
@@ -48,7 +55,7 @@ class Delimited final : public Records {
       std::string_view cell = rest.substr(0, end);
       if (!cell.empty() && (cell.front() <= '"' || cell.back() <= ' ')) {
         cell = Trim(cell);
-        if (single && cell.starts_with('"')) return false;
+        if (quoting && cell.starts_with('"')) return false;
       }
       cells_.emplace_back(cell.data(), cell.size());
       if (end == std::string_view::npos) break;
@@ -57,46 +64,71 @@ class Delimited final : public Records {
     return true;
   }
 
+  bool SplitAtSpaces(std::string_view rest) {
+    cells_.clear();
+    for (rest = Trim(rest); !rest.empty() && cells_.size() <= kMostColumns; rest = Trim(rest)) {
+      if (rest.starts_with('"')) return false;
+      rest.remove_prefix(cells_.emplace_back(rest.substr(0, rest.find(' '))).size());
+    }
+    return true;
+  }
+
+  absl::Status ParseTabbed() {
+    const std::size_t width = names_.empty() ? kMostColumns : names_.size();
+    TabbedRow row;
+    for (bool again = true; again;) {
+      row = CutTabbedRow(lines_.ahead(), line_break_, width, copied_);
+      if (!row.wants_more) break;
+      ASSIGN_OR_RETURN(again, lines_.ReadAhead());
+    }
+    ViewCopiedCells();
+    if (!names_.empty() && !FitsColumns(cells_, names_)) {
+      Split(lines_.line(), /*quoting=*/false);
+      return absl::OkStatus();
+    }
+    for (std::size_t left = row.bytes; left > lines_.line().size();) {
+      left -= lines_.whole_line().size();
+      RETURN_IF_ERROR(lines_.Next().status());
+    }
+    return absl::OkStatus();
+  }
+
   absl::Status ParseQuoted() {
-    text_.clear();
-    ends_.clear();
+    copied_.Clear();
     row_ended_ = false;
     for (std::size_t bytes = 0; !row_ended_;) {
       const std::string_view line = lines_.whole_line();
       if (csv_parse(&parser_, line.data(), line.size(), OnCell, OnRowEnd, this) != line.size()) {
-        return Fault(absl::StrCat("has a stray quote in column ", ends_.size() + 1,
+        return Fault(absl::StrCat("has a stray quote in column ", copied_.ends.size() + 1,
                                   "; quote the whole cell, and double each quote inside it"));
       }
       if (row_ended_) break;
       bytes += line.size();
       ASSIGN_OR_RETURN(const bool more, lines_.Next());
       if (bytes > kMostRowBytes || (!more && csv_fini(&parser_, OnCell, OnRowEnd, this) != 0)) {
-        return Fault(
-            absl::StrCat("opens a quote in column ", ends_.size() + 1, " and never closes it"));
+        return Fault(absl::StrCat("opens a quote in column ", copied_.ends.size() + 1,
+                                  " and never closes it"));
       }
       if (!more) break;
     }
-    cells_.clear();
-    std::size_t begin = 0;
-    for (const std::size_t end : ends_) {
-      const std::string_view cell = cells_.emplace_back(text_.data() + begin, end - begin);
-      // Many programs write tabs with no quoting, so that a quote is just text.
-      if (delimiter_ == "\t" && cell.find('\t') != std::string_view::npos &&
-          cell.find('\n') != std::string_view::npos) {
-        return Fault(absl::StrCat("opens a quote in column ", cells_.size(),
-                                  " that takes in later rows; remove the quotes, or quote the "
-                                  "whole cell and double them"));
-      }
-      begin = end;
-    }
+    ViewCopiedCells();
     return absl::OkStatus();
   }
 
+  void ViewCopiedCells() {
+    cells_.clear();
+    std::size_t begin = 0;
+    for (const std::size_t end : copied_.ends) {
+      cells_.emplace_back(copied_.text.data() + begin, end - begin);
+      begin = end;
+    }
+  }
+
   static void OnCell(void* data, std::size_t size, void* self) {
-    auto& reader = *static_cast<Delimited*>(self);
-    if (reader.ends_.size() > kMostColumns) return;
-    reader.text_.append(static_cast<const char*>(data), size);
-    reader.ends_.push_back(reader.text_.size());
+    CopiedCells& cells = static_cast<Delimited*>(self)->copied_;
+    if (cells.ends.size() > kMostColumns) return;
+    cells.text.append(static_cast<const char*>(data), size);
+    cells.EndCell();
   }
   static void OnRowEnd(int /*terminator*/, void* self) {
     static_cast<Delimited*>(self)->row_ended_ = true;
@@ -108,17 +140,28 @@ class Delimited final : public Records {
 
   LineReader& lines_;
   const std::string delimiter_;
+  const bool in_runs_ = delimiter_ == kSpaces;
+  const std::vector<std::string> names_;
+  // What the file's lines end with, once one is read.
+  char line_break_ = 0;
   csv_parser parser_{};
-  // The cells of a quoted row, end to end.
-  std::string text_;
-  std::vector<std::size_t> ends_;
+  CopiedCells copied_;
   bool row_ended_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Records> ReadDelimited(LineReader& lines, const std::string& delimiter) {
-  return std::make_unique<Delimited>(lines, delimiter);
+std::unique_ptr<Records> ReadDelimited(LineReader& lines, const std::string& delimiter,
+                                       std::vector<std::string> names) {
+  return std::make_unique<Delimited>(lines, delimiter, std::move(names));
+}
+
+bool FitsColumns(const std::vector<std::string_view>& cells,
+                 const std::vector<std::string>& names) {
+  const auto both = static_cast<std::ptrdiff_t>(std::min(cells.size(), names.size()));
+  const auto empty = [](const auto& text) { return text.empty(); };
+  return std::all_of(cells.begin() + both, cells.end(), empty) &&
+         std::all_of(names.begin() + both, names.end(), empty);
 }
 
 }  // namespace priorstream::replay

@@ -46,6 +46,12 @@ struct Cut {
     }
     return best;
   }
+
+  // Whether the row has several cells, and the next, if any, as many.
+  bool IsLikeNext(std::size_t at) const {
+    const std::size_t cells = rows[at].cells.size();
+    return cells > 1 && (at + 1 == rows.size() || rows[at + 1].cells.size() == cells);
+  }
 };
 
 Cut CutSample(const std::string& sample, const std::string& delimiter) {
@@ -71,6 +77,17 @@ std::vector<Cut> CandidateCuts(const std::string& sample, const TableOptions& op
   for (const char* delimiter : {"::", "\t", ";", ",", "|"}) {
     const bool occurs = sample.find(delimiter) != std::string::npos;
     if (occurs || *delimiter == ',') cuts.push_back(CutSample(sample, delimiter));
+  }
+  return cuts;
+}
+
+// These are also found inside cells, so they are tried last, and must cut the header
+// and the next row alike.
+std::vector<Cut> RareCuts(const std::string& sample, const TableOptions& options) {
+  std::vector<Cut> cuts;
+  for (const char* delimiter : {"\x01", "\x1f", kSpaces, ":", "^", "~"}) {
+    if (!options.delimiter.empty() || sample.find(*delimiter) == std::string::npos) continue;
+    cuts.push_back(CutSample(sample, delimiter));
   }
   return cuts;
 }
@@ -104,7 +121,7 @@ absl::StatusOr<Layout> WithHeader(const Cut& cut, std::size_t at, const TableOpt
     if (cell.find('\0') != std::string::npos || !Compose(Trim(cell), layout.names.emplace_back())) {
       return absl::InvalidArgumentError(
           absl::StrCat("row ", above + 1, " is not UTF-8 text: ", Show(cell),
-                       "; save the table as CSV in UTF-8, and unpack it if it is compressed"));
+                       "; save the table as CSV in UTF-8, and compress it only with gzip or zstd"));
     }
   }
   return layout;
@@ -126,7 +143,8 @@ absl::StatusOr<Layout> Numbered(const Cut& cut, const TableOptions& options) {
                      options.skip_rows + top->first_line - 1));
   }
   const std::size_t label = ColumnNumber(options.label).value_or(first.size());
-  const bool labelled = label <= first.size() && !IsMissingNumber(first[label - 1]);
+  const bool labelled =
+      label <= first.size() && !IsMissingNumber(first[label - 1]) && !IsYesOrNo(first[label - 1]);
   if (labelled && std::none_of(first.begin(), first.end(), LooksNumeric)) {
     return WithHeader(cut, 0, options);
   }
@@ -188,9 +206,17 @@ absl::StatusOr<Layout> FindLayout(const std::string& sample, const TableOptions&
     if (wanted.empty() || !options.columns.empty()) break;
     if (const auto at = FindHeader(cut, wanted)) return WithHeader(cut, *at, options);
   }
-  const Cut& cut = *std::max_element(cuts.begin(), cuts.end(), [](const Cut& a, const Cut& b) {
+  std::vector<Cut> rare = RareCuts(sample, options);
+  for (const Cut& cut : rare) {
+    if (wanted.empty() || !options.columns.empty()) break;
+    const auto at = FindHeader(cut, wanted);
+    if (at && cut.IsLikeNext(*at)) return WithHeader(cut, *at, options);
+  }
+  const Cut& common = *std::max_element(cuts.begin(), cuts.end(), [](const Cut& a, const Cut& b) {
     return a.Regularity() < b.Regularity();
   });
+  std::erase_if(rare, [](const Cut& cut) { return cut.rows.empty() || !cut.IsLikeNext(0); });
+  const Cut& cut = common.Regularity() == 0 && rare.size() == 1 ? rare.front() : common;
   if (!options.columns.empty()) return WithoutHeader(cut, options.columns);
   if (cut.rows.empty()) {
     RETURN_IF_ERROR(cut.fault);

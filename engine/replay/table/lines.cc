@@ -26,9 +26,17 @@ absl::StatusOr<bool> LineReader::Next() {
   return true;
 }
 
-absl::StatusOr<std::string> LineReader::Sample() {
+absl::StatusOr<bool> LineReader::ReadAhead() {
+  if (exhausted_) return false;
+  begin_ = line_.data() - buffer_.data();
+  --number_;
+  RETURN_IF_ERROR(Fill());
+  return Next();
+}
+
+absl::StatusOr<std::string> LineReader::Sample(std::size_t bytes) {
   if (!exhausted_) RETURN_IF_ERROR(Fill());
-  while (FindLineEnd() == end_ && !exhausted_) RETURN_IF_ERROR(Fill());
+  while ((end_ - begin_ < bytes || FindLineEnd() == end_) && !exhausted_) RETURN_IF_ERROR(Fill());
   std::string sample = buffer_.substr(begin_, end_ - begin_);
   if (!exhausted_) sample.resize(sample.find_last_of("\r\n") + 1);
   return sample;

@@ -24,8 +24,14 @@ class LineReader {
   // From 1.
   std::uint64_t number() const { return number_; }
 
-  // A copy of the next lines, as many as are buffered, which stay unread.
-  absl::StatusOr<std::string> Sample();
+  // The line and what is buffered after it, which may end inside a later line.
+  std::string_view ahead() const { return {line_.data(), buffer_.data() + end_}; }
+  // Makes that longer. False at the end of the stream.
+  absl::StatusOr<bool> ReadAhead();
+
+  // A copy of the next lines, which stay unread: as many as are buffered, after
+  // reading on to `bytes`.
+  absl::StatusOr<std::string> Sample(std::size_t bytes = 0);
 
  private:
   absl::Status Fill();

@@ -18,6 +18,9 @@ enum class Missing {
   kZero,  // A feature or offset is 0, and a category is absent. Otherwise as kSkip.
 };
 
+// Of a date such as 01/02/2024.
+enum class DateOrder { kUnknown, kDayFirst, kMonthFirst };
+
 // How to read a table. A column is given by its name, or by its number from 1.
 struct TableOptions {
   std::string task = "task";
@@ -41,7 +44,8 @@ struct TableOptions {
   // Whether "NA" is an id or a category like any other.
   bool na_is_text = false;
   // Of a time that is a number. 0: seconds, unless it is too large to be.
-  std::int64_t microseconds_per_time_unit = 0;
+  std::int64_t time_units_per_second = 0;
+  DateOrder date_order = DateOrder::kUnknown;
 };
 
 }  // namespace priorstream::replay

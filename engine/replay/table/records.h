@@ -33,9 +33,17 @@ class Records {
 // Whether the row has no such key, which only JSON Lines can say.
 inline bool IsAbsent(std::string_view cell) { return cell.data() == nullptr; }
 
+// As a delimiter: any number of spaces, as between columns that are lined up.
+inline constexpr const char* kSpaces = "  ";
+
 // Cells lose the spaces around them, unless those are inside quotes. `delimiter`
-// is one character, or "::", under which quotes are ordinary text.
-std::unique_ptr<Records> ReadDelimited(LineReader& lines, const std::string& delimiter);
+// is one character, `kSpaces`, or "::", under which quotes are ordinary text. Between
+// tabs they are text too in a row that otherwise does not fit `names`, if there are any.
+std::unique_ptr<Records> ReadDelimited(LineReader& lines, const std::string& delimiter,
+                                       std::vector<std::string> names = {});
+
+// Whether only empty cells, or columns without a name, are in excess.
+bool FitsColumns(const std::vector<std::string_view>& cells, const std::vector<std::string>& names);
 
 // A cell for each of `names`, to which every new key is appended. Nested keys are
 // joined by dots, and null is an empty cell. Both arguments must outlive it.

@@ -23,7 +23,7 @@ absl::Status RowParser::Parse(const std::vector<std::string_view>& cells, Row& r
   RETURN_IF_ERROR(ReadText(columns_.task, Need::kRequired, row.task));
   RETURN_IF_ERROR(ParseOutcome(row));
   if (columns_.item) RETURN_IF_ERROR(ReadText(*columns_.item, Need::kRequired, row.item));
-  if (columns_.time) RETURN_IF_ERROR(ReadTime(*columns_.time, row.time));
+  if (columns_.time) RETURN_IF_ERROR(ReadTime(*columns_.time, row));
   RETURN_IF_ERROR(ParseFeatures(row));
   if (!columns_.sparse.empty() || !columns_.categorical.empty()) RETURN_IF_ERROR(ParseNamed(row));
 
@@ -114,7 +114,7 @@ absl::Status RowParser::ReadFeature(const Column& column, double& value) {
     return status;
   }
   const std::string name = Show(column.name);
-  const bool dated = !columns_.time && ReadIsoTime(cell).ok();
+  const bool dated = !columns_.time && !absl::IsInvalidArgument(ReadDateTime(cell).status());
   return Fault(
       column,
       absl::StrCat("is not a number; ",
@@ -140,17 +140,24 @@ absl::Status RowParser::ReadText(const Column& column, Need need, std::string& t
   return absl::OkStatus();
 }
 
-absl::Status RowParser::ReadTime(const Column& column, std::int64_t& time) {
+absl::Status RowParser::ReadTime(const Column& column, Row& row) {
+  constexpr std::size_t kCompactDigits = 14;  // As in 20240314093000, far too many for seconds.
   const std::string_view cell = Trim(Cell(column));
+  const std::int64_t units = options_.time_units_per_second;
   double count = 0;
   const bool plain = numbers_.ReadPlain(cell, count);
   if (!plain && IsMissingNumber(cell)) return OnMissing(column, Need::kRequired);
-  const bool numeric = plain || (LooksNumeric(cell) && cell.back() <= '9');
-  if (numeric && !plain) RETURN_IF_ERROR(ReadNumber(column, Need::kRequired, count));
-  const absl::StatusOr<std::int64_t> read =
-      numeric ? ReadUnixTime(count, options_.microseconds_per_time_unit) : ReadIsoTime(cell);
+  row.dated =
+      !plain || (units == 0 && cell.size() == kCompactDigits && count >= 1.9e13 && count < 2.2e13);
+  absl::StatusOr<std::int64_t> read =
+      row.dated ? ReadDateTime(cell, dates_) : ReadUnixTime(count, units);
+  if (!read.ok() && row.dated && LooksNumeric(cell) && cell.back() <= '9') {
+    RETURN_IF_ERROR(ReadNumber(column, Need::kRequired, count));
+    row.dated = false;
+    read = ReadUnixTime(count, units);
+  }
   if (!read.ok()) return Fault(column, std::string(read.status().message()));
-  time = *read;
+  row.time = *read;
   return absl::OkStatus();
 }
 

@@ -11,6 +11,7 @@
 #include "replay/table/cells.h"
 #include "replay/table/columns.h"
 #include "replay/table/options.h"
+#include "replay/table/times.h"
 
 namespace priorstream::replay {
 
@@ -25,6 +26,8 @@ struct Row {
   double weight = 1;
   double offset = 0;
   std::int64_t time = 0;
+  // It was written as a date, and not as a count of units.
+  bool dated = false;
   std::vector<double> dense;
   v1::NamedFeatures named;
 };
@@ -35,8 +38,8 @@ class RowParser {
  public:
   // The first three must outlive it.
   RowParser(const TableOptions& options, const Columns& columns, const v1::ModelOptions& model,
-            NumberReader numbers)
-      : options_(options), columns_(columns), model_(model), numbers_(numbers) {}
+            NumberReader numbers, DateStyle dates)
+      : options_(options), columns_(columns), model_(model), numbers_(numbers), dates_(dates) {}
 
   // `cells` has one for each column. Sets all of `row` but its line.
   absl::Status Parse(const std::vector<std::string_view>& cells, Row& row);
@@ -53,7 +56,7 @@ class RowParser {
   absl::Status ReadNumber(const Column& column, Need need, double& value);
   absl::Status ReadFeature(const Column& column, double& value);
   absl::Status ReadText(const Column& column, Need need, std::string& text);
-  absl::Status ReadTime(const Column& column, std::int64_t& time);
+  absl::Status ReadTime(const Column& column, Row& row);
   absl::Status OnMissing(const Column& column, Need need, const char* other_remedy = "");
   absl::Status Fault(const Column& column, const std::string& what) const;
   std::string_view Cell(const Column& column) const { return (*cells_)[column.index]; }
@@ -62,6 +65,7 @@ class RowParser {
   const Columns& columns_;
   const v1::ModelOptions& model_;
   NumberReader numbers_;
+  const DateStyle dates_;
   const std::vector<std::string_view>* cells_ = nullptr;
   Row* row_ = nullptr;
 

@@ -2,14 +2,17 @@
 
 #include <algorithm>
 #include <array>
+#include <sstream>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "api/reuse.h"
 #include "api/status_macros.h"
 #include "priorstream/limits.h"
+#include "replay/log_auditor.h"
 #include "replay/rows.h"
 #include "replay/table/auditor.h"
+#include "replay/table/date_order.h"
 #include "replay/table/layout.h"
 #include "replay/table/records.h"
 #include "replay/table/row_parser.h"
@@ -18,20 +21,32 @@
 namespace priorstream::replay {
 namespace {
 
-// The decimal mark that the first number to show one has, or 0.
-char SampledDecimalMark(const Layout& layout, const Columns& columns) {
+// The first number to show a decimal mark settles that.
+NumberStyle SampledNumberStyle(const Layout& layout, const Columns& columns) {
   std::vector<Columns::Column> numeric = columns.dense;
   for (const auto& column : {columns.label, columns.weight, columns.offset}) {
     if (column) numeric.push_back(*column);
   }
+  NumberStyle style;
   for (const std::vector<std::string>& row : layout.rows) {
     for (const Columns::Column& column : numeric) {
       if (column.index >= row.size()) continue;
-      if (ShowsDecimalMark(row[column.index], '.')) return '.';
-      if (ShowsDecimalMark(row[column.index], ',')) return ',';
+      // Once the mark is known, only the other one can show more.
+      const std::string& cell = row[column.index];
+      if (style.mark != 0 && cell.find(style.mark == '.' ? ',' : '.') == std::string::npos)
+        continue;
+      const NumberStyle shown = ShownStyle(cell);
+      if (style.mark == 0 || (shown.grouped && shown.mark == style.mark)) style = shown;
     }
   }
-  return 0;
+  return style;
+}
+
+absl::Status SkipLines(LineReader& lines, std::uint64_t count) {
+  for (bool more = true; more && count > 0; --count) {
+    ASSIGN_OR_RETURN(more, lines.Next());
+  }
+  return absl::OkStatus();
 }
 
 class TableSource final : public FileSource {
@@ -39,23 +54,25 @@ class TableSource final : public FileSource {
   TableSource(std::istream& in, TableOptions options, Listeners listeners)
       : lines_(in), options_(std::move(options)), listeners_(std::move(listeners)) {}
 
-  absl::Status Open(bool json_lines, const ModelChoice& choice) {
+  absl::Status Open(const TableInput& input, const ModelChoice& choice) {
     model_ = choice.name;
     if (!options_.item.empty()) model_options_.mutable_items();
     RETURN_IF_ERROR(choice.adjust(model_options_));
     if (model_options_.loss().has_experts()) options_.label.clear();
 
-    RETURN_IF_ERROR(SkipLines(options_.skip_rows));
+    RETURN_IF_ERROR(SkipLines(lines_, options_.skip_rows));
     ASSIGN_OR_RETURN(const std::string sample, lines_.Sample());
-    json_lines_ = json_lines || Trim(sample).starts_with('{');
+    json_lines_ = input.json_lines || Trim(sample).starts_with('{');
     ASSIGN_OR_RETURN(const NumberReader numbers,
                      json_lines_ ? OpenJsonLines(choice) : OpenDelimited(sample));
     if (choice.known_features) AdoptFeatures(*choice.known_features, columns_);
     RETURN_IF_ERROR(NameFeatures());
     // Again, now that what depends on the features' names can be set.
     RETURN_IF_ERROR(choice.adjust(model_options_));
-    parser_ = std::make_unique<RowParser>(options_, columns_, model_options_, numbers);
-    auditor_ = std::make_unique<Auditor>(columns_, model_options_, listeners_);
+    ASSIGN_OR_RETURN(const DateStyle dates, FindDateStyle(input, sample));
+    parser_ = std::make_unique<RowParser>(options_, columns_, model_options_, numbers, dates);
+    auditor_ = std::make_unique<Auditor>(options_, columns_, model_options_, listeners_);
+    log_auditor_.Start(model_options_);
     return absl::OkStatus();
   }
 
@@ -92,13 +109,6 @@ class TableSource final : public FileSource {
   Bookmark bookmark() const override { return bookmark_; }
 
  private:
-  absl::Status SkipLines(std::uint64_t count) {
-    for (bool more = true; more && count > 0; --count) {
-      ASSIGN_OR_RETURN(more, lines_.Next());
-    }
-    return absl::OkStatus();
-  }
-
   absl::StatusOr<NumberReader> OpenJsonLines(const ModelChoice& choice) {
     if (choice.known_features) names_ = *choice.known_features;
     const std::size_t known = names_.size();
@@ -115,7 +125,8 @@ class TableSource final : public FileSource {
       columns_.sparse.assign(late, dense.end());
       dense.erase(late, dense.end());
     }
-    return NumberReader(options_.decimal == 0 ? '.' : options_.decimal);
+    // A JSON number such as 1.250 has a decimal point, whatever the text beside it has.
+    return NumberReader({options_.decimal == 0 ? '.' : options_.decimal, options_.decimal == '.'});
   }
 
   absl::StatusOr<NumberReader> OpenDelimited(const std::string& sample) {
@@ -127,11 +138,39 @@ class TableSource final : public FileSource {
       listeners_.Warn(
           absl::StrCat("passed over ", Counted(layout.title_lines, "row"), " above the header"));
     }
-    RETURN_IF_ERROR(SkipLines(layout.leading_lines));
-    records_ = ReadDelimited(lines_, layout.delimiter);
-    if (options_.decimal != 0) return NumberReader(options_.decimal);
-    const char mark = SampledDecimalMark(layout, columns_);
-    return NumberReader(mark == 0 && layout.delimiter == "," ? '.' : mark, layout.delimiter != ";");
+    delimiter_ = layout.delimiter;
+    RETURN_IF_ERROR(SkipLines(lines_, layout.leading_lines));
+    records_ = ReadDelimited(lines_, delimiter_, names_);
+    if (options_.decimal != 0) return NumberReader({options_.decimal, true});
+    NumberStyle style = SampledNumberStyle(layout, columns_);
+    if (style.mark == 0 && delimiter_ == ",") style.mark = '.';
+    return NumberReader(style, delimiter_ != ";");
+  }
+
+  // A log in time order can begin with a great many dates that could be either way.
+  absl::StatusOr<DateStyle> FindDateStyle(const TableInput& input, const std::string& sample) {
+    if (!columns_.time || options_.date_order != DateOrder::kUnknown) {
+      return DateStyle{options_.date_order, true};
+    }
+    std::optional<DateOrder> order;
+    const auto search = [&](std::istream& in, std::uint64_t skipped_lines) {
+      LineReader lines(in);
+      std::vector<std::string> names = names_;
+      if (!SkipLines(lines, skipped_lines).ok()) return;
+      const auto records =
+          json_lines_ ? ReadJsonLines(lines, names) : ReadDelimited(lines, delimiter_, names);
+      order = FindDateOrder(*records, columns_.time->index);
+    };
+    std::istringstream held(sample);
+    search(held, json_lines_ ? 0 : lines_.number() - options_.skip_rows);
+    if (order == DateOrder::kUnknown && input.read_again) {
+      RETURN_IF_ERROR(input.read_again([&](std::istream& in) { search(in, lines_.number()); }));
+    } else if (order == DateOrder::kUnknown) {
+      ASSIGN_OR_RETURN(std::string ahead, lines_.Sample(kMostRowBytes / 2));
+      held = std::istringstream(std::move(ahead));
+      search(held, 0);
+    }
+    return DateStyle{order.value_or(DateOrder::kUnknown), false};
   }
 
   absl::Status NameFeatures() {
@@ -148,6 +187,8 @@ class TableSource final : public FileSource {
     for (const Columns::Column& column : columns_.dense) *names.Add() = column.name;
     return absl::OkStatus();
   }
+
+  bool IsFirstRow() const { return read_.count + skipped_.rows() == 0; }
 
   // Reads the next row that is not left out, or notes the end or a fault.
   void Advance() {
@@ -177,26 +218,25 @@ class TableSource final : public FileSource {
       return RepeatsHeader(*cells) ? absl::OkStatus() : WithLikelyCause(status, *cells);
     }
     if (row_.skipped) {
-      ++skipped_;
+      skipped_.Add([&] { return Describe(row_.line); });
       if (listeners_.on_skipped_row)
         listeners_.on_skipped_row(read_.count - resumed_at_, row_.task);
       return absl::OkStatus();
     }
     RETURN_IF_ERROR(auditor_->Check(row_));
+    log_auditor_.AddLabel(row_.line, row_.label);
+    if (columns_.time) log_auditor_.AddTime(row_.line, row_.task, row_.time);
     ++read_.count;
     if (keeps_bookmark_) HashRow();
     has_row_ = true;
     return absl::OkStatus();
   }
 
-  // Only empty cells and columns without a name may be in excess.
   absl::Status FitToColumns(const std::vector<std::string_view>& cells) {
     // Excess in only some rows is more likely a delimiter inside a cell.
-    if (read_.count + skipped_ == 0) first_row_cells_ = cells.size();
-    bool fits = cells.size() < names_.size() || cells.size() == first_row_cells_;
-    for (std::size_t i = names_.size(); i < cells.size(); ++i) fits = fits && cells[i].empty();
-    for (std::size_t i = cells.size(); i < names_.size(); ++i) fits = fits && names_[i].empty();
-    if (!fits) {
+    if (IsFirstRow()) first_row_cells_ = cells.size();
+    const bool expected = cells.size() < names_.size() || cells.size() == first_row_cells_;
+    if (!expected || !FitsColumns(cells, names_)) {
       return absl::InvalidArgumentError(
           absl::StrCat("row ", row_.line, " has ", Counted(cells.size(), "cell"), " for ",
                        Counted(names_.size(), "column"), ": ", Show(lines_.line()), "; ",
@@ -213,7 +253,7 @@ class TableSource final : public FileSource {
   absl::Status WithLikelyCause(const absl::Status& status,
                                const std::vector<std::string_view>& cells) const {
     std::string cause;
-    const bool first = read_.count + skipped_ == 0;
+    const bool first = IsFirstRow();
     if (!first && IsNamedAsTotal(cells.front())) cause = "it looks like a row of totals: delete it";
     if (first && !json_lines_ && std::none_of(cells.begin(), cells.end(), LooksNumeric)) {
       cause = absl::StrCat(
@@ -256,9 +296,12 @@ class TableSource final : public FileSource {
   absl::Status Finish() {
     ended_ = true;
     auditor_->Finish();
-    if (skipped_ > 0)
-      listeners_.Warn("left out " + Counted(skipped_, "row") + " with missing values");
-    if (read_.count + skipped_ == 0) listeners_.Warn("the table has a header and no rows");
+    log_auditor_.Warn(listeners_);
+    if (skipped_.rows() > 0) {
+      listeners_.Warn(absl::StrCat("left out ", Counted(skipped_.rows(), "row"),
+                                   " with missing values (first: ", skipped_.first(), ")"));
+    }
+    if (IsFirstRow()) listeners_.Warn("the table has a header and no rows");
     return json_lines_ ? CheckKeysCame(names_, options_) : absl::OkStatus();
   }
 
@@ -283,6 +326,7 @@ class TableSource final : public FileSource {
   v1::ModelOptions model_options_;
 
   bool json_lines_ = false;
+  std::string delimiter_;
   bool has_header_ = false;
   std::vector<std::string> names_;
   std::size_t bound_names_ = 0;
@@ -290,6 +334,7 @@ class TableSource final : public FileSource {
   std::unique_ptr<Records> records_;
   std::unique_ptr<RowParser> parser_;
   std::unique_ptr<Auditor> auditor_;
+  LogAuditor log_auditor_{*this};
   std::vector<std::string_view> fitted_;
   std::size_t first_row_cells_ = 0;
 
@@ -299,7 +344,7 @@ class TableSource final : public FileSource {
   Row row_;
   bool ended_ = false;
   absl::Status fault_;
-  std::uint64_t skipped_ = 0;
+  RowTally skipped_;
 
   bool keeps_bookmark_ = false;
   std::uint64_t resumed_at_ = 0;
@@ -309,12 +354,12 @@ class TableSource final : public FileSource {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<FileSource>> OpenTable(std::istream& in, bool json_lines,
-                                                      TableOptions options,
+absl::StatusOr<std::unique_ptr<FileSource>> OpenTable(const TableInput& input, TableOptions options,
                                                       const ModelChoice& model,
                                                       Listeners listeners) {
-  auto source = std::make_unique<TableSource>(in, std::move(options), std::move(listeners));
-  RETURN_IF_ERROR(source->Open(json_lines, model));
+  auto source =
+      std::make_unique<TableSource>(input.stream, std::move(options), std::move(listeners));
+  RETURN_IF_ERROR(source->Open(input, model));
   return source;
 }
 

@@ -1,6 +1,7 @@
 #ifndef PRIORSTREAM_REPLAY_TABLE_TABLE_SOURCE_H_
 #define PRIORSTREAM_REPLAY_TABLE_TABLE_SOURCE_H_
 
+#include <functional>
 #include <istream>
 #include <memory>
 
@@ -10,10 +11,17 @@
 
 namespace priorstream::replay {
 
-// Reads a table as `Observe` requests, each a run of one task's rows. It is JSON
-// Lines if `json_lines` says so or it begins with a brace. `in` must outlive it.
-absl::StatusOr<std::unique_ptr<FileSource>> OpenTable(std::istream& in, bool json_lines,
-                                                      TableOptions options,
+struct TableInput {
+  // Must outlive the source.
+  std::istream& stream;
+  // Otherwise it is JSON Lines only if it begins with a brace.
+  bool json_lines = false;
+  // Calls its argument with the same contents from their start. Empty for a pipe.
+  std::function<absl::Status(const std::function<void(std::istream&)>&)> read_again;
+};
+
+// Reads a table as `Observe` requests, each a run of one task's rows.
+absl::StatusOr<std::unique_ptr<FileSource>> OpenTable(const TableInput& input, TableOptions options,
                                                       const ModelChoice& model,
                                                       Listeners listeners);
 

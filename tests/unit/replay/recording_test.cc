@@ -91,6 +91,8 @@ TEST(Recording, RefusesEveryPrefix) {
     SCOPED_TRACE(size);
     ExpectRefusedAfterAPrefix(whole.substr(0, size));
   }
+  const Reading unended = ReadAll(std::istringstream(whole.substr(0, whole.size() - 1)));
+  EXPECT_EQ(unended.requests.size(), VariedRequests().size());
 }
 
 TEST(Recording, RefusesEveryFlippedBit) {

@@ -1,0 +1,96 @@
+#include "replay/log_auditor.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "api/messages.h"
+#include "replay/text.h"
+
+namespace priorstream::replay {
+namespace {
+
+// Rounded up, in the largest unit of which there are two.
+std::string RoughSpan(std::uint64_t microseconds) {
+  static constexpr std::array<std::pair<std::uint64_t, const char*>, 4> kUnits = {
+      {{86'400'000'000, "day"},
+       {3'600'000'000, "hour"},
+       {60'000'000, "minute"},
+       {1'000'000, "second"}}};
+  const auto [unit, name] = *std::find_if(kUnits.begin(), kUnits.end() - 1, [&](auto& entry) {
+    return microseconds >= 2 * entry.first;
+  });
+  return Counted((microseconds - 1) / unit + 1, name);
+}
+
+}  // namespace
+
+void LogAuditor::Start(const v1::ModelOptions& model) {
+  // For 0/1 labels the range is one of probabilities.
+  const bool ranged =
+      model.has_label_range() && !model.loss().has_logistic() && !model.loss().has_zero_one();
+  low_ = ranged ? model.label_range().low() : -std::numeric_limits<double>::infinity();
+  high_ = ranged ? model.label_range().high() : std::numeric_limits<double>::infinity();
+  latest_ = std::numeric_limits<std::int64_t>::min();
+}
+
+void LogAuditor::AddStrayLabel(std::uint64_t place, double label) {
+  stray_labels_.Add([&] {
+    range_ = absl::StrCat(Number(low_), ":", Number(high_));
+    return absl::StrCat(log_.Describe(place), ", with ", Number(label));
+  });
+}
+
+void LogAuditor::AddTime(std::uint64_t place, const std::string& task, std::int64_t time) {
+  const bool same_task = task == task_;
+  if (!same_task) task_ = task;
+  if (timed_rows_++ > 0) {
+    task_changes_ += !same_task;
+    rises_ += time > time_;
+    falls_ += time < time_;
+    rises_in_task_ += same_task && time > time_;
+    falls_in_task_ += same_task && time < time_;
+  }
+  time_ = time;
+  if (time >= latest_) {
+    latest_ = time;
+    latest_place_ = place;
+    return;
+  }
+  late_.Add([&] {
+    if (place == latest_place_) return log_.Describe(place);
+    return log_.Describe(place) + ", which is earlier than " + log_.Describe(latest_place_);
+  });
+  most_lateness_ = std::max(most_lateness_,
+                            static_cast<std::uint64_t>(latest_) - static_cast<std::uint64_t>(time));
+}
+
+const char* LogAuditor::SeemingOrder() const {
+  if (rises_ == 0) return ", and seems sorted newest first";
+  // Time goes back, or forward again, at a good share of the changes of task.
+  const bool in_runs = task_changes_ > 0 && 2 * task_changes_ < timed_rows_;
+  if (in_runs && rises_in_task_ == 0 && falls_in_task_ > task_changes_) {
+    return ", and seems sorted by task, newest first";
+  }
+  const bool by_task = in_runs && 4 * (falls_ - falls_in_task_) >= task_changes_;
+  return by_task && 4 * late_.rows() >= timed_rows_ ? ", and seems sorted by task" : "";
+}
+
+void LogAuditor::Warn(const Listeners& listeners) const {
+  if (late_.rows() > 0) {
+    listeners.Warn(absl::StrCat(
+        "the log is out of time order ", late_.Where(), ", by up to ", RoughSpan(most_lateness_),
+        SeemingOrder(),
+        "; such rows are predicted with the future known, so the score can be better than live "
+        "use would give; sort the rows by time, oldest first"));
+  }
+  if (stray_labels_.rows() > 0) {
+    listeners.Warn(absl::StrCat("the label is outside --label-range ", range_, " ",
+                                stray_labels_.Where(),
+                                "; it is learned as it is, and no prediction can reach it; mend "
+                                "the labels, or widen the range"));
+  }
+}
+
+}  // namespace priorstream::replay

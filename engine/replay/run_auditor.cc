@@ -1,0 +1,50 @@
+#include "replay/run_auditor.h"
+
+#include "absl/strings/str_cat.h"
+#include "api/messages.h"
+#include "replay/rows.h"
+#include "replay/text.h"
+
+namespace priorstream::replay {
+
+bool UsesEventTime(const v1::ModelOptions& model) {
+  return model.expire_after_microseconds() > 0 || model.task_half_life().has_microseconds() ||
+         model.prior_half_life().has_microseconds();
+}
+
+RunAuditor::RunAuditor(const FileSource& log, bool delayed_by_time)
+    : log_(log),
+      needs_times_(delayed_by_time || UsesEventTime(log.options())),
+      // The other losses keep to their bound by themselves.
+      checks_bound_(log.options().has_loss_bound() &&
+                    (IsSquared(log.options().loss()) || log.options().loss().has_logistic() ||
+                     log.options().loss().has_poisson())) {}
+
+void RunAuditor::Add(std::uint64_t place, const v1::Request& request,
+                     const v1::Predictions& predictions) {
+  const auto where = [&] {
+    return absl::StrCat("task ", Show(TaskOf(request)), ", from ", log_.Describe(place));
+  };
+  if (needs_times_ && RowsOf(request).times().empty()) untimed_.Add(where, predictions.mean_size());
+  if (!checks_bound_) return;
+  for (const double loss : predictions.loss()) {
+    if (loss <= log_.options().loss_bound()) continue;
+    above_bound_.Add([&] { return absl::StrCat(where(), ", with ", loss); });
+  }
+}
+
+void RunAuditor::Warn(const Listeners& listeners) const {
+  if (untimed_.rows() > 0) {
+    listeners.Warn(absl::StrCat("there is no time ", untimed_.Where(),
+                                ", so a half-life, expiry or delay in event time stands still "
+                                "there; record the times, or give the span in rows"));
+  }
+  if (above_bound_.rows() > 0) {
+    listeners.Warn(absl::StrCat("the loss is above --loss-bound ",
+                                Number(log_.options().loss_bound()), " ", above_bound_.Where(),
+                                "; the temperatures were set for that bound, so raise it, or "
+                                "choose a bounded --loss"));
+  }
+}
+
+}  // namespace priorstream::replay

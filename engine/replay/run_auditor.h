@@ -1,0 +1,36 @@
+#ifndef PRIORSTREAM_REPLAY_RUN_AUDITOR_H_
+#define PRIORSTREAM_REPLAY_RUN_AUDITOR_H_
+
+#include <cstdint>
+
+#include "priorstream/v1/service.pb.h"
+#include "replay/source.h"
+#include "replay/tally.h"
+
+namespace priorstream::replay {
+
+// Whether the model fades or expires by event time.
+bool UsesEventTime(const v1::ModelOptions& model);
+
+// What only a run shows against its options: losses above the declared bound, and
+// rows without the time that an option needs.
+class RunAuditor {
+ public:
+  // `log` must outlive it.
+  RunAuditor(const FileSource& log, bool delayed_by_time);
+
+  void Add(std::uint64_t place, const v1::Request& request, const v1::Predictions& predictions);
+  // At the end of the run.
+  void Warn(const Listeners& listeners) const;
+
+ private:
+  const FileSource& log_;
+  const bool needs_times_;
+  const bool checks_bound_;
+  RowTally untimed_;
+  RowTally above_bound_;
+};
+
+}  // namespace priorstream::replay
+
+#endif  // PRIORSTREAM_REPLAY_RUN_AUDITOR_H_

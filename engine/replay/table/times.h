@@ -1,0 +1,36 @@
+#ifndef PRIORSTREAM_REPLAY_TABLE_TIMES_H_
+#define PRIORSTREAM_REPLAY_TABLE_TIMES_H_
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "replay/table/options.h"
+
+// One cell's text as microseconds since the Unix epoch. An error's message goes on
+// from the cell's text, as in "is not a time".
+namespace priorstream::replay {
+
+// What is known of a table's dates such as 01/02/2024.
+struct DateStyle {
+  DateOrder order = DateOrder::kUnknown;
+  // By the options, and not by other dates. Only then may a year have two digits.
+  bool declared = false;
+};
+
+// A date, perhaps with a time and a zone. Without a zone it is UTC. Text that is no
+// date at all is `InvalidArgument`, and a date without one reading `OutOfRange`.
+absl::StatusOr<std::int64_t> ReadDateTime(std::string_view cell, DateStyle style = {});
+
+// For a date that begins with its day and month as numbers, the order that it must
+// have: unknown for 01/02/2024. Nothing for any other cell.
+std::optional<DateOrder> ShownDateOrder(std::string_view cell);
+
+// From a count of units. 0 means seconds, and refuses a count that is far more
+// likely to be of smaller units.
+absl::StatusOr<std::int64_t> ReadUnixTime(double count, std::int64_t units_per_second);
+
+}  // namespace priorstream::replay
+
+#endif  // PRIORSTREAM_REPLAY_TABLE_TIMES_H_
