@@ -19,7 +19,6 @@
 #include "replay/output_file.h"
 #include "replay/report/report.h"
 #include "replay/run.h"
-#include "replay/run_auditor.h"
 #include "replay/spans.h"
 #include "replay/summary.h"
 #include "replay/text.h"
@@ -189,7 +188,10 @@ class Replay final : public Command {
       };
     }
     ASSIGN_OR_RETURN(auto source, input_->Read(table_, choice_, listeners));
-    const bool timed = options_.delay.microseconds > 0 || replay::UsesEventTime(source->options());
+    const v1::ModelOptions& model = source->options();
+    const bool timed = options_.delay.microseconds > 0 || model.expire_after_microseconds() > 0 ||
+                       model.task_half_life().has_microseconds() ||
+                       model.prior_half_life().has_microseconds();
     if (timed && !input_->is_recording() && table_.time.empty()) {
       return absl::InvalidArgumentError(
           "a half-life, expiry or delay in event time needs --time COLUMN");

@@ -42,22 +42,16 @@ void LogAuditor::AddStrayLabel(std::uint64_t place, double label) {
   });
 }
 
-void LogAuditor::AddTime(std::uint64_t place, const std::string& task, std::int64_t time) {
-  const bool same_task = task == task_;
-  if (!same_task) task_ = task;
-  if (timed_rows_++ > 0) {
-    task_changes_ += !same_task;
-    rises_ += time > time_;
-    falls_ += time < time_;
-    rises_in_task_ += same_task && time > time_;
-    falls_in_task_ += same_task && time < time_;
+void LogAuditor::AddStep(std::uint64_t place, const std::string& task, std::int64_t time) {
+  if (task == task_) {
+    rises_in_task_ += time > time_;
+    falls_in_task_ += time < time_;
+  } else if (late_.rows() > 0) {
+    ++task_changes_;
+    falls_between_tasks_ += time < time_;
   }
-  time_ = time;
-  if (time >= latest_) {
-    latest_ = time;
-    latest_place_ = place;
-    return;
-  }
+  task_ = task;
+  if (time >= latest_) return;
   late_.Add([&] {
     if (place == latest_place_) return log_.Describe(place);
     return log_.Describe(place) + ", which is earlier than " + log_.Describe(latest_place_);
@@ -68,12 +62,12 @@ void LogAuditor::AddTime(std::uint64_t place, const std::string& task, std::int6
 
 const char* LogAuditor::SeemingOrder() const {
   if (rises_ == 0) return ", and seems sorted newest first";
-  // Time goes back, or forward again, at a good share of the changes of task.
+  // Tasks come in runs, and time starts again at a good share of them.
   const bool in_runs = task_changes_ > 0 && 2 * task_changes_ < timed_rows_;
   if (in_runs && rises_in_task_ == 0 && falls_in_task_ > task_changes_) {
     return ", and seems sorted by task, newest first";
   }
-  const bool by_task = in_runs && 4 * (falls_ - falls_in_task_) >= task_changes_;
+  const bool by_task = in_runs && 4 * falls_between_tasks_ >= task_changes_;
   return by_task && 4 * late_.rows() >= timed_rows_ ? ", and seems sorted by task" : "";
 }
 
@@ -82,8 +76,8 @@ void LogAuditor::Warn(const Listeners& listeners) const {
     listeners.Warn(absl::StrCat(
         "the log is out of time order ", late_.Where(), ", by up to ", RoughSpan(most_lateness_),
         SeemingOrder(),
-        "; such rows are predicted with the future known, so the score can be better than live "
-        "use would give; sort the rows by time, oldest first"));
+        "; such rows are predicted with the future known, so the score is not what live use "
+        "would give; sort the rows by time, oldest first"));
   }
   if (stray_labels_.rows() > 0) {
     listeners.Warn(absl::StrCat("the label is outside --label-range ", range_, " ",

@@ -23,13 +23,22 @@ class LogAuditor {
   void AddLabel(std::uint64_t place, double label) {
     if (label < low_ || label > high_) AddStrayLabel(place, label);
   }
-  void AddTime(std::uint64_t place, const std::string& task, std::int64_t time);
+  void AddTime(std::uint64_t place, const std::string& task, std::int64_t time) {
+    if (time < latest_ || late_.rows() > 0) AddStep(place, task, time);
+    if (timed_rows_++ > 0) rises_ += time > time_;
+    time_ = time;
+    if (time < latest_) return;
+    latest_ = time;
+    latest_place_ = place;
+  }
 
   // At the end of the log.
   void Warn(const Listeners& listeners) const;
 
  private:
   void AddStrayLabel(std::uint64_t place, double label);
+  // From the first late row on, so that a log in order pays little.
+  void AddStep(std::uint64_t place, const std::string& task, std::int64_t time);
   // What the log seems to be sorted by, if not by time.
   const char* SeemingOrder() const;
 
@@ -51,7 +60,7 @@ class LogAuditor {
   std::uint64_t task_changes_ = 0;
   std::uint64_t rises_ = 0;
   std::uint64_t rises_in_task_ = 0;
-  std::uint64_t falls_ = 0;
+  std::uint64_t falls_between_tasks_ = 0;
   std::uint64_t falls_in_task_ = 0;
 };
 

@@ -7,14 +7,9 @@
 
 namespace priorstream::replay {
 
-bool UsesEventTime(const v1::ModelOptions& model) {
-  return model.expire_after_microseconds() > 0 || model.task_half_life().has_microseconds() ||
-         model.prior_half_life().has_microseconds();
-}
-
 RunAuditor::RunAuditor(const FileSource& log, bool delayed_by_time)
     : log_(log),
-      needs_times_(delayed_by_time || UsesEventTime(log.options())),
+      needs_times_(delayed_by_time),
       // The other losses keep to their bound by themselves.
       checks_bound_(log.options().has_loss_bound() &&
                     (IsSquared(log.options().loss()) || log.options().loss().has_logistic() ||
@@ -35,9 +30,9 @@ void RunAuditor::Add(std::uint64_t place, const v1::Request& request,
 
 void RunAuditor::Warn(const Listeners& listeners) const {
   if (untimed_.rows() > 0) {
-    listeners.Warn(absl::StrCat("there is no time ", untimed_.Where(),
-                                ", so a half-life, expiry or delay in event time stands still "
-                                "there; record the times, or give the span in rows"));
+    listeners.Warn(
+        absl::StrCat("there is no time ", untimed_.Where(),
+                     ", so the clock of --delay stands still there; give the delay in rows"));
   }
   if (above_bound_.rows() > 0) {
     listeners.Warn(absl::StrCat("the loss is above --loss-bound ",

@@ -9,11 +9,8 @@
 
 namespace priorstream::replay {
 
-// Whether the model fades or expires by event time.
-bool UsesEventTime(const v1::ModelOptions& model);
-
 // What only a run shows against its options: losses above the declared bound, and
-// rows without the time that an option needs.
+// rows without the time that a delay needs.
 class RunAuditor {
  public:
   // `log` must outlive it.

@@ -142,11 +142,15 @@ def test_a_flag_about_times_without_a_time(warnings, flags):
     assert_one(warnings("task,y", [("a", 2)], *flags), f"{flags[0]} does nothing without --time")
 
 
-@pytest.mark.parametrize("flag", ["--task-half-life", "--expire-after", "--delay"])
-def test_a_span_of_time_on_a_recording_without_times(run, flag):
+def test_a_delay_in_time_on_a_recording_without_times(run):
     run("convert", "-", "log.pb", stdin="task,y\na,2\na,3\nb,4\n")
-    lines = run("replay", "log.pb", flag, "1h").stderr.splitlines()
+    lines = run("replay", "log.pb", "--delay", "1h").stderr.splitlines()
     assert_one(lines, 'no time in 3 rows (first: task "a", from request 2)')
+
+
+def test_a_category_with_a_stray_space(warnings):
+    lines = warnings("task,y,c", [("a", 2, "de"), ("a", 2, '" de"')], "--categorical", "c")
+    assert_one(lines, 'row 3: "c= de" and "c=de" are two features')
 
 
 def test_rows_that_are_left_out(warnings):

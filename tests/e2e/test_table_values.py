@@ -115,6 +115,7 @@ def labelled(*texts):
         (["1'234.5", "1\u2019234", "\u20132", "7\u00a0"], [], [1234.5, 1234, -2, 7]),
         (["1,250"], ["--decimal", "."], [1250]),
         (["1.250"], ["--decimal", ","], [1250]),
+        (["\uff0d\uff11\uff0e\uff15"], [], [-1.5]),
         (["yes", "NO", "2"], [], [1, 0, 2]),
     ],
 )
@@ -127,6 +128,7 @@ def test_a_number_with_one_reading(read, texts, flags, expected):
     [
         *[([text], []) for text in ["1,23,4", "1 23", "0,123,456", "1,234 567", "1.234,567.8"]],
         (["12%"], []),
+        (["10²"], []),
         (["0.5", "1,250"], []),
         (["1,234.5", "1.234,5"], []),
         (["1.25"], ["--decimal", ","]),
@@ -142,6 +144,12 @@ def test_a_json_number_never_has_thousands(read):
     result = read('{"task": "a", "y": 1.250}', "--decimal", ",", check=False)
     assert result.returncode == 1
     assert "decimal mark" in result.stderr
+
+
+def test_nan_in_json_lines_is_a_missing_value(read):
+    content = json.dumps({"task": "a", "x": float("nan"), "v": [float("nan"), 3], "y": 2})
+    assert "missing value" in read(content, check=False).stderr
+    assert read(content, "--missing", "zero").stdout == "task,y,x,v.0,v.1\na,2,0,0,3\n"
 
 
 def test_a_first_row_with_a_yes_is_data(read):

@@ -159,10 +159,8 @@ void TryInput(std::string_view input) {
   const TableReading reading = ReadTable(file, options, /*piped=*/false);
   CheckTabsAgainstCommas(file);
 
-  std::istringstream in(file);
-  std::string start(4, '\0');
-  replay::Unpacked(in).read(start.data(), std::ssize(start));
-  if (!file.starts_with(start)) return;  // Compressed already.
+  // It may be compressed already, and is unpacked only once.
+  if (file.starts_with('\x1f') || file.starts_with('(') || file.find("*M") == 1) return;
 
   const auto compression = form & 64 ? replay::Compression::kZstd : replay::Compression::kGzip;
   const std::size_t middle = file.size() / 2;

@@ -98,8 +98,8 @@ void Auditor::Sample(const Row& row) {
   if (!listeners_.on_warning) return;
   if (rows_ == 1 && !row.dated && options_.time_units_per_second <= 1) first_time_ = row.time;
   labels_.insert(row.label);
-  CheckSpelling(row, columns_.task.name, row.task, "tasks");
-  if (columns_.item) CheckSpelling(row, columns_.item->name, row.item, "items");
+  CheckSpelling(row, columns_.task.name, row.task, Fold(row.task), "tasks");
+  if (columns_.item) CheckSpelling(row, columns_.item->name, row.item, Fold(row.item), "items");
   for (std::size_t i = 0; i < values_.size(); ++i) {
     // One fraction settles that a column is not an id.
     const bool settled = values_[i].contains(-1);
@@ -201,13 +201,14 @@ absl::Status Auditor::CheckFeature(const Row& row, const std::string& column,
         " takes the model past its limit of ", limits::kFeatures,
         " features and categories; give a column of ids to --item, or to --ignore"));
   }
-  CheckSpelling(row, column, feature_, "features");
+  CheckSpelling(row, column, feature_, Fold(column) + (value.empty() ? "" : "=" + Fold(value)),
+                "features");
   return absl::OkStatus();
 }
 
 void Auditor::CheckSpelling(const Row& row, const std::string& column, const std::string& text,
-                            const char* noun) {
-  std::string key = noun + Fold(text);
+                            std::string key, const char* noun) {
+  key.insert(0, noun);
   if (key.ends_with(".0")) key.pop_back();  // A whole number that was stored as a float.
   if (key.ends_with('.')) key.pop_back();
   const std::string& first = spellings_.emplace(key, text).first->second;

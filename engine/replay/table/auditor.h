@@ -37,8 +37,9 @@ class Auditor {
  private:
   void Sample(const Row& row);
   void WarnOfSample();
+  // `text` is shown, and `key` is the same for texts that may mean one thing.
   void CheckSpelling(const Row& row, const std::string& column, const std::string& text,
-                     const char* noun);
+                     std::string key, const char* noun);
   void CheckRounding(const Row& row, const std::string& column, const std::string& id);
   void CheckTime(const Row& row);
   void WarnOfTimes() const;

@@ -32,6 +32,22 @@ std::optional<double> ReadBoolean(std::string_view cell) {
 std::string InAscii(std::string_view cell) {
   std::string ascii(Trim(cell));
   if (!std::all_of(ascii.begin(), ascii.end(), absl::ascii_isascii)) {
+    // Unicode's own compatibility forms would also turn 10² into 102.
+    absl::StrReplaceAll({{"０", "0"},
+                         {"１", "1"},
+                         {"２", "2"},
+                         {"３", "3"},
+                         {"４", "4"},
+                         {"５", "5"},
+                         {"６", "6"},
+                         {"７", "7"},
+                         {"８", "8"},
+                         {"９", "9"},
+                         {"．", "."},
+                         {"，", ","},
+                         {"－", "-"},
+                         {"＋", "+"}},
+                        &ascii);
     absl::StrReplaceAll({{"\u2212", "-"}, {"\u2013", "-"}, {"\u2019", "'"}}, &ascii);
     ascii = Trim(absl::StrReplaceAll(ascii, {{"\u00a0", " "}, {"\u2009", " "}, {"\u202f", " "}}));
   }

@@ -65,7 +65,8 @@ class JsonLines final : public Records {
     if (depth > 0) key_ += '.';
     key_ += key;
     ondemand::json_type type = ondemand::json_type::null;
-    if (value.type().get(type) != simdjson::SUCCESS) {
+    // Python writes NaN for a missing number.
+    if (value.type().get(type) != simdjson::SUCCESS && Trim(value.raw_json_token()) != "NaN") {
       return Fault(absl::StrCat("has ", Show(Trim(value.raw_json_token())), " for ", Show(key_),
                                 ", which is not JSON; a missing value is null"));
     }
@@ -78,7 +79,7 @@ class JsonLines final : public Records {
     } else {
       // A number keeps its own digits, in case it is an id.
       const std::string_view token = Trim(value.raw_json_token());
-      RETURN_IF_ERROR(AddCell(token == "null" ? "" : token));
+      RETURN_IF_ERROR(AddCell(token == "null" || token == "NaN" ? "" : token));
     }
     key_.resize(parent);
     return absl::OkStatus();
