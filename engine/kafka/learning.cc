@@ -61,7 +61,7 @@ bool Learning::MustWait(const Event& event) {
 absl::Status Learning::Work(std::chrono::milliseconds wait, std::vector<Record>& records) {
   if (member_ == nullptr) return absl::OkStatus();
   std::optional<Clock::time_point> end;
-  bytes_ = 0;
+  bytes_ = rows_ = 0;
   while (bytes_ < kTransactionBytes && (!end || Clock::now() < *end)) {
     if (end) wait = std::chrono::ceil<std::chrono::milliseconds>(*end - Clock::now());
     if (waiting_.empty()) {
@@ -132,7 +132,9 @@ absl::Status Learning::Apply(const Event& event, Shard& shard, v1::Reply& reply,
     const v1::ObserveRequest& request = event.request.observe();
     refusal = member_->Observe(request, task, *reply.mutable_observe());
     if (refusal.ok()) {
+      const std::uint64_t before = position.totals().rows();
       core::AddRows(request.rows(), reply.observe().predictions(), *position.mutable_totals());
+      rows_ += position.totals().rows() - before;
     }
   } else {
     reply.mutable_forget_task()->set_forgotten(existed);

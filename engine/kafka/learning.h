@@ -34,6 +34,8 @@ class Learning {
 
   // Learns one transaction's worth of events, if the first comes within `wait`.
   absl::Status Work(std::chrono::milliseconds wait, std::vector<Record>& records);
+  // The rows that the last `Work` learned.
+  std::uint64_t rows() const { return rows_; }
 
  private:
   absl::StatusOr<bool> ReadOne(std::chrono::milliseconds wait);
@@ -58,6 +60,7 @@ class Learning {
   // Of the transaction that is being built: its tasks by shard, and its size.
   std::map<int, absl::flat_hash_map<std::string, learn::TaskRecord>> changed_;
   std::size_t bytes_ = 0;
+  std::uint64_t rows_ = 0;
 };
 
 }  // namespace priorstream::kafka

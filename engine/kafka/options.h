@@ -2,6 +2,8 @@
 #define PRIORSTREAM_KAFKA_OPTIONS_H_
 
 #include <cstddef>
+#include <cstdint>
+#include <functional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -41,6 +43,8 @@ struct WorkerOptions {
   std::size_t cache_bytes = std::size_t{256} << 20;
   // Where clients reach this worker. May be empty.
   std::string address;
+  // If set, is told of the rows that each transaction has committed.
+  std::function<void(const std::string& model, std::uint64_t rows)> on_learned;
 };
 
 }  // namespace priorstream::kafka

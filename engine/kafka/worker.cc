@@ -199,6 +199,7 @@ class Rounds {
     if (records.empty()) return absl::OkStatus();
     const absl::Status status = transactor_.Commit(records, offsets, membership_->generation());
     RETURN_IF_ERROR(Settle(status));
+    if (status.ok() && options_.on_learned) options_.on_learned(options_.model, learning_.rows());
     if (status.ok()) return shards_.Committed(records, group);
 
     // What is in memory is ahead of Kafka, or may be: every shard starts again from there.

@@ -12,44 +12,12 @@
 #include "priorstream/limits.h"
 #include "server/access.h"
 #include "server/prescan.h"
+#include "server/reply_size.h"
 
 namespace priorstream::server {
 namespace {
 
 constexpr std::size_t kBatchRequests = 4096;
-
-std::size_t PredictionBytes(const v1::Rows& rows, int quantiles) {
-  const auto count = std::max<std::size_t>(
-      rows.count(), std::max({rows.labels_size(), rows.named_size(), rows.items_size(),
-                              rows.weights_size(), rows.offsets_size(), rows.times_size()}));
-  const std::size_t at_most = count > 0 ? count : rows.features_size() + rows.losses_size();
-  return at_most * (4 + static_cast<std::size_t>(quantiles)) * sizeof(double);
-}
-
-// Roughly the most that the reply can take. A short request can have a long
-// reply, so a batch is bounded by this and not only by its own size.
-std::size_t ReplyBytes(const v1::Request& request) {
-  constexpr std::size_t kMatrix = sizeof(double) * limits::kFeatures * limits::kFeatures;
-  const v1::ObserveRequest& observe = request.observe();
-  const v1::PredictRequest& predict = request.predict();
-  switch (request.verb_case()) {
-    case v1::Request::kObserve:
-      return PredictionBytes(observe.rows(), observe.quantiles_size()) +
-             PredictionBytes(observe.queries(), observe.quantiles_size()) +
-             (observe.want_posterior() ? kMatrix : 0);
-    case v1::Request::kPredict:
-      return PredictionBytes(predict.rows(), predict.quantiles_size()) +
-             (predict.want_posterior() ? kMatrix : 0);
-    case v1::Request::kRank:
-      return PredictionBytes(request.rank().candidates(), 0);
-    case v1::Request::kForgetTask:
-      return 0;
-    case v1::Request::kGetPrior:
-      return limits::kComponents * kMatrix;
-    default:
-      return 2 * kMatrix;
-  }
-}
 
 void AppendReply(v1::Reply& reply, std::string& out) {
   if (AppendFrame(reply, out).ok()) return;
@@ -64,41 +32,45 @@ class Batch {
  public:
   Batch(Gateway& gateway, Clock::time_point arrival) : gateway_(gateway), arrival_(arrival) {}
 
-  // Returns false if the message is not a request.
-  bool Add(std::string_view message) {
-    ++count_;
+  enum class Outcome : std::uint8_t { kTaken, kNoRoom, kMalformed };
+
+  Outcome Add(std::string_view message) {
     const std::optional<Credentials> credentials = ReadCredentials(message);
-    if (!credentials) return false;
-    const absl::Status admission =
-        TokenAdmits(gateway_.options(), credentials->token)
-            ? CheckEntries(message)
-            : absl::UnauthenticatedError(
-                  "the token is missing or wrong; put the server's in every request");
-    if (!admission.ok()) {
-      Refuse(credentials->id, v1::Request::VERB_NOT_SET, admission);
-      return true;
+    if (!credentials) return Outcome::kMalformed;
+    if (!TokenAdmits(gateway_.options(), credentials->token)) {
+      return Refuse(credentials->id, v1::Request::VERB_NOT_SET,
+                    absl::UnauthenticatedError(
+                        "the token is missing or wrong; put the server's in every request"));
     }
+    const absl::StatusOr<Scanned> scanned = ScanRequest(message);
+    if (!scanned.ok()) return Refuse(credentials->id, v1::Request::VERB_NOT_SET, scanned.status());
+    held_bytes_ += scanned->held_bytes;
+    if (!FindRoom(gateway_.request_room(), parsed_, held_bytes_)) return Outcome::kNoRoom;
+
     const std::size_t place = waiting_;
-    messages_.Expect(place, message.size());
+    messages_.Expect(place, scanned->held_bytes);
     v1::Request& request = messages_.requests[place];
     if (!ParseReusing(message, request)) {
       request.Clear();
-      return false;
+      return Outcome::kMalformed;
     }
+    // They would be stored, and a later release would replay them with a meaning.
+    if (scanned->has_unknown_fields) request.DiscardUnknownFields();
     result_.admitted = true;
     if (const absl::Status status = gateway_.Prepare(request); !status.ok()) {
-      Refuse(request.id(), request.verb_case(), status);
-      return true;
+      return Refuse(request.id(), request.verb_case(), status);
     }
+    reply_room_ += RoomForReply(request, sizeof(double));
+    if (!FindRoom(gateway_.reply_room(), result_.room, reply_room_)) return Outcome::kNoRoom;
     const std::size_t reply_bytes = ReplyBytes(request);
     reply_bytes_ += reply_bytes;
-    // Names and items take far more to hold than to send.
+    messages_.Expect(place, scanned->held_bytes + reply_bytes);
     const bool plain = request.has_observe() && request.observe().rows().named().empty() &&
                        request.observe().rows().items().empty() && !request.observe().has_queries();
-    messages_.Expect(place, (plain ? 1 : 64) * message.size() + reply_bytes);
     if (!plain) messages_.replies[place].Clear();
     ++waiting_;
-    return true;
+    ++count_;
+    return Outcome::kTaken;
   }
 
   bool Full(std::size_t reply_bytes) const {
@@ -108,17 +80,27 @@ class Batch {
   BatchResult Finish() {
     Flush();
     gateway_.spare().Return(std::move(messages_));
+    result_.room.Shrink(result_.replies.size());
     return std::move(result_);
   }
 
  private:
-  void Refuse(std::uint64_t id, v1::Request::VerbCase verb, const absl::Status& status) {
+  // Only the first request waits. A later one that finds no room starts the next batch.
+  bool FindRoom(Room& room, Room::Lease& lease, std::size_t bytes) const {
+    if (count_ > 0) return room.TryGrow(lease, bytes, arrival_);
+    lease = room.Await(bytes, arrival_);
+    return true;
+  }
+
+  Outcome Refuse(std::uint64_t id, v1::Request::VerbCase verb, const absl::Status& status) {
+    ++count_;
     Flush();
     gateway_.CountRefusal(verb, status);
     v1::Reply reply;
     reply.set_id(id);
     SetError(status, reply);
     AppendReply(reply, result_.replies);
+    return Outcome::kTaken;
   }
 
   void Flush() {
@@ -130,11 +112,14 @@ class Batch {
 
   Gateway& gateway_;
   Clock::time_point arrival_;
+  Room::Lease parsed_;
   // The first `waiting_` are to be run.
   Messages messages_ = gateway_.spare().Take();
   std::size_t waiting_ = 0;
   std::size_t count_ = 0;
+  std::size_t held_bytes_ = 0;
   std::size_t reply_bytes_ = 0;
+  std::size_t reply_room_ = 0;
   BatchResult result_;
 };
 
@@ -144,14 +129,17 @@ BatchResult RunFrames(Gateway& gateway, std::string_view frames, std::size_t rep
                       Clock::time_point arrival) {
   Batch batch(gateway, arrival);
   std::string_view rest = frames;
-  bool well_formed = true;
-  while (well_formed && !rest.empty() && !batch.Full(reply_bytes)) {
-    const auto message = TakeFrame(rest).value_or(std::nullopt);
-    well_formed = message && batch.Add(*message);
+  using Outcome = Batch::Outcome;
+  Outcome outcome = Outcome::kTaken;
+  while (outcome == Outcome::kTaken && !rest.empty() && !batch.Full(reply_bytes)) {
+    std::string_view after = rest;
+    const auto message = TakeFrame(after).value_or(std::nullopt);
+    outcome = message ? batch.Add(*message) : Outcome::kMalformed;
+    if (outcome != Outcome::kNoRoom) rest = after;
   }
   BatchResult result = batch.Finish();
   result.consumed = frames.size() - rest.size();
-  if (!well_formed) {
+  if (outcome == Outcome::kMalformed) {
     result.malformed = absl::InvalidArgumentError(
         "a frame does not hold a priorstream.v1.Request; send each one after its length as a "
         "varint, with its strings in UTF-8");

@@ -14,6 +14,8 @@ struct BatchResult {
   // How many bytes of the frames were dealt with, and their replies, as frames.
   std::size_t consumed = 0;
   std::string replies;
+  // To be kept until they are sent.
+  Room::Lease room;
   // Whether any of the requests was let in.
   bool admitted = false;
   // If not OK, the next frame holds no request, and the connection must end.
@@ -21,7 +23,8 @@ struct BatchResult {
 };
 
 // Answers the first of `frames`, which are whole, and as many more as should have
-// replies of `reply_bytes` in all. They share one call, and so one sync. Blocks.
+// replies of `reply_bytes` in all and find room at once. They share one call, and so
+// one sync. Blocks.
 BatchResult RunFrames(Gateway& gateway, std::string_view frames, std::size_t reply_bytes,
                       Clock::time_point arrival);
 

@@ -62,13 +62,13 @@ class FramePeer final : public Peer {
   void Read() {
     reading_ = true;
     socket().async_read_some(asio::buffer(chunk_),
-                             [this, self = shared_from_this()](ErrorCode error, std::size_t size) {
+                             Handler([this](const ErrorCode& error, std::size_t size) {
                                reading_ = false;
-                               if (ended() || closing_) return;
+                               if (closing_) return;
                                if (error && error != asio::error::eof) return Close();
                                error ? OnEndOfInput() : OnBytes({chunk_.data(), size});
                                Advance();
-                             });
+                             }));
   }
 
   void OnEndOfInput() {
@@ -129,7 +129,7 @@ class FramePeer final : public Peer {
   void OnResult() {
     running_ = false;
     if (result_.admitted) Trust();
-    Queue(std::move(result_.replies));
+    Queue(std::move(result_.replies), std::move(result_.room));
     batch_done_ += result_.consumed;
     if (!result_.malformed.ok()) {
       batch_done_ = batch_.size();
@@ -143,9 +143,11 @@ class FramePeer final : public Peer {
     Advance();
   }
 
-  void Queue(std::string bytes) {
+  void Queue(std::string bytes, Room::Lease room = {}) {
+    if (bytes.empty()) return;
     output_bytes_ += bytes.size();
-    if (!bytes.empty()) output_.push_back(std::move(bytes));
+    output_.push_back(std::move(bytes));
+    Keep(std::move(room));
   }
 
   // A chunk at a time, to see that the peer keeps reading.
@@ -162,6 +164,7 @@ class FramePeer final : public Peer {
     if (written_ == output_.front().size()) {
       output_bytes_ -= std::exchange(written_, 0);
       output_.pop_front();
+      ReleaseOldest();
     }
     if (!hub().stopping) Expect(Expecting::kReading);
     Advance();

@@ -1,5 +1,8 @@
 #include "server/gateway.h"
 
+#include <algorithm>
+#include <exception>
+#include <new>
 #include <string>
 
 #include "absl/strings/str_cat.h"
@@ -17,6 +20,13 @@ bool IsFault(const absl::Status& status) {
          absl::IsResourceExhausted(status) || absl::IsUnknown(status);
 }
 
+absl::Status StatusOfException(const std::exception& error) {
+  if (dynamic_cast<const std::bad_alloc*>(&error) != nullptr) {
+    return absl::ResourceExhaustedError("the server ran out of memory; ask for less at a time");
+  }
+  return absl::InternalError("the server failed: " + Quote(error.what()));
+}
+
 }  // namespace
 
 absl::Status Gateway::Prepare(v1::Request& request) const {
@@ -31,11 +41,41 @@ absl::Status Gateway::Prepare(v1::Request& request) const {
 void Gateway::Run(std::span<const v1::Request> requests, std::span<v1::Reply> replies,
                   Clock::time_point arrival) {
   if (requests.empty()) return;
-  service_.CallMany(requests, replies);
+  try {
+    service_.CallMany(requests, replies);
+  } catch (const std::exception& error) {
+    if (std::ranges::any_of(requests, IsChange)) throw;
+    for (std::size_t i = 0; i < requests.size(); ++i) {
+      replies[i].Clear();
+      replies[i].set_id(requests[i].id());
+      SetError(StatusOfException(error), replies[i]);
+    }
+  }
+  CountRows(requests, replies);
   const std::chrono::duration<double> elapsed = Clock::now() - arrival;
   for (std::size_t i = 0; i < requests.size(); ++i) {
     metrics_.CountRequest(requests[i].verb_case(), replies[i].code(), elapsed.count());
     LogOutcome(requests[i], replies[i]);
+  }
+}
+
+void Gateway::CountRows(std::span<const v1::Request> requests, std::span<const v1::Reply> replies) {
+  RowCounts& counts = metrics_.rows();
+  std::uint64_t rows = 0;
+  for (std::size_t i = 0; i < requests.size(); ++i) {
+    const std::string& model = ModelOf(requests[i]);
+    const v1::Reply& reply = replies[i];
+    if (reply.code() == 0 && !reply.duplicate()) {
+      if (reply.has_create_model()) counts.Created(model);
+      if (reply.has_delete_model()) counts.Deleted(model);
+      if (reply.has_observe()) {
+        // A row of weight 0 is only predicted.
+        rows += reply.observe().predictions().loss_size() -
+                std::ranges::count(requests[i].observe().rows().weights(), 0.0);
+      }
+    }
+    const bool run_ends = i + 1 == requests.size() || ModelOf(requests[i + 1]) != model;
+    if (run_ends && rows > 0) counts.Add(model, std::exchange(rows, 0));
   }
 }
 

@@ -10,10 +10,9 @@
 #include "server/messages.h"
 #include "server/metrics.h"
 #include "server/options.h"
+#include "server/room.h"
 
 namespace priorstream::server {
-
-using Clock = std::chrono::steady_clock;
 
 // The way from either protocol to the service. Thread-safe.
 class Gateway {
@@ -23,7 +22,8 @@ class Gateway {
   // Removes the token, which the caller has checked, and confines a backup.
   absl::Status Prepare(v1::Request& request) const;
 
-  // Runs prepared requests, and counts them. Blocks.
+  // Runs prepared requests, and counts them. Blocks. If the service throws, reads fail. A change
+  // may have been applied, which no reply can say, so with one the exception is passed on.
   void Run(std::span<const v1::Request> requests, std::span<v1::Reply> replies,
            Clock::time_point arrival);
 
@@ -36,14 +36,21 @@ class Gateway {
   const ServerOptions& options() const { return options_; }
   Metrics& metrics() { return metrics_; }
   SpareMessages& spare() { return spare_; }
+  // For parsed requests, and for replies until they are sent. Whoever has a lease of the second
+  // must not wait for the first.
+  Room& request_room() { return request_room_; }
+  Room& reply_room() { return reply_room_; }
 
  private:
+  void CountRows(std::span<const v1::Request> requests, std::span<const v1::Reply> replies);
   void LogOutcome(const v1::Request& request, const v1::Reply& reply);
 
   Service& service_;
   const ServerOptions& options_;
   Metrics metrics_;
   SpareMessages spare_;
+  Room request_room_{options_.max_queued_bytes / 2};
+  Room reply_room_{options_.max_queued_bytes / 2};
   std::atomic<Clock::time_point> next_fault_line_{};
 };
 

@@ -1,64 +1,35 @@
+#include <array>
+#include <boost/asio/steady_timer.hpp>
 #include <boost/asio/write.hpp>
-#include <boost/beast/core/flat_buffer.hpp>
-#include <boost/beast/http/parser.hpp>
-#include <boost/beast/http/read.hpp>
-#include <boost/beast/http/string_body.hpp>
-#include <boost/beast/http/write.hpp>
+#include <boost/beast/http/status.hpp>
 #include <optional>
-#include <sstream>
 #include <string_view>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "priorstream/limits.h"
+#include "server/http_reader.h"
 #include "server/http_routes.h"
 #include "server/peer.h"
 
 namespace priorstream::server {
 namespace {
 
-namespace http = boost::beast::http;
-using HttpParser = http::request_parser<http::string_body>;
-
-constexpr std::uint32_t kHeadBytes = 16 << 10;
 constexpr std::string_view kContinue = "HTTP/1.1 100 Continue\r\n\r\n";
+// A POST with no length has no body, but a careless client sends one all the same.
+constexpr auto kStrayBodyWait = std::chrono::milliseconds(250);
 
-HttpRequest HeadOf(const http::request<http::string_body>& message) {
-  const std::string target(message.target());
-  const std::size_t mark = target.find('?');
-  return {.method = std::string(message.method_string()),
-          .path = target.substr(0, mark),
-          .query = mark == std::string::npos ? "" : target.substr(mark + 1),
-          .host = std::string(message[http::field::host]),
-          .authorization = std::string(message[http::field::authorization]),
-          .content_type = std::string(message[http::field::content_type]),
-          .producer = std::string(message["Priorstream-Producer"]),
-          .sequence = std::string(message["Priorstream-Sequence"]),
-          .body = {}};
-}
-
-std::string Serialise(const HttpResponse& response, bool keep_alive, bool with_body) {
-  http::response<http::string_body> head;
-  head.result(static_cast<unsigned>(response.status));
-  head.set(http::field::content_type, response.content_type);
-  head.set("X-Content-Type-Options", "nosniff");
-  for (const auto& [name, value] : response.headers) head.set(name, value);
-  head.content_length(response.body.size());
-  head.keep_alive(keep_alive);
-  std::ostringstream text;
-  text << head.base();
-  return with_body ? text.str() + response.body : text.str();
-}
-
-HttpResponse UnreadableResponse(const ErrorCode& error) {
-  if (error == http::error::body_limit) {
-    return ErrorResponse(
-        absl::InvalidArgumentError(absl::StrCat("the body is above the limit of ",
-                                                limits::kFrameBytes, " bytes; send fewer rows")),
-        413);
+std::string HeadOf(const HttpResponse& response, bool keep_alive) {
+  namespace http = boost::beast::http;
+  const auto status = http::int_to_status(static_cast<unsigned>(response.status));
+  std::string head = absl::StrCat(
+      "HTTP/1.1 ", response.status, " ", std::string(http::obsolete_reason(status)),
+      "\r\nContent-Type: ", response.content_type, "\r\nX-Content-Type-Options: nosniff\r\n");
+  for (const auto& [name, value] : response.headers) {
+    absl::StrAppend(&head, name, ": ", value, "\r\n");
   }
-  return ErrorResponse(absl::InvalidArgumentError("this is not HTTP: " + error.message()),
-                       error == http::error::header_limit ? 431 : 400);
+  absl::StrAppend(&head, "Content-Length: ", response.body.size(),
+                  keep_alive ? "\r\n\r\n" : "\r\nConnection: close\r\n\r\n");
+  return head;
 }
 
 // One request at a time: head, body, call, response.
@@ -66,7 +37,32 @@ class HttpPeer final : public Peer {
  public:
   using Peer::Peer;
 
-  void Advance() override { parser_ ? ReadBody() : AwaitRequest(); }
+  void Advance() override {
+    if (!reader_ && input_.empty()) {
+      Expect(Expecting::kRequest);
+      return Read();
+    }
+    if (!reader_) {
+      reader_.emplace();
+      Expect(Expecting::kMoreBytes);
+    }
+    const bool in_head = reader_->stage() == Stage::kHead;
+    const std::size_t chunks = reader_->request().body.size() / kChunk;
+    std::string_view unread = input_;
+    std::optional<HttpResponse> refusal = reader_->Read(unread);
+    input_.erase(0, input_.size() - unread.size());
+    if (refusal) return Reject(*std::move(refusal));
+    if (in_head) return reader_->stage() == Stage::kHead ? Read() : OnHead();
+
+    const std::size_t size = reader_->request().body.size();
+    Hold(size);
+    if (reader_->stage() == Stage::kWhole) return OnWhole();
+    if (!MayRead(true)) return Expect(Expecting::kNothing);
+    if (size / kChunk != chunks || expecting() != Expecting::kMoreBytes) {
+      Expect(Expecting::kMoreBytes);
+    }
+    Read();
+  }
 
   void Drain() override {
     if (!answering_ && !ended()) Close();
@@ -78,109 +74,107 @@ class HttpPeer final : public Peer {
   }
 
  private:
-  void AwaitRequest() {
-    if (buffer_.size() > 0) return ReadHead();
-    Expect(Expecting::kRequest);
-    socket().async_read_some(buffer_.prepare(kChunk), OnSuccess([this](std::size_t size) {
-                               buffer_.commit(size);
-                               ReadHead();
-                             }));
+  using Stage = HttpReader::Stage;
+
+  void Read() {
+    socket().async_read_some(
+        asio::buffer(chunk_), Handler([this](const ErrorCode& error, std::size_t size) {
+          if (error == asio::error::eof && reader_) {
+            return Reject(ErrorResponse(
+                absl::InvalidArgumentError("the connection ended in the middle of a request")));
+          }
+          if (error) return Close();
+          input_.append(chunk_.data(), size);
+          Advance();
+        }));
   }
 
-  // Goes on to `next` if what was read is HTTP.
-  auto OnParsed(void (HttpPeer::*next)()) {
-    return [this, self = shared_from_this(), next](const ErrorCode& error, std::size_t) {
-      if (ended()) return;
-      if (!error) return (this->*next)();
-      if (error.category() != make_error_code(http::error::bad_method).category()) return Close();
-      ReportDrop("malformed", "it sent bad HTTP: " + error.message());
-      Respond(UnreadableResponse(error), false);
-    };
-  }
-
-  void ReadHead() {
-    parser_ = std::make_unique<HttpParser>();
-    parser_->header_limit(kHeadBytes);
-    parser_->body_limit(limits::kFrameBytes);
-    Expect(Expecting::kMoreBytes);
-    http::async_read_header(socket(), buffer_, *parser_, OnParsed(&HttpPeer::OnHead));
+  void Reject(HttpResponse response) {
+    ReportDrop("malformed",
+               "it sent bad HTTP: " + response.body.substr(0, response.body.size() - 1));
+    Respond(std::move(response), false);
   }
 
   void OnHead() {
-    request_ = HeadOf(parser_->get());
-    chunks_ = 0;
-    if (const std::optional<HttpResponse> response = AnswerFromHead(hub().gateway, request_)) {
-      return Respond(*response, parser_->is_done() && KeepsAlive());
+    const HttpRequest& request = reader_->request();
+    if (std::optional<HttpResponse> response = AnswerFromHead(hub().gateway, request)) {
+      return Respond(*std::move(response), reader_->stage() == Stage::kWhole &&
+                                               request.keep_alive && !request.omits_length);
     }
     // /readyz is open to all.
-    if (request_.path != "/readyz") Trust();
-    if (!boost::beast::iequals(parser_->get()[http::field::expect], "100-continue")) {
-      return ReadBody();
-    }
+    if (request.path != "/readyz") Trust();
+    if (!request.expects_continue) return Advance();
     asio::async_write(socket(), asio::buffer(kContinue),
-                      OnSuccess([this](std::size_t) { ReadBody(); }));
+                      OnSuccess([this](std::size_t) { Advance(); }));
   }
 
-  void ReadBody() {
-    const std::size_t size = parser_->get().body().size();
-    Hold(size);
-    if (parser_->is_done()) return Call();
-    if (!MayRead(true)) return Expect(Expecting::kNothing);
-    if (size / kChunk != std::exchange(chunks_, size / kChunk) ||
-        expecting() != Expecting::kMoreBytes) {
-      Expect(Expecting::kMoreBytes);
-    }
-    http::async_read_some(socket(), buffer_, *parser_, OnParsed(&HttpPeer::ReadBody));
+  void OnWhole() {
+    answering_ = true;
+    Expect(Expecting::kNothing);
+    if (!reader_->request().omits_length || !input_.empty()) return Call();
+    timer_.expires_after(kStrayBodyWait);
+    timer_.async_wait(Handler([this](const ErrorCode&) {
+      ErrorCode ignored;
+      if (socket().available(ignored) > 0) {
+        input_.append(chunk_.data(), socket().read_some(asio::buffer(chunk_), ignored));
+      }
+      Call();
+    }));
   }
 
   void Call() {
-    answering_ = true;
-    Expect(Expecting::kNothing);
-    request_.body = std::move(parser_->get().body());
-    Offload(
-        [this, arrival = Clock::now()] { response_ = Answer(hub().gateway, request_, arrival); },
-        [this] { Respond(std::exchange(response_, {}), KeepsAlive()); });
+    HttpRequest& request = reader_->request();
+    if (request.method == "POST" && request.body.empty() && !MayStartRequest(input_)) {
+      return Reject(LengthRequired());
+    }
+    Offload([this, &request,
+             arrival = Clock::now()] { answer_ = Answer(hub().gateway, request, arrival); },
+            [this] {
+              Keep(std::move(answer_.room));
+              Respond(std::exchange(answer_.response, {}), reader_->request().keep_alive);
+            });
   }
 
-  bool KeepsAlive() { return parser_->keep_alive() && parser_->get().version() >= 11; }
-
-  void Respond(const HttpResponse& response, bool keep_alive) {
+  void Respond(HttpResponse response, bool keep_alive) {
     answering_ = true;
     keep_alive_ = keep_alive && !hub().stopping;
-    output_ = Serialise(response, keep_alive_, request_.method != "HEAD");
+    head_ = HeadOf(response, keep_alive_);
+    if (!reader_ || reader_->request().method != "HEAD") body_ = std::move(response.body);
     written_ = 0;
-    parser_.reset();
-    std::string().swap(request_.body);
-    request_ = {};
-    Hold(output_.size());
+    reader_.reset();
+    Hold(body_.size());
     Expect(Expecting::kReading);
     Write();
   }
 
   void Write() {
-    asio::async_write(socket(), asio::buffer(asio::buffer(output_) + written_, kChunk),
-                      OnSuccess([this](std::size_t size) { OnWritten(size); }));
+    const std::array<asio::const_buffer, 2> parts = {
+        asio::buffer(head_), asio::buffer(asio::buffer(body_) + written_, kChunk)};
+    asio::async_write(socket(), parts, OnSuccess([this](std::size_t size) { OnWritten(size); }));
   }
 
   void OnWritten(std::size_t size) {
-    written_ += size;
+    written_ += size - std::exchange(head_, {}).size();
     if (!hub().stopping) Expect(Expecting::kReading);
-    if (written_ < output_.size()) return Write();
-    std::string().swap(output_);
+    if (written_ < body_.size()) return Write();
+    std::string().swap(body_);
+    ReleaseOldest();
     Hold(0);
     answering_ = false;
-    keep_alive_ && !hub().stopping ? AwaitRequest() : Finish();
+    keep_alive_ && !hub().stopping ? Advance() : Finish();
   }
 
-  boost::beast::flat_buffer buffer_{2 * kChunk};
+  std::array<char, kChunk> chunk_{};
+  // What has come and has not been taken by a reader.
+  std::string input_;
   // Set from a request's first byte until its response.
-  std::unique_ptr<HttpParser> parser_;
-  // Whole chunks of the body so far.
-  std::size_t chunks_ = 0;
-  // A worker reads the first and writes the second.
-  HttpRequest request_;
-  HttpResponse response_;
-  std::string output_;
+  std::optional<HttpReader> reader_;
+  asio::steady_timer timer_{hub().io};
+  // A worker writes it.
+  HttpAnswer answer_;
+  std::string head_;
+  std::string body_;
+  // Of the body.
   std::size_t written_ = 0;
   bool answering_ = false;
   bool keep_alive_ = false;

@@ -14,6 +14,7 @@
 #include "google/protobuf/util/json_util.h"
 #include "server/access.h"
 #include "server/json.h"
+#include "server/reply_size.h"
 #include "server/verbs.h"
 
 namespace priorstream::server {
@@ -109,24 +110,45 @@ HttpResponse ResultResponse(const v1::Reply& reply, const FieldDescriptor& verb)
   }
   const auto& result = v1::Reply::GetReflection()->GetMessage(
       reply, v1::Reply::descriptor()->FindFieldByNumber(verb.number()));
-  const absl::StatusOr<std::string> printed = WriteJson(result);
+  absl::StatusOr<std::string> printed = WriteJson(result);
   if (!printed.ok()) return ErrorResponse(printed.status());
-  response.body = *printed + '\n';
+  response.body = *std::move(printed);
+  response.body += '\n';
   return response;
 }
 
-HttpResponse CallVerb(Gateway& gateway, const HttpRequest& http, const FieldDescriptor& verb,
-                      Clock::time_point arrival) {
+HttpAnswer CallVerb(Gateway& gateway, HttpRequest& http, const FieldDescriptor& verb,
+                    Clock::time_point arrival) {
+  const Room::Lease parsed = gateway.request_room().Await(HeldBytesOfJson(http.body), arrival);
   v1::Request request;
   absl::Status status = ReadRequest(http, verb, request);
+  std::string().swap(http.body);
   if (status.ok()) status = gateway.Prepare(request);
   if (!status.ok()) {
     gateway.CountRefusal(request.verb_case(), status);
-    return ErrorResponse(status);
+    return {ErrorResponse(status)};
   }
-  v1::Reply reply;
-  gateway.Run({&request, 1}, {&reply, 1}, arrival);
-  return ResultResponse(reply, verb);
+  HttpAnswer answer;
+  answer.room = gateway.reply_room().Await(RoomForReply(request, kJsonNumberBytes), arrival);
+  {
+    v1::Reply reply;
+    gateway.Run({&request, 1}, {&reply, 1}, arrival);
+    answer.response = ResultResponse(reply, verb);
+  }
+  answer.room.Shrink(answer.response.body.size());
+  return answer;
+}
+
+HttpResponse ShowState(Gateway& gateway, const std::string& path) {
+  const absl::StatusOr<v1::StatsReply> stats = gateway.Stats();
+  if (path == "/readyz") {
+    // Needs no token, and so gives no details.
+    return stats.ok() && stats->write_failure().empty()
+               ? TextResponse(200, "ready\n")
+               : TextResponse(503, "changes are being refused; Stats and the log say why\n");
+  }
+  if (!stats.ok()) return ErrorResponse(stats.status());
+  return {200, "text/plain; version=0.0.4; charset=utf-8", gateway.metrics().Render(*stats), {}};
 }
 
 }  // namespace
@@ -139,13 +161,21 @@ HttpResponse ErrorResponse(const absl::Status& status, int http_status) {
                                  : kHttpStatuses.at(static_cast<std::size_t>(status.code())));
 }
 
+HttpResponse LengthRequired() {
+  return ErrorResponse(absl::InvalidArgumentError(
+                           "the request does not say how long its body is, so it was not run; "
+                           "send the body's Content-Length, or chunks"),
+                       411);
+}
+
 std::optional<HttpResponse> AnswerFromHead(Gateway& gateway, const HttpRequest& request) {
-  if (!HostAllowed(gateway.options(), request.host)) {
+  // These tell nothing worth guarding, and a prober sends any name or none.
+  const bool probe = request.path == "/healthz" || request.path == "/readyz";
+  if (!probe && !HostAllowed(gateway.options(), request.host)) {
     return ErrorResponse(absl::PermissionDeniedError(
         absl::StrCat("Host = ", Quote(request.host),
                      " is not a name of this server; add it with --allow-host")));
   }
-  const bool probe = request.path == "/healthz" || request.path == "/readyz";
   const bool verb = VerbAt(request.path) != nullptr;
   if (!probe && !verb && request.path != "/metrics") return NoSuchPath(request.path);
   if (verb ? request.method != "POST" : request.method != "GET" && request.method != "HEAD") {
@@ -165,23 +195,19 @@ std::optional<HttpResponse> AnswerFromHead(Gateway& gateway, const HttpRequest& 
                                                 "; send Content-Type: application/json")),
         415);
   }
+  // With no body these would undo what the model "default" has learned.
+  if (request.omits_length &&
+      (request.path == "/v1/DeleteModel" || request.path == "/v1/SetPrior")) {
+    return LengthRequired();
+  }
   if (request.path == "/healthz") return TextResponse(200, "ok\n");
   return std::nullopt;
 }
 
-HttpResponse Answer(Gateway& gateway, const HttpRequest& request, Clock::time_point arrival) {
-  if (const FieldDescriptor* verb = VerbAt(request.path)) {
-    return CallVerb(gateway, request, *verb, arrival);
-  }
-  const absl::StatusOr<v1::StatsReply> stats = gateway.Stats();
-  if (request.path == "/readyz") {
-    // Needs no token, and so gives no details.
-    return stats.ok() && stats->write_failure().empty()
-               ? TextResponse(200, "ready\n")
-               : TextResponse(503, "changes are being refused; Stats and the log say why\n");
-  }
-  if (!stats.ok()) return ErrorResponse(stats.status());
-  return {200, "text/plain; version=0.0.4; charset=utf-8", gateway.metrics().Render(*stats), {}};
+HttpAnswer Answer(Gateway& gateway, HttpRequest& request, Clock::time_point arrival) {
+  const FieldDescriptor* verb = VerbAt(request.path);
+  if (verb == nullptr) return {ShowState(gateway, request.path)};
+  return CallVerb(gateway, request, *verb, arrival);
 }
 
 }  // namespace priorstream::server

@@ -23,6 +23,12 @@ struct HttpRequest {
   std::string producer;
   std::string sequence;
   std::string body;
+  // A POST with neither Content-Length nor chunks.
+  bool omits_length = false;
+  bool expects_continue = false;
+  bool keep_alive = false;
+
+  bool operator==(const HttpRequest&) const = default;
 };
 
 struct HttpResponse {
@@ -35,8 +41,17 @@ struct HttpResponse {
 // The response to a request that its head alone settles: /healthz, or a refusal.
 std::optional<HttpResponse> AnswerFromHead(Gateway& gateway, const HttpRequest& request);
 
-// The response to any other. Blocks.
-HttpResponse Answer(Gateway& gateway, const HttpRequest& request, Clock::time_point arrival);
+struct HttpAnswer {
+  HttpResponse response;
+  // To be kept until the response is sent.
+  Room::Lease room = {};
+};
+
+// The response to any other. Frees the request's body once it is parsed. Blocks.
+HttpAnswer Answer(Gateway& gateway, HttpRequest& request, Clock::time_point arrival);
+
+// For a request whose body may not have been read.
+HttpResponse LengthRequired();
 
 // `http_status` 0 takes the usual one for the code.
 HttpResponse ErrorResponse(const absl::Status& status, int http_status = 0);

@@ -86,13 +86,14 @@ void Listener::Accept(Hub& hub) {
   acceptor_.async_accept([this, &hub](const ErrorCode& error, Socket socket) {
     if (!acceptor_.is_open()) return;
     if (!error) {
-      Admit(hub, std::move(socket));
-      return Accept(hub);
+      // First, so that an exception loses only this connection.
+      Accept(hub);
+      return Admit(hub, std::move(socket));
     }
     // Such as a lack of file descriptors, which trying again at once cannot cure.
-    Log(Level::kError, absl::StrCat("cannot accept on ", address_, ": ", error.message()));
     retry_.expires_after(std::chrono::milliseconds(250));
     retry_.async_wait([this, &hub](const ErrorCode&) { Accept(hub); });
+    Log(Level::kError, absl::StrCat("cannot accept on ", address_, ": ", error.message()));
   });
 }
 

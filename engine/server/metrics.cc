@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "server/log.h"
 #include "server/verbs.h"
 
 namespace priorstream::server {
@@ -38,14 +39,15 @@ double ResidentBytes() {
   return resident_pages * static_cast<double>(sysconf(_SC_PAGESIZE));
 }
 
-void AddModel(const v1::StatsReply::Model& model, Registry& registry) {
-  const prometheus::Labels labels = {{"model", model.name()}};
+void AddModel(const v1::StatsReply::Model& model, std::uint64_t rows, Registry& registry) {
+  // The format has an escape for a line feed, and for no other control character.
+  const prometheus::Labels labels = {{"model", EscapeControls(model.name(), "\n")}};
   const auto gauge = [&](const char* name, const char* help, auto value) {
     Gauges(registry, name, help).Add(labels).Set(static_cast<double>(value));
   };
-  Counters(registry, "rows_total", "Rows learned since the model was created.")
+  Counters(registry, "rows_total", "Rows learned.")
       .Add(labels)
-      .Increment(static_cast<double>(model.rows()));
+      .Increment(static_cast<double>(rows));
   gauge("tasks", "Tasks held.", model.tasks());
   gauge("tasks_in_memory", "Tasks held in memory.", model.tasks_in_memory());
   gauge("prior_version", "The version of the prior in use.", model.prior_version());
@@ -68,7 +70,8 @@ void AddPartition(const v1::StatsReply::Partition& partition, Registry& registry
 }
 
 // Made afresh for each scrape, so that a deleted model's series end.
-std::vector<prometheus::MetricFamily> EngineSeries(const v1::StatsReply& stats) {
+std::vector<prometheus::MetricFamily> EngineSeries(const v1::StatsReply& stats,
+                                                   const RowCounts& rows) {
   Registry registry;
   Gauges(registry, "memory_bytes", "Memory that the engine accounts for.")
       .Add({})
@@ -79,7 +82,7 @@ std::vector<prometheus::MetricFamily> EngineSeries(const v1::StatsReply& stats) 
   Gauges(registry, "write_failure", "1 while changes are being refused.")
       .Add({})
       .Set(stats.write_failure().empty() ? 0 : 1);
-  for (const auto& model : stats.models()) AddModel(model, registry);
+  for (const auto& model : stats.models()) AddModel(model, rows.Of(model.name()), registry);
   for (const auto& partition : stats.partitions()) AddPartition(partition, registry);
   return registry.Collect();
 }
@@ -143,7 +146,7 @@ void Metrics::SetLoad(std::size_t connections, std::size_t queued_bytes) {
 std::string Metrics::Render(const v1::StatsReply& stats) const {
   const prometheus::TextSerializer serializer;
   return serializer.Serialize(series_->registry.Collect()) +
-         serializer.Serialize(EngineSeries(stats));
+         serializer.Serialize(EngineSeries(stats, rows_));
 }
 
 }  // namespace priorstream::server

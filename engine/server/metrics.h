@@ -6,6 +6,7 @@
 #include <string>
 
 #include "priorstream/v1/service.pb.h"
+#include "server/row_counts.h"
 
 namespace priorstream::server {
 
@@ -19,6 +20,7 @@ class Metrics {
   // A connection that the server ended. `reason` is one of a few fixed words.
   void CountDrop(const std::string& reason);
   void SetLoad(std::size_t connections, std::size_t queued_bytes);
+  RowCounts& rows() { return rows_; }
 
   // In Prometheus's text format, with the models' figures from `stats`.
   std::string Render(const v1::StatsReply& stats) const;
@@ -26,6 +28,7 @@ class Metrics {
  private:
   struct Series;
   std::unique_ptr<Series> series_;
+  RowCounts rows_;
 };
 
 }  // namespace priorstream::server

@@ -25,7 +25,7 @@ constexpr milliseconds kStopGrace = std::chrono::seconds(5);
 void Hub::ResumeWaiting() {
   if (waiting.empty() || !(budget.has_room() || stopping)) return;
   asio::post(io, [resumed = std::exchange(waiting, {})] {
-    for (const std::shared_ptr<Peer>& peer : resumed) peer->Resume();
+    for (const std::shared_ptr<Peer>& peer : resumed) peer->Guard([&] { peer->Resume(); });
   });
 }
 
@@ -36,9 +36,9 @@ Peer::Peer(Hub& hub, Accepted accepted)
       count_(accepted.count),
       share_(hub.budget),
       trusted_(hub.options.token.empty()) {
-  ++*count_;
-  hub_.peers.insert(this);
   Log(Level::kDebug, "connected to " + name_);
+  hub_.peers.insert(this);
+  ++*count_;
 }
 
 Peer::~Peer() {
@@ -85,14 +85,28 @@ void Peer::Resume() {
 }
 
 void Peer::Offload(std::function<void()> work, std::function<void()> then) {
-  auto finish = [self = shared_from_this(), then = std::move(then)] {
-    if (!self->ended_) then();
+  auto attempt = [this, work = std::move(work)] {
+    try {
+      work();
+    } catch (const std::exception&) {
+      thrown_ = std::current_exception();
+    }
   };
-  // `finish` is moved back, so that a peer is never destroyed on a worker.
-  auto announce = [guard = asio::make_work_guard(hub_.io), finish = std::move(finish)]() mutable {
-    asio::post(guard.get_executor(), std::move(finish));
+  // It is emptied here, so that a peer is never destroyed on a worker.
+  auto finish = std::make_shared<std::function<void()>>(Handler([this, then = std::move(then)] {
+    if (thrown_) std::rethrow_exception(thrown_);
+    then();
+  }));
+  auto announce = [guard = asio::make_work_guard(hub_.io), finish] {
+    asio::post(guard.get_executor(), [finish] { std::exchange(*finish, nullptr)(); });
   };
-  hub_.workers.Submit({std::move(work), std::move(announce)});
+  hub_.workers.Submit({std::move(attempt), std::move(announce)});
+}
+
+// Without a farewell, which would say that no unanswered request has run.
+void Peer::Abandon(const std::exception& error) {
+  Close();
+  ReportDrop("failed", absl::StrCat("the server failed while serving it: ", error.what()));
 }
 
 // Closing a socket that has input unread resets it, which throws away output that
@@ -121,6 +135,8 @@ void Peer::Discard() {
 void Peer::Close() {
   ended_ = true;
   expecting_ = Expecting::kNothing;
+  // Its own worker may be waiting for this room.
+  kept_.clear();
   ErrorCode ignored;
   socket_.close(ignored);
 }
@@ -131,7 +147,7 @@ void Peer::ReportDrop(const std::string& reason, const std::string& detail) {
   // Peers must not be able to fill the log.
   if (const auto now = Clock::now(); reason != "idle" && now >= hub_.next_drop_line) {
     hub_.next_drop_line = now + std::chrono::seconds(1);
-    level = Level::kWarning;
+    level = reason == "failed" ? Level::kError : Level::kWarning;
   }
   Log(level, absl::StrCat("dropped ", name_, ": ", detail));
 }

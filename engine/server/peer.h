@@ -5,6 +5,8 @@
 #include <boost/asio/generic/stream_protocol.hpp>
 #include <boost/asio/io_context.hpp>
 #include <cstdint>
+#include <deque>
+#include <exception>
 #include <functional>
 #include <memory>
 #include <string>
@@ -72,6 +74,16 @@ class Peer : public std::enable_shared_from_this<Peer> {
   void CheckDeadline(Clock::time_point now);
   void Resume();
 
+  // Runs `step`. An exception, as from a lack of memory, ends this connection and no more.
+  template <class Step>
+  void Guard(const Step& step) {
+    try {
+      step();
+    } catch (const std::exception& error) {
+      Abandon(error);
+    }
+  }
+
  protected:
   // Bytes to a read, and what a slow peer must move within the stall timeout.
   static constexpr std::size_t kChunk = std::size_t{64} << 10;
@@ -91,7 +103,13 @@ class Peer : public std::enable_shared_from_this<Peer> {
   // called when it may try again.
   bool MayRead(bool unfinished);
 
-  // Runs `work` on a worker, and then `then` here.
+  // Keeps the room that some output takes until that is written, in order, or never will be.
+  void Keep(Room::Lease lease) { kept_.push_back(std::move(lease)); }
+  void ReleaseOldest() {
+    if (!kept_.empty()) kept_.pop_front();
+  }
+
+  // Runs `work` on a worker, and then `then` here, unless it threw.
   void Offload(std::function<void()> work, std::function<void()> then);
 
   // Ends the connection once the peer has what was written.
@@ -101,14 +119,20 @@ class Peer : public std::enable_shared_from_this<Peer> {
   void ReportDrop(const std::string& reason, const std::string& detail);
   bool ended() const { return ended_; }
 
-  // `handler`, made to keep this peer alive, and to close it on an I/O error.
-  template <class Handler>
-  auto OnSuccess(Handler handler) {
-    return [this, self = shared_from_this(), handler](const ErrorCode& error, std::size_t size) {
-      if (ended_) return;
-      if (error) return Close();
-      handler(size);
+  // `handler`, guarded, made to keep this peer alive, and skipped once it has ended.
+  template <class Function>
+  auto Handler(Function handler) {
+    return [this, self = shared_from_this(), handler](const auto&... results) {
+      if (!ended_) Guard([&] { handler(results...); });
     };
+  }
+
+  // The same, but an I/O error closes the connection.
+  template <class Function>
+  auto OnSuccess(Function handler) {
+    return Handler([this, handler](const ErrorCode& error, std::size_t size) {
+      error ? Close() : handler(size);
+    });
   }
 
   Hub& hub() { return hub_; }
@@ -116,12 +140,16 @@ class Peer : public std::enable_shared_from_this<Peer> {
 
  private:
   void Discard();
+  void Abandon(const std::exception& error);
 
   Hub& hub_;
   Socket socket_;
   std::string name_;
   std::size_t* count_;
   Budget::Share share_;
+  std::deque<Room::Lease> kept_;
+  // What a worker threw.
+  std::exception_ptr thrown_;
   Expecting expecting_ = Expecting::kNothing;
   Clock::time_point since_;
   bool trusted_;

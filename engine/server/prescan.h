@@ -1,16 +1,15 @@
 #ifndef PRIORSTREAM_SERVER_PRESCAN_H_
 #define PRIORSTREAM_SERVER_PRESCAN_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 
-// What is checked of a request before it is parsed. An empty list entry takes two
-// bytes to send and over a hundred to hold, so the frame limit alone does not
-// bound a parse.
+// What is checked of a serialised `Request` before it is parsed.
 namespace priorstream::server {
 
 struct Credentials {
@@ -18,15 +17,24 @@ struct Credentials {
   std::string token;
 };
 
-// Of a serialised `Request`; nullopt if it is malformed.
+// Nullopt if the request is malformed.
 std::optional<Credentials> ReadCredentials(std::string_view request);
 
-// Refuses more list entries than two full `Rows`, with names and items, have.
-absl::Status CheckEntries(std::string_view request);
+struct Scanned {
+  // About what the request will take once it is parsed.
+  std::size_t held_bytes = 0;
+  bool has_unknown_fields = false;
+};
 
-// The same for JSON. Also refuses null in a list, which is how JavaScript writes
-// NaN: the parser would skip it, and move every later value up a place.
-absl::Status CheckJson(std::string_view json);
+// Refuses a request that passes parse_limits.h, or of which protobuf would lose a part in
+// silence: a field of the wrong wire type, an integer that overflows its field, two members
+// of a oneof, or a value or map key given twice. Only the envelope's values may be given
+// again, to override them. Unknown fields may be a later release's: reads and `Observe` can
+// do without them, and other changes are refused. Malformed bytes are left to the parser.
+absl::StatusOr<Scanned> ScanRequest(std::string_view request);
+
+// The verdict alone.
+absl::Status CheckEntries(std::string_view request);
 
 }  // namespace priorstream::server
 

@@ -2,11 +2,13 @@
 
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
+#include <exception>
 #include <thread>
 #include <utility>
 
 #include "api/status_macros.h"
 #include "server/listener.h"
+#include "server/log.h"
 #include "server/peer.h"
 
 namespace priorstream::server {
@@ -28,12 +30,17 @@ class AsioServer final : public Server {
     return http_.Open(options_.http, options_);
   }
 
-  void Start(Service& service) override {
+  void Start(Service& service, const v1::StatsReply& earlier) override {
     hub_ = std::make_unique<Hub>(io_, service, options_);
+    for (const auto& model : earlier.models()) CountRows(model.name(), model.rows());
     frames_.Accept(*hub_);
     http_.Accept(*hub_);
     Sweep();
-    thread_ = std::thread([this] { io_.run(); });
+    thread_ = std::thread([this] { Run(); });
+  }
+
+  void CountRows(const std::string& model, std::uint64_t rows) override {
+    hub_->gateway.metrics().rows().Add(model, rows);
   }
 
   void Stop() override {
@@ -47,20 +54,34 @@ class AsioServer final : public Server {
   std::string http_address() const override { return http_.address(); }
 
  private:
+  // Peers guard their own steps. This is for what lies between those.
+  void Run() {
+    bool threw = false;
+    while (!io_.stopped()) {
+      try {
+        if (std::exchange(threw, false))
+          Log(Level::kError, "a connection was lost to a lack of resources");
+        io_.run();
+      } catch (const std::exception&) {
+        threw = true;
+      }
+    }
+  }
+
   // Closing a peer only cancels its operations, so none is destroyed in this loop.
   void Sweep() {
-    const Clock::time_point now = Clock::now();
-    for (Peer* peer : hub_->peers) peer->CheckDeadline(now);
     if (hub_->stopping && hub_->peers.empty()) return;
     sweeper_.expires_after(hub_->stopping ? kSweepPeriod / 20 : kSweepPeriod);
     sweeper_.async_wait([this](const ErrorCode&) { Sweep(); });
+    const Clock::time_point now = Clock::now();
+    for (Peer* peer : hub_->peers) peer->Guard([&] { peer->CheckDeadline(now); });
   }
 
   void Drain() {
     hub_->stopping = true;
     frames_.Close();
     http_.Close();
-    for (Peer* peer : hub_->peers) peer->Drain();
+    for (Peer* peer : hub_->peers) peer->Guard([peer] { peer->Drain(); });
     hub_->ResumeWaiting();
     sweeper_.cancel();
   }

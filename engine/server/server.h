@@ -1,6 +1,7 @@
 #ifndef PRIORSTREAM_SERVER_SERVER_H_
 #define PRIORSTREAM_SERVER_SERVER_H_
 
+#include <cstdint>
 #include <memory>
 #include <string>
 
@@ -23,8 +24,13 @@ class Server {
   // Stops, if that has not been done.
   virtual ~Server() = default;
 
-  // Called once. `service` must be thread-safe and live until `Stop` returns.
-  virtual void Start(Service& service) = 0;
+  // Called once. `service` must be thread-safe and live until `Stop` returns. The metrics
+  // count each model's rows on from those in `earlier`.
+  virtual void Start(Service& service, const v1::StatsReply& earlier = {}) = 0;
+
+  // Counts rows that the service has learned other than through this server. From any thread,
+  // between `Start` and `Stop`.
+  virtual void CountRows(const std::string& model, std::uint64_t rows) = 0;
 
   // Takes no more connections or requests, and returns when the requests that it
   // had read in full are answered.

@@ -1,12 +1,25 @@
 #include "server/workers.h"
 
-#include <system_error>
+#include <chrono>
+#include <exception>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "server/log.h"
 
 namespace priorstream::server {
+namespace {
+
+bool TryToAnnounce(const Workers::Job& job) {
+  try {
+    job.announce();
+    return true;
+  } catch (const std::exception&) {
+    return false;
+  }
+}
+
+}  // namespace
 
 Workers::~Workers() {
   {
@@ -26,8 +39,12 @@ void Workers::Submit(Job job) {
   if (!all_busy) return;
   try {
     threads_.emplace_back([this] { Serve(); });
-  } catch (const std::system_error& error) {
-    if (threads_.empty()) throw;
+  } catch (const std::exception& error) {
+    if (threads_.empty()) {
+      queue_.clear();
+      unfinished_ = 0;
+      throw;
+    }
     Log(Level::kWarning, absl::StrCat("cannot start another thread (", error.what(),
                                       "), so a request waits; lower --max-connections"));
   }
@@ -45,7 +62,7 @@ void Workers::Serve() {
     lock.lock();
     --unfinished_;
     lock.unlock();
-    job.announce();
+    while (!TryToAnnounce(job)) std::this_thread::sleep_for(std::chrono::milliseconds(10));
     lock.lock();
   }
 }

@@ -17,7 +17,8 @@ namespace priorstream::server {
 class Workers {
  public:
   // Runs a job's two parts in turn. Before `announce`, which may lead to another
-  // job, the thread counts as free.
+  // job, the thread counts as free. `work` must not throw, and `announce` is tried
+  // again if it does.
   struct Job {
     std::function<void()> work;
     std::function<void()> announce;

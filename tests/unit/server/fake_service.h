@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <mutex>
+#include <new>
 #include <string>
 #include <vector>
 
@@ -15,7 +16,8 @@ namespace priorstream::server {
 
 // Counts producers' numbers as the engine does, and learns nothing. Observe echoes
 // its labels, and Predict gives a mean for each of `rows.count`. A Refit, and an
-// Observe of the task "slow", wait for `Release`. The model "missing" is unknown.
+// Observe of the task "slow", wait for `Release`. The model "missing" is unknown, and
+// the model "huge" runs out of memory.
 class FakeService : public Service {
  public:
   void CallMany(std::span<const v1::Request> requests, std::span<v1::Reply> replies) override {
@@ -23,6 +25,7 @@ class FakeService : public Service {
     ++calls_;
     for (std::size_t i = 0; i < requests.size(); ++i) {
       if (requests[i].has_refit() || requests[i].observe().task() == "slow") Wait(lock);
+      if (ModelOf(requests[i]) == "huge") throw std::bad_alloc();
       replies[i].Clear();
       replies[i].set_id(requests[i].id());
       if (InSequence(requests[i], replies[i])) Apply(requests[i], replies[i]);

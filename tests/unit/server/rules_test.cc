@@ -11,7 +11,6 @@
 #include "server/access.h"
 #include "server/budget.h"
 #include "server/frame_batch.h"
-#include "server/prescan.h"
 #include "server/settings.h"
 #include "unit/server/fixture.h"
 
@@ -173,36 +172,6 @@ TEST(Batches, ShareOneCallButStopBeforeTheRepliesGrowTooLarge) {
   const BatchResult result = RunFrames(gateway, large, 1 << 20, Clock::now());
   EXPECT_GT(result.consumed, 0);
   EXPECT_LT(result.replies.size(), 1 << 20);
-}
-
-TEST(Batches, RefuseMillionsOfEmptyRowsUnparsedSlow) {
-  const auto field = [](char tag, const std::string& bytes) {
-    std::string framed(1, tag);
-    EXPECT_TRUE(AppendFrame(v1::Rows(), framed, bytes).ok());
-    return framed;
-  };
-  // Request.observe.rows.named, over and over.
-  const auto request = [&field](const std::string& entry, int entries) {
-    std::string rows;
-    for (int i = 0; i < entries; ++i) rows += entry;
-    return field('\x2a', field('\x1a', rows));
-  };
-  v1::Request parsed;
-  ASSERT_TRUE(parsed.ParseFromString(request(field('\x32', ""), 3)));
-  ASSERT_EQ(parsed.observe().rows().named_size(), 3);
-  EXPECT_FALSE(CheckEntries(request(field('\x32', ""), 4 * limits::kRows + 1)).ok());
-  EXPECT_TRUE(CheckEntries(request(field('\x3a', "an item's id"), limits::kRows)).ok());
-  EXPECT_FALSE(CheckJson(std::string(4 * limits::kRows + 1, '{')).ok());
-}
-
-TEST(Json, MayHaveNullForAFieldOrInAStringButNotInAList) {
-  for (const char* good :
-       {R"({"a": null, "b": [1]})", R"({"a": "[null"})", R"({"a": "\", null"})"}) {
-    EXPECT_TRUE(CheckJson(good).ok()) << good;
-  }
-  for (const char* bad : {R"({"a": [null]})", "{\"a\": [1,\n null]}", R"({"a": ["\\", null]})"}) {
-    EXPECT_FALSE(CheckJson(bad).ok()) << bad;
-  }
 }
 
 TEST(Sizes, NeedAUnitUnlessClearlyBytes) {

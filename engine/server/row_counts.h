@@ -1,0 +1,54 @@
+#ifndef PRIORSTREAM_SERVER_ROW_COUNTS_H_
+#define PRIORSTREAM_SERVER_ROW_COUNTS_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <mutex>
+#include <string>
+
+namespace priorstream::server {
+
+// Rows learned under each model's name, counted as they are acknowledged. The figure in
+// `Stats` is no counter: it falls when a model is made anew, when changes are rolled back
+// after a disk failure, and when a worker gives up partitions. Thread-safe.
+class RowCounts {
+ public:
+  // So many deleted models keep their counts, for a successor to go on from.
+  static constexpr std::size_t kRetired = 4096;
+
+  void Add(const std::string& model, std::uint64_t rows) {
+    const std::scoped_lock lock(mutex_);
+    counts_[model] += rows;
+  }
+
+  std::uint64_t Of(const std::string& model) const {
+    const std::scoped_lock lock(mutex_);
+    const auto found = counts_.find(model);
+    return found == counts_.end() ? 0 : found->second;
+  }
+
+  void Created(const std::string& model) {
+    const std::scoped_lock lock(mutex_);
+    std::erase(retired_, model);
+  }
+
+  void Deleted(const std::string& model) {
+    const std::scoped_lock lock(mutex_);
+    retired_.push_back(model);
+    if (retired_.size() <= kRetired) return;
+    counts_.erase(retired_.front());
+    retired_.pop_front();
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::map<std::string, std::uint64_t> counts_;
+  // Oldest first.
+  std::deque<std::string> retired_;
+};
+
+}  // namespace priorstream::server
+
+#endif  // PRIORSTREAM_SERVER_ROW_COUNTS_H_
