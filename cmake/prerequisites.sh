@@ -22,6 +22,7 @@ build    librocksdb-dev       <rocksdb/db.h>
 build    libsimdjson-dev      <simdjson.h>
 build    libspdlog-dev        <spdlog/spdlog.h>
 build    libssl-dev           <openssl/crypto.h>
+build    libsystemd-dev       <systemd/sd-daemon.h>
 build    libtomlplusplus-dev  <toml++/toml.h>
 build    libutf8proc-dev      <utf8proc.h>
 build    libxxhash-dev        <xxhash.h>

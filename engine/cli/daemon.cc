@@ -1,9 +1,12 @@
 #include "cli/daemon.h"
 
+#include <malloc.h>
 #include <pthread.h>
 #include <sys/resource.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
+#include <array>
 #include <iostream>
 #include <thread>
 
@@ -17,8 +20,8 @@ namespace {
 using server::Level;
 using server::Log;
 
-// The process sends it to itself, when its work has ended.
-constexpr int kWorkEnded = SIGUSR2;
+// A closed terminal or log, a limit on file size, and what tools send to ask for a reload.
+constexpr std::array kHarmlessSignals = {SIGHUP, SIGPIPE, SIGXFSZ, SIGUSR1, SIGUSR2, SIGALRM};
 
 // The usual soft limit, 1,024, would let connections take the store's descriptors.
 void RaiseDescriptorLimit() {
@@ -26,6 +29,13 @@ void RaiseDescriptorLimit() {
   if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
   limit.rlim_cur = limit.rlim_max;
   setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+// Left to itself, glibc lets each thread keep up to 64 MiB that a large reply has freed. With
+// lower thresholds than these, a stream's batches would fault their pages in afresh.
+void ReturnLargeBlocks() {
+  mallopt(M_MMAP_THRESHOLD, 16 << 20);
+  mallopt(M_TRIM_THRESHOLD, 24 << 20);
 }
 
 }  // namespace
@@ -38,12 +48,14 @@ Daemon::Daemon(const std::string& log_level) {
         Log(severity == google::protobuf::LOGLEVEL_FATAL ? Level::kError : Level::kDebug, text);
       });
   RaiseDescriptorLimit();
-  // A closed log or a limit on file size is an error to report, not to die of.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
+  ReturnLargeBlocks();
   sigemptyset(&signals_);
-  for (const int signal : {SIGINT, SIGTERM, kWorkEnded}) sigaddset(&signals_, signal);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&signals_, signal);
   pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
+}
+
+void Daemon::IgnoreHarmlessSignals() {
+  for (const int signal : kHarmlessSignals) std::signal(signal, SIG_IGN);
 }
 
 void Daemon::Announce(const server::Server& server, const server::ServerOptions& options,
@@ -56,11 +68,23 @@ void Daemon::Announce(const server::Server& server, const server::ServerOptions&
                    options.token.empty() ? " without a token; " : " with a token; ", state));
 }
 
-void Daemon::AwaitSignal() const {
-  int received = 0;
-  sigwait(&signals_, &received);
-  if (received == kWorkEnded) return;
-  Log(Level::kInfo, received == SIGINT ? "stopping on SIGINT" : "stopping on SIGTERM");
+void Daemon::AwaitSignal(const std::function<bool()>& can_serve) const {
+  constexpr timespec kBetweenChecks = {0, 100'000'000};
+  siginfo_t sent{};
+  bool ready = false;
+  for (int received = 0; received != SIGINT && received != SIGTERM;) {
+    if (!ready && can_serve()) {
+      ready = true;
+      sd_notify(0, "READY=1");
+    }
+    received =
+        ready ? sigwaitinfo(&signals_, &sent) : sigtimedwait(&signals_, &sent, &kBetweenChecks);
+    if (received == SIGHUP) Log(Level::kInfo, "ignored SIGHUP; new settings need a restart");
+  }
+  sd_notify(0, "STOPPING=1");
+  // The process signals itself when its work has ended.
+  if (sent.si_pid == getpid()) return;
+  Log(Level::kInfo, sent.si_signo == SIGINT ? "stopping on SIGINT" : "stopping on SIGTERM");
 }
 
 absl::Status Daemon::Run(kafka::Participant& participant, server::Server& server) const {
@@ -68,9 +92,12 @@ absl::Status Daemon::Run(kafka::Participant& participant, server::Server& server
   server.Start(participant.service());
   std::jthread work([&](const std::stop_token& stop) {
     status = participant.Run(stop);
-    kill(getpid(), kWorkEnded);
+    kill(getpid(), SIGTERM);
   });
-  AwaitSignal();
+  AwaitSignal([&participant] {
+    const absl::StatusOr<v1::StatsReply> stats = participant.service().Stats();
+    return stats.ok() && stats->write_failure().empty();
+  });
   work.request_stop();
   work.join();
   server.Stop();

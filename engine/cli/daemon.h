@@ -2,6 +2,7 @@
 #define PRIORSTREAM_CLI_DAEMON_H_
 
 #include <csignal>
+#include <functional>
 #include <string>
 
 #include "absl/status/status.h"
@@ -16,11 +17,15 @@ class Daemon {
  public:
   explicit Daemon(const std::string& log_level);
 
+  // Keeps SIGHUP and its like from ending the process. Call it first of all.
+  static void IgnoreHarmlessSignals();
+
   // Prints the server's addresses. `state` ends the line in the log.
   static void Announce(const server::Server& server, const server::ServerOptions& options,
                        const std::string& state);
 
-  void AwaitSignal() const;
+  // Tells systemd as soon as the process `can_serve`, and again when a signal to stop has come.
+  void AwaitSignal(const std::function<bool()>& can_serve) const;
   // Runs the participant behind the server, until a signal or its failure.
   absl::Status Run(kafka::Participant& participant, server::Server& server) const;
 

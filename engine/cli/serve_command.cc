@@ -47,6 +47,7 @@ class Serve final : public Command {
   }
 
   absl::Status Run(const Flags& given) override {
+    Daemon::IgnoreHarmlessSignals();
     Flags flags = given;
     ASSIGN_OR_RETURN(const ServeOptions options, flags_.Resolve(flags));
     const Daemon daemon(options.log_level);
@@ -56,12 +57,14 @@ class Serve final : public Command {
     RETURN_IF_ERROR(MakeBackupDirectory(options.server.backup_dir));
     ASSIGN_OR_RETURN(const auto engine, Engine::Open(options.engine));
     ASSIGN_OR_RETURN(const auto recorder, OpenRecorder(*engine, options.record));
-    server->Start(recorder ? static_cast<Service&>(*recorder) : *engine);
+    server->Start(recorder ? static_cast<Service&>(*recorder) : *engine,
+                  engine->Stats().value_or(v1::StatsReply()));
     const std::string& directory = options.engine.data_dir;
     Daemon::Announce(*server, options.server,
                      directory.empty() ? "state is in memory only, as there is no --data-dir"
                                        : "state is in " + Quote(directory));
-    daemon.AwaitSignal();
+    // Even on a full disk, where it serves reads and the requests that make room.
+    daemon.AwaitSignal([] { return true; });
     server->Stop();
     absl::Status status = engine->Close();
     if (recorder) status.Update(recorder->Close());

@@ -1,3 +1,5 @@
+#include <functional>
+
 #include "api/address.h"
 #include "api/messages.h"
 #include "api/status_macros.h"
@@ -35,6 +37,7 @@ class Work final : public Command {
   }
 
   absl::Status Run(const Flags& given) override {
+    Daemon::IgnoreHarmlessSignals();
     Flags flags = given;
     ASSIGN_OR_RETURN(const ServeOptions serving, server_flags_.Resolve(flags));
     RETURN_IF_ERROR(ResolveOptions(flags));
@@ -43,6 +46,7 @@ class Work final : public Command {
     if (flags.Given("--listen") && options_.address.empty()) {
       ASSIGN_OR_RETURN(options_.address, Advertised(*server));
     }
+    options_.on_learned = std::bind_front(&server::Server::CountRows, server.get());
     ASSIGN_OR_RETURN(const auto worker, kafka::MakeWorker(options_));
     Daemon::Announce(*server, serving.server, "working in the group " + Quote(options_.group));
     return daemon.Run(*worker, *server);

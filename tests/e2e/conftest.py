@@ -13,6 +13,8 @@ from pathlib import Path
 
 import pytest
 
+from serving import OPTIONS, Web
+
 ROOT = Path(__file__).resolve().parents[2]
 # Only to end a hang: sanitizer builds on a busy machine are slow.
 PATIENCE_SECONDS = 300
@@ -143,3 +145,25 @@ def unix_address():
     """A fresh "unix:PATH". It is not under `tmp_path`, which can be too long for a socket."""
     with tempfile.TemporaryDirectory() as directory:
         yield f"unix:{directory}/socket"
+
+
+@pytest.fixture
+def start(serve):
+    """Starts a server with HTTP, and returns it with its `Web`."""
+    webs = []
+
+    def start(*arguments, **options):
+        server = serve("--http", "127.0.0.1:0", *arguments, **options)
+        webs.append(Web(server))
+        return server, webs[-1]
+
+    yield start
+    for web in webs:
+        web.connection.close()
+
+
+@pytest.fixture
+def web(start):
+    _, web = start()
+    web.call("CreateModel", {"options": OPTIONS})
+    return web

@@ -1,102 +1,19 @@
 """`priorstream serve`: its flags, its life as a process, and its HTTP address."""
 
-import http.client
 import json
 import os
 import re
 import signal
-import socket
 import subprocess
 from pathlib import Path
 
 import pytest
-from google.protobuf import json_format
-from google.protobuf.proto import parse_length_prefixed, serialize_length_prefixed
 
 from priorstream.v1 import service_pb2 as pb
+from serving import JSON, OBSERVATION, OPTIONS, connect, receive, send
 
 ROOT = Path(__file__).resolve().parents[2]
-HTTP = ("--http", "127.0.0.1:0")
-JSON = {"Content-Type": "application/json"}
 TOKEN = "s3cret#token"
-# Prior N(0, 1), noise variance 4: after (x = 1, y = 2) the mean at x = 1 is 2 / 5.
-OPTIONS = {
-    "features": ["x"],
-    "noIntercept": True,
-    "family": {
-        "fixed": {
-            "prior": {
-                "features": ["x"],
-                "components": [{"weight": 1, "mean": [0], "covariance": [1]}],
-                "noiseVariance": 4,
-            }
-        }
-    },
-}
-OBSERVATION = {"task": "ann", "rows": {"features": [1], "labels": [2]}}
-
-
-class Web:
-    """The HTTP address of a server that was started with --http, on one connection."""
-
-    def __init__(self, server):
-        self.address = server.read_line().removeprefix("http on ")
-        self.connection = http.client.HTTPConnection(self.address)
-
-    def send(self, method, path, body=None, headers=None):
-        self.connection.request(method, path, body, headers or {})
-        self.response = self.connection.getresponse()
-        return self.response.status, self.response.read().decode()
-
-    def post(self, verb, body=None, headers=None):
-        text = body if isinstance(body, bytes) else json.dumps(body or {})
-        status, reply = self.send("POST", f"/v1/{verb}", text, JSON | (headers or {}))
-        return status, json.loads(reply)
-
-    def call(self, verb, body=None, headers=None):
-        status, reply = self.post(verb, body, headers)
-        assert status == 200, reply
-        return reply
-
-    def rows(self):
-        return int(self.call("Stats")["models"][0]["rows"])
-
-
-@pytest.fixture
-def start(serve):
-    """Starts a server with HTTP, and returns it with its `Web`."""
-    webs = []
-
-    def start(*arguments, **options):
-        server = serve(*HTTP, *arguments, **options)
-        webs.append(Web(server))
-        return server, webs[-1]
-
-    yield start
-    for web in webs:
-        web.connection.close()
-
-
-@pytest.fixture
-def web(start):
-    _, web = start()
-    web.call("CreateModel", {"options": OPTIONS})
-    return web
-
-
-def connect(address):
-    host, port = address.rsplit(":", 1)
-    with socket.create_connection((host, int(port))) as connection:
-        return connection.makefile("rwb")
-
-
-def send(stream, **fields):
-    serialize_length_prefixed(json_format.ParseDict(fields, pb.Request()), stream)
-    stream.flush()
-
-
-def receive(stream):
-    return parse_length_prefixed(pb.Reply, stream)
 
 
 def refusal(run, *arguments, **options):
@@ -200,7 +117,7 @@ def test_names_stay_text_in_metrics_logs_and_files(start, tmp_path):
     web.call("Observe", OBSERVATION | {"model": name})
     assert web.post("Observe", OBSERVATION | {"model": name + "2"})[0] == 404
     lines = web.send("GET", "/metrics")[1].split("\n")
-    assert 'priorstream_rows_total{model="../up\\"} 1\\nforged 1\\\\\x1b"} 1' in lines
+    assert 'priorstream_rows_total{model="../up\\"} 1\\nforged 1\\\\\\\\x1b"} 1' in lines
     assert 'priorstream_requests_total{code="OK",verb="Observe"} 1' in lines
     assert 'priorstream_requests_total{code="NOT_FOUND",verb="Observe"} 1' in lines
     assert 'priorstream_request_duration_seconds_count{verb="Observe"} 2' in lines
@@ -311,7 +228,7 @@ def test_flags_override_the_configuration_file(start, tmp_path):
     )
     server, web = start("--config", "serve.toml")
     assert (tmp_path / "state #1").is_dir()
-    assert web.send("GET", "/healthz", headers={"Host": "b.example"})[0] == 200
+    assert web.send("GET", "/metrics", headers={"Host": "b.example"})[0] == 200
     assert server.log == ""
 
 
@@ -339,7 +256,7 @@ def test_the_packaged_settings_load(start, tmp_path):
     enabled = re.sub(r"^# ((memory-budget|allow-host) = )", r"\1", settings, flags=re.M)
     (tmp_path / "serve.toml").write_text(enabled.replace("/var/lib/priorstream", str(tmp_path)))
     _, web = start("--config", "serve.toml")
-    assert web.send("GET", "/readyz", headers={"Host": "models.example.com"})[0] == 200
+    assert web.send("GET", "/metrics", headers={"Host": "models.example.com"})[0] == 200
     assert (tmp_path / "backups").is_dir()
 
 

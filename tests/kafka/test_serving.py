@@ -1,7 +1,9 @@
 """What workers and followers answer, and what they refuse."""
 
 import json
+import os
 import signal
+import socket
 import urllib.error
 import urllib.request
 
@@ -10,7 +12,7 @@ import pytest
 from confluent_kafka.admin import NewPartitions
 
 import priorstream
-from broker import PASSWORD, USER, eventually
+from broker import PASSWORD, PATIENCE_SECONDS, USER, eventually
 from population import Population, observe
 
 ROW = np.full((1, 6), 30.0)
@@ -91,6 +93,42 @@ def test_a_server_follows_the_prior(make_group):
     with pytest.raises(priorstream.FailedPreconditionError, match="holds no tasks"):
         follower.client.get_task("u1")
     follower.stop()
+
+
+def test_rows_total_stays_when_partitions_move(make_group):
+    def total(worker):
+        lines = fetch(worker, "/metrics")[1].splitlines()
+        return next(int(x.split()[-1]) for x in lines if x.startswith("priorstream_rows_total"))
+
+    population = Population(30)
+    group = make_group(*population.flags, partitions=4)
+    first = group.add()
+    group.send(population.events())
+    group.settle(population.y.size)
+    first.process.send_signal(signal.SIGHUP)
+    second = group.add()
+    eventually(lambda: any(m.rows for m in second.stats().models), "a partition to move")
+    assert first.stats().models[0].rows < population.y.size
+    assert (total(first), total(second)) == (population.y.size, 0)
+
+
+def test_a_follower_is_ready_once_it_has_a_prior(make_group, monkeypatch):
+    group = make_group()
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(f"\0{group.name}-{os.getpid()}")
+        with monkeypatch.context() as patch:
+            patch.setenv("NOTIFY_SOCKET", "@" + systemd.getsockname()[1:].decode())
+            follower = group.launch(
+                "serve", "--brokers", group.broker.address, "--follow", group.name
+            )
+        follower.process.send_signal(signal.SIGHUP)
+        eventually(lambda: "ignored SIGHUP" in follower.log, "the signal")
+        with pytest.raises(BlockingIOError):
+            systemd.recv(100, socket.MSG_DONTWAIT)
+        group.add()
+        systemd.settimeout(PATIENCE_SECONDS)
+        assert systemd.recv(100) == b"READY=1"
+        assert fetch(follower, "/readyz")[0] == 200
 
 
 def test_lag_is_in_the_metrics(make_group):
