@@ -195,11 +195,6 @@ std::optional<HttpResponse> AnswerFromHead(Gateway& gateway, const HttpRequest& 
                                                 "; send Content-Type: application/json")),
         415);
   }
-  // With no body these would undo what the model "default" has learned.
-  if (request.omits_length &&
-      (request.path == "/v1/DeleteModel" || request.path == "/v1/SetPrior")) {
-    return LengthRequired();
-  }
   if (request.path == "/healthz") return TextResponse(200, "ok\n");
   return std::nullopt;
 }

@@ -63,7 +63,6 @@ def test_a_verb_runs_only_on_a_body_that_was_read_whole(web):
         ([LENGTH, "Priorstream-Producer: a", "Priorstream-Producer:"], OTHER, 400, "Producer"),
         ([LENGTH, "Priorstream-Sequence: 1", "Priorstream-Sequence: 2"], OTHER, 400, "Sequence"),
         ([], OTHER, 411, "Content-Length"),
-        ([], b"", 411, "Content-Length"),
         (["Content-Length: 0"], OTHER, 411, "Content-Length"),
         ([LENGTH], b"{}", 400, "in the middle"),
         ([LENGTH], b"", 400, "in the middle"),
@@ -91,6 +90,8 @@ def test_a_post_without_a_length_runs_unless_a_body_follows(start):
     assert models(web) == []
     assert exchange(web, head("CreateModel") + head("Stats"))[0] == [200, 200]
     assert models(web) == ["default"]
+    assert exchange(web, head("DeleteModel"))[0] == [200]
+    assert models(web) == []
 
 
 def test_an_unread_body_is_not_the_next_request(web):
