@@ -65,6 +65,10 @@ void PredictRows(const Model& model, const Task& task, const v1::Rows& rows,
   const int count = RowCount(model.options, rows);
   const int most = TaskSolver::MostQueried(model, rows);
   thread_local Chunk chunk;
+  // At once, so that a large reply leaves no smaller copies behind.
+  out.mutable_mean()->Reserve(count);
+  out.mutable_sd()->Reserve(count);
+  out.mutable_quantiles()->Reserve(count * static_cast<int>(levels.size()));
   for (int begin = 0; begin < count; begin += most) {
     const RowRange range{rows, begin, std::min(begin + most, count)};
     TaskSolver::Local().Query(model, range, task, chunk);
