@@ -1,7 +1,6 @@
 #include "core/catalog.h"
 
 #include <algorithm>
-#include <shared_mutex>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -120,6 +119,11 @@ std::size_t Catalog::Change(std::span<const v1::Request> requests, std::span<v1:
 std::size_t Catalog::ChangeModel(Model& model, std::span<const v1::Request> requests,
                                  std::span<v1::Reply> replies) {
   const v1::Request& request = requests[0];
+  if (const absl::Status abandoned = commons_.log.abandoned(); !abandoned.ok()) {
+    SetError(absl::UnavailableError(absl::StrCat("changes are refused: ", abandoned.message())),
+             replies[0]);
+    return 1;
+  }
   if (!model.Admit(request, replies[0])) return 1;
   absl::Status status = CheckContents(request);
   if (status.ok() && request.has_observe()) return model.Observe(requests, replies);
@@ -148,7 +152,7 @@ absl::Status Catalog::ApplyToModel(Model& model, const v1::Request& request, v1:
 
 void Catalog::Delete(Model& model, const v1::Request& request) {
   const std::lock_guard writer(names_);
-  const std::shared_lock gate(commons_.gate);
+  const Changing changing(commons_);
   model.Retire();
   if (commons_.database != nullptr) deleted_.push_back(model.number());
   UseWhileAbsent(model.name(), request);
@@ -171,7 +175,7 @@ void Catalog::ChangeAbsent(const v1::Request& request, v1::Reply& reply) {
                                   : UnknownModel(ModelOf(request));
   if (status.ok()) return;
   SetError(status, reply);
-  const std::shared_lock gate(commons_.gate);
+  const Changing changing(commons_);
   UseWhileAbsent(ModelOf(request), request);
   commons_.log.Unchanged(request);
 }
@@ -202,7 +206,7 @@ absl::Status Catalog::Create(const v1::Request& request, v1::CreateModelReply& r
   *reply.mutable_options() = stored.options();
   reply.set_created(true);
 
-  const std::shared_lock gate(commons_.gate);
+  const Changing changing(commons_);
   stored_.set_last_model_number(stored.number());
   auto& positions = *stored_.mutable_positions();
   positions.erase(std::remove_if(positions.begin(), positions.end(),

@@ -56,11 +56,11 @@ void ChangeLog::Replaced(const v1::Request& request, std::string learner) {
 }
 
 void ChangeLog::Abandon(const absl::Status& reason) {
-  if (journal_ != nullptr) {
-    journal_->Fail(reason);
-  } else {
-    abandoned_.Update(reason);
-  }
+  if (journal_ != nullptr) journal_->Fail(reason);
+  std::call_once(abandoning_, [&] {
+    abandoned_ = reason;
+    has_abandoned_ = true;
+  });
 }
 
 bool TakeRequest(stored::Entry& entry, v1::Request& request) {

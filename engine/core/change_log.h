@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <mutex>
 #include <string>
 
 #include "absl/status/status.h"
@@ -29,8 +30,8 @@ class ChangeLog {
 
   // A change could not be finished. It is never committed, nor is any after it.
   void Abandon(const absl::Status& reason);
-  // The reason, if that happened without a journal.
-  const absl::Status& abandoned() const { return abandoned_; }
+  // The reason, or OK.
+  absl::Status abandoned() const { return has_abandoned_ ? abandoned_ : absl::OkStatus(); }
 
   // Written since the last checkpoint.
   std::atomic<std::size_t> bytes = 0;
@@ -39,6 +40,8 @@ class ChangeLog {
   void Append(const v1::Request& request, stored::Entry& entry);
 
   store::Journal* journal_ = nullptr;
+  std::once_flag abandoning_;
+  std::atomic<bool> has_abandoned_ = false;
   absl::Status abandoned_;
 };
 

@@ -137,7 +137,13 @@ void LocalEngine::CallMany(std::span<const v1::Request> requests, std::span<v1::
     const absl::StatusOr<std::shared_ptr<State>> state = current();
     if (!state.ok()) return refuse_all(state.status());
 
-    const std::size_t done = (*state)->Run(requests, replies);
+    std::size_t done = 0;
+    try {
+      done = (*state)->Run(requests, replies);
+    } catch (...) {
+      if ((*state)->spoiled()) RollBack(*state);
+      throw;
+    }
     if (done > 0 && Reclaims(requests[done - 1])) Reclaim(requests[done - 1], replies[done - 1]);
     requests = requests.subspan(done);
     replies = replies.subspan(done);

@@ -130,7 +130,7 @@ bool Model::Admit(const v1::Request& request, v1::Reply& reply) const {
 
 void Model::Skip(const v1::Request& request) {
   if (request.producer().empty()) return;
-  const std::shared_lock gate(commons_.gate);
+  const Changing changing(commons_);
   Host host(*this);
   producers_.Use(request);
   host.Finish();
@@ -161,7 +161,7 @@ void Model::Drop(Task& task) {
 }
 
 absl::Status Model::Forget(const v1::Request& request, v1::ForgetTaskReply& reply) {
-  const std::shared_lock gate(commons_.gate);
+  const Changing changing(commons_);
   Host host(*this);
   ASSIGN_OR_RETURN(Task * task, PinWarm(request.forget_task().task()));
   reply.set_forgotten(!task->record.empty());
@@ -196,7 +196,7 @@ absl::Status Model::Fit(const v1::Request& request, v1::Reply& reply) {
   scanning.unlock();
   std::string saved = commons_.database == nullptr ? "" : learner->Save();
 
-  const std::shared_lock gate(commons_.gate);
+  const Changing changing(commons_);
   Host host(*this);
   learner_.swap(learner);
   producers_.Use(request);

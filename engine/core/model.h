@@ -5,6 +5,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -58,6 +59,23 @@ struct Commons {
   std::atomic<std::size_t> changed_bytes = 0;
   std::atomic<std::size_t> changed_learner_bytes = 0;
   std::atomic<std::int64_t> busy_nanoseconds = 0;
+};
+
+// Shares the gate for one change. An exception, as when memory runs out, may leave
+// that half done, so it is abandoned before a checkpoint can see it.
+class Changing {
+ public:
+  explicit Changing(Commons& commons) : log_(commons.log), gate_(commons.gate) {}
+  ~Changing() {
+    if (std::uncaught_exceptions() > exceptions_) {
+      log_.Abandon(absl::InternalError("a change was interrupted, as when memory runs out"));
+    }
+  }
+
+ private:
+  ChangeLog& log_;
+  const std::shared_lock<FairMutex> gate_;
+  const int exceptions_ = std::uncaught_exceptions();
 };
 
 // One named model: its learner, tasks, producers and totals.

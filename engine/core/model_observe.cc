@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <shared_mutex>
 
 #include "api/messages.h"
 #include "api/status_macros.h"
@@ -24,7 +23,7 @@ absl::Status CheckHasTimes(const v1::Rows& rows) {
 }  // namespace
 
 std::size_t Model::Observe(std::span<const v1::Request> requests, std::span<v1::Reply> replies) {
-  const std::shared_lock gate(commons_.gate);
+  const Changing changing(commons_);
   Host host(*this);
   Gather(requests, replies);
   FetchCold(host);

@@ -99,7 +99,7 @@ absl::Status State::StartWriting() {
 
 absl::Status State::refusal() const {
   if (spoiled()) return journal_->failure();
-  return refusing_ ? reason_ : absl::OkStatus();
+  return refusing_ ? reason_ : commons_.log.abandoned();
 }
 
 store::JournalPosition State::Stop() {

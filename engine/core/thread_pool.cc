@@ -1,6 +1,7 @@
 #include "core/thread_pool.h"
 
 #include <chrono>
+#include <exception>
 
 namespace priorstream::core {
 namespace {
@@ -16,12 +17,18 @@ void SpinWhile(absl::FunctionRef<bool()> condition) {
 
 struct ThreadPool::Loop {
   void Drain() {
-    for (std::size_t i = next++; i < count; i = next++) work(i);
+    try {
+      for (std::size_t i = next++; i < count; i = next++) work(i);
+    } catch (...) {
+      if (!failed.exchange(true)) failure = std::current_exception();
+    }
   }
 
   std::size_t count;
   absl::FunctionRef<void(std::size_t)> work;
   std::atomic<std::size_t> next = 0;
+  std::atomic<bool> failed = false;
+  std::exception_ptr failure = nullptr;
 };
 
 ThreadPool::ThreadPool(int threads) {
@@ -50,6 +57,7 @@ void ThreadPool::ParallelFor(std::size_t count, absl::FunctionRef<void(std::size
   SpinWhile([&] { return joined_ != 0; });
   for (int joined = joined_; joined != 0; joined = joined_) joined_.wait(joined);
   taken_ = false;
+  if (loop.failure) std::rethrow_exception(loop.failure);
 }
 
 void ThreadPool::Work() {
