@@ -22,8 +22,7 @@ bool IsJson(std::string_view value) {
   return std::string_view("{ \t\r\n\xEF").find(value.front()) != std::string_view::npos;
 }
 
-absl::Status Parse(Event& event) {
-  const std::string_view value = event.message.value();
+absl::Status Parse(std::string_view value, Content& event) {
   if (value.empty()) return Invalid("the value is empty; to delete a task, send a ForgetTask");
   if (value.size() > limits::kFrameBytes) {
     return Invalid("the value has ", value.size(), " bytes; the limit is ", limits::kFrameBytes);
@@ -49,16 +48,21 @@ std::string FeaturesHeader(const v1::ModelOptions& options) {
   return absl::StrJoin(options.features(), ",");
 }
 
-Event EventCodec::Read(Message message) const {
-  Event event{std::move(message)};
-  if (event.message.is_end()) return event;
-  event.status = Parse(event);
-  if (event.status.ok()) event.status = Check(event);
-  return event;
+Content EventCodec::Decode(const Sent& sent) const {
+  Content content;
+  content.status = Parse(sent.value, content);
+  if (content.status.ok()) content.status = Check(sent, content.request);
+  return content;
 }
 
-absl::Status EventCodec::Check(const Event& event) const {
-  const v1::Request& request = event.request;
+Event EventCodec::Read(Message message) const {
+  if (message.is_end()) return {{}, std::move(message)};
+  const Sent sent{message.key(), message.value(), message.partition(),
+                  message.header(kFeaturesHeader)};
+  return {Decode(sent), std::move(message)};
+}
+
+absl::Status EventCodec::Check(const Sent& sent, const v1::Request& request) const {
   if (!request.has_observe() && !request.has_forget_task()) {
     return Invalid("the value must be a priorstream.v1.Request with observe or forget_task set");
   }
@@ -78,27 +82,24 @@ absl::Status EventCodec::Check(const Event& event) const {
   }
   const std::string& task =
       request.has_observe() ? request.observe().task() : request.forget_task().task();
-  if (event.message.key() != task) {
-    return Invalid("the key is ", Quote(event.message.key()), " and must be the task's id, ",
-                   Quote(task));
+  if (sent.key != task) {
+    return Invalid("the key is ", Quote(sent.key), " and must be the task's id, ", Quote(task));
   }
   const int partition = PartitionOf(task, charter_.partitioner(), topics_.input.partitions);
-  if (partition != event.message.partition()) {
+  if (partition != sent.partition) {
     return Invalid("task = ", Quote(task), " belongs in partition ", partition, " of ",
                    topics_.input.partitions, "; set the producer's partitioner to ",
                    charter_.partitioner());
   }
-  if (!request.has_observe()) return absl::OkStatus();
-  const std::optional<std::string_view> features = event.message.header(kFeaturesHeader);
-  if (features && *features != features_) {
-    return Invalid("the event has the features ", Quote(*features), ", and the group's are ",
+  if (request.has_observe() && sent.features && *sent.features != features_) {
+    return Invalid("the event has the features ", Quote(*sent.features), ", and the group's are ",
                    Quote(features_));
   }
   return absl::OkStatus();
 }
 
 // An event that has been learned cannot be taken back, so this goes by an upper bound.
-absl::Status EventCodec::CheckOutputSize(const Event& event,
+absl::Status EventCodec::CheckOutputSize(const Content& event,
                                          const std::vector<std::string>& names) const {
   const v1::ObserveRequest& observe = event.request.observe();
   const auto count = [&](const v1::Rows& rows) {

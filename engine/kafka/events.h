@@ -1,7 +1,9 @@
 #ifndef PRIORSTREAM_KAFKA_EVENTS_H_
 #define PRIORSTREAM_KAFKA_EVENTS_H_
 
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "kafka/reader.h"
@@ -20,12 +22,24 @@ inline constexpr char kReportKey[] = "report";
 inline constexpr char kFeaturesHeader[] = "priorstream-features";
 std::string FeaturesHeader(const v1::ModelOptions& options);
 
-struct Event {
-  Message message;
+// What a producer has chosen of a message.
+struct Sent {
+  std::string_view key;
+  std::string_view value;
+  int partition;
+  // Its `kFeaturesHeader`.
+  std::optional<std::string_view> features;
+};
+
+struct Content {
   // An `Observe` or a `ForgetTask` in its right partition, unless `status` says why not.
   v1::Request request = {};
   absl::Status status = {};
   bool json = false;
+};
+
+struct Event : Content {
+  Message message;
 };
 
 class EventCodec {
@@ -33,16 +47,17 @@ class EventCodec {
   EventCodec(const Topics& topics, const stored::Charter& charter)
       : topics_(topics), charter_(charter), features_(FeaturesHeader(charter.options())) {}
 
+  Content Decode(const Sent& sent) const;
   Event Read(Message message) const;
   // For an `Observe`, under a version whose coefficients have these names.
-  absl::Status CheckOutputSize(const Event& event, const std::vector<std::string>& names) const;
+  absl::Status CheckOutputSize(const Content& event, const std::vector<std::string>& names) const;
   // In the event's own encoding.
   absl::StatusOr<Record> Output(const Event& event, const v1::Reply& reply) const;
   // It fits its topic, whatever the message.
   Record DeadLetter(const Message& message, const absl::Status& reason) const;
 
  private:
-  absl::Status Check(const Event& event) const;
+  absl::Status Check(const Sent& sent, const v1::Request& request) const;
 
   const Topics& topics_;
   const stored::Charter& charter_;

@@ -1,5 +1,6 @@
 # With Clang and -fsanitize=fuzzer-no-link among the flags, these are libFuzzer
-# programs. In any other build each is a test that tries seeded mutations.
+# programs. In any other build each is a test that tries the inputs in found/NAME,
+# and seeded mutations.
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 add_custom_target(fuzzers)
 
@@ -8,6 +9,7 @@ function(priorstream_fuzzer name)
   priorstream_defaults(${name}_fuzzer)
   target_include_directories(${name}_fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${name}_fuzzer PRIVATE test_support ${ARGN})
+  target_compile_definitions(${name}_fuzzer PRIVATE PRIORSTREAM_FINDINGS="${CMAKE_CURRENT_SOURCE_DIR}/found/${name}")
   if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")
     target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
     target_sources(${name}_fuzzer PRIVATE libfuzzer.cc)
@@ -18,6 +20,11 @@ function(priorstream_fuzzer name)
   endif()
   add_dependencies(fuzzers ${name}_fuzzer)
 endfunction()
+
+if(PRIORSTREAM_KAFKA)
+  priorstream_fuzzer(kafka priorstream::kafka priorstream::learn priorstream::server PkgConfig::rdkafka)
+  target_sources(kafka_fuzzer PRIVATE ${PROJECT_SOURCE_DIR}/engine/cli/kafka_properties.cc)
+endif()
 
 priorstream_fuzzer(frame)
 priorstream_fuzzer(http priorstream::server)

@@ -33,16 +33,19 @@ Decoded Decode(std::string_view input, std::size_t piece) {
   return decoded;
 }
 
-void CompareWithProtobuf(std::string_view input, const std::vector<std::string>& frames) {
+void CompareWithProtobuf(std::string_view input, const Decoded& decoded) {
   google::protobuf::io::CodedInputStream in(reinterpret_cast<const std::uint8_t*>(input.data()),
                                             static_cast<int>(input.size()));
-  for (const std::string& frame : frames) {
+  std::string message;
+  const auto next = [&] {
     std::uint64_t size = 0;
-    std::string message;
-    Require(in.ReadVarint64(&size) && size <= limits::kFrameBytes &&
-                in.ReadString(&message, static_cast<int>(size)) && message == frame,
-            "protobuf reads the same frames");
+    return in.ReadVarint64(&size) && size <= limits::kFrameBytes &&
+           in.ReadString(&message, static_cast<int>(size));
+  };
+  for (const std::string& frame : decoded.frames) {
+    Require(next() && message == frame, "protobuf reads the same frames");
   }
+  Require(decoded.refused || !next(), "no whole frame is left waiting");
 }
 
 }  // namespace
@@ -51,7 +54,7 @@ void TryInput(std::string_view input) {
   const google::protobuf::LogSilencer silence;
   const Decoded whole = Decode(input, input.size());
   Require(Decode(input, 1 + input.size() % 7) == whole, "how bytes arrive changes nothing");
-  CompareWithProtobuf(input, whole.frames);
+  CompareWithProtobuf(input, whole);
   for (const std::string& frame : whole.frames) {
     v1::Request request;
     if (!request.ParseFromString(frame)) continue;
@@ -68,6 +71,7 @@ std::vector<std::string> Seeds() {
     std::string& frames = seeds.emplace_back();
     for (const v1::Request& request : workload.Range(0, 3))
       AppendFrame(request, frames).IgnoreError();
+    Require(Decode(frames, frames.size()).frames.size() == 3, "good frames are read");
   }
   return seeds;
 }

@@ -1,9 +1,11 @@
-// libFuzzer's entry points. A corpus directory on the command line gets the seeds.
+// libFuzzer's entry points. A corpus directory on the command line gets the seeds and the
+// kept findings.
 
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
 
+#include "fuzz/findings.h"
 #include "fuzz/fuzzer.h"
 
 extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
@@ -12,6 +14,9 @@ extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
   int count = 0;
   for (const std::string& seed : priorstream::fuzz::Seeds()) {
     std::ofstream(corpus / ("seed-" + std::to_string(++count)), std::ios::binary) << seed;
+  }
+  for (const auto& [path, input] : priorstream::fuzz::Findings()) {
+    std::ofstream(corpus / ("found-" + path.filename().string()), std::ios::binary) << input;
   }
   return 0;
 }

@@ -99,10 +99,11 @@ void TryInput(std::string_view input) {
   std::string story;
 
   v1::Request create = workload.At(1);
-  for (int edits = editor.Choose(4); edits > 0; --edits) {
-    editor.Edit(*create.mutable_create_model()->mutable_options());
+  const int edits = editor.Choose(4);
+  for (int i = 0; i < edits; ++i) editor.Edit(*create.mutable_create_model()->mutable_options());
+  if (!Send(create, *engine, *twin, story)) {
+    return Require(edits > 0, "good options are accepted:\n" + story);
   }
-  if (!Send(create, *engine, *twin, story)) return;
   for (int count = 0; count < kMostRequests && !editor.done(); ++count) {
     v1::Request request = ValidRequest(workload, *engine, editor);
     EditVerb(editor, request);
