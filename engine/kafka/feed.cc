@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "api/messages.h"
 #include "api/status_macros.h"
+#include "kafka/cleanup.h"
 #include "kafka/events.h"
 #include "kafka/writer.h"
 #include "replay/rows.h"
@@ -87,7 +88,12 @@ absl::Status CheckFeed(replay::FileSource& source, const std::function<void()>& 
 absl::StatusOr<Fed> Feed(replay::FileSource& source, const Cluster& cluster, const Input& input,
                          const std::function<void(std::uint64_t rows)>& on_progress) {
   RETURN_IF_ERROR(CheckTopicName("--topic", input.topic));
-  ASSIGN_OR_RETURN(const Topic topic, FindTopic(cluster, input.topic, {}));
+  const auto find = [&]() -> absl::StatusOr<Topic> {
+    ASSIGN_OR_RETURN(Topic found, FindTopic(cluster, input.topic, {}));
+    RETURN_IF_ERROR(CheckInputCleanup(found));
+    return found;
+  };
+  ASSIGN_OR_RETURN(const Topic topic, find());
   ASSIGN_OR_RETURN(
       const auto writer,
       Writer::Make(cluster, topic.room, {{"message.timeout.ms", "0"}}, {{"transactional.id", ""}}));
@@ -102,6 +108,8 @@ absl::StatusOr<Fed> Feed(replay::FileSource& source, const Cluster& cluster, con
     on_progress(feeder.fed().rows);
   }
   status.Update(writer->Flush());
+  // Its policy may have changed meanwhile.
+  if (status.ok()) status = find().status();
   if (status.ok()) return feeder.fed();
   return absl::Status(status.code(),
                       absl::StrCat(status.message(), " (this run has written ",

@@ -23,7 +23,7 @@ absl::Status Leading::Start(Shard& shard, const stored::Charter& charter) {
                    }));
   shard_ = &shard;
   stirred_ = true;
-  return reader_.Start(shard.source, shard.position.offset());
+  return shard.Resume(reader_);
 }
 
 absl::Status Leading::Stop() {

@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "api/status_macros.h"
 #include "core/totals.h"
+#include "server/log.h"
 
 namespace priorstream::kafka {
 namespace {
@@ -28,9 +29,7 @@ absl::Status Learning::Adopt(const Published& published) {
   return absl::OkStatus();
 }
 
-absl::Status Learning::Start(const Shard& shard) {
-  return reader_.Start(shard.source, shard.position.offset());
-}
+absl::Status Learning::Start(const Shard& shard) { return shard.Resume(reader_); }
 
 absl::Status Learning::Stop(const Shard& shard) {
   std::erase_if(waiting_, [&](const Event& e) { return e.message.partition() == shard.number; });
@@ -62,6 +61,7 @@ absl::Status Learning::Work(std::chrono::milliseconds wait, std::vector<Record>&
   if (member_ == nullptr) return absl::OkStatus();
   std::optional<Clock::time_point> end;
   bytes_ = rows_ = 0;
+  passed_hole_ = false;
   while (bytes_ < kTransactionBytes && (!end || Clock::now() < *end)) {
     if (end) wait = std::chrono::ceil<std::chrono::milliseconds>(*end - Clock::now());
     if (waiting_.empty()) {
@@ -93,8 +93,37 @@ absl::Status Learning::Work(std::chrono::milliseconds wait, std::vector<Record>&
   return absl::OkStatus();
 }
 
+// Says what has become of the offsets between the shard's position and `next`.
+void Learning::NoteSkipped(const Shard& shard, std::int64_t next) {
+  std::int64_t from = shard.position.offset();
+  if (next <= from) return;
+  const auto offsets = [&](std::int64_t end) {
+    return absl::StrCat("offsets ", from, " to ", end - 1, " of ", shard.source.Name());
+  };
+  // A beginning past `next` has moved since that was fetched.
+  const std::int64_t begin = reader_.Begin(shard.source).value_or(0);
+  if (begin > from && begin <= next) {
+    const bool fresh = from == 0 && !shard.position.begun();
+    server::Log(fresh ? server::Level::kInfo : server::Level::kWarning,
+                offsets(begin) + (fresh ? " were deleted before the group began"
+                                        : " were deleted unread; going on without them"));
+    from = begin;
+  }
+  if (next == from) return;
+  passed_hole_ = true;
+  // A producer that uses transactions leaves a hole after each.
+  hole_offsets_ += next - from;
+  if (hole_offsets_ < 10 * told_offsets_) return;
+  told_offsets_ = hole_offsets_;
+  server::Log(server::Level::kWarning,
+              absl::StrCat(offsets(next), " hold no event (", hole_offsets_,
+                           " so far on this worker). Transactions leave such holes; if no producer "
+                           "uses them, the topic has been compacted and events are lost"));
+}
+
 absl::Status Learning::Take(const Event& event, std::vector<Record>& records) {
   Shard& shard = *shards_.Find(event.message.partition());
+  NoteSkipped(shard, event.message.offset());
   RETURN_IF_ERROR(shard.Pass(event.message));
   if (event.message.is_end()) return absl::OkStatus();
 

@@ -32,6 +32,10 @@ class Learning {
   // Whether the next event needs a later version.
   bool blocked() const { return !waiting_.empty(); }
 
+  // Whether the last `Work` passed offsets that hold no event. Transactions leave such holes, and
+  // so does compaction.
+  bool passed_hole() const { return passed_hole_; }
+
   // Learns one transaction's worth of events, if the first comes within `wait`.
   absl::Status Work(std::chrono::milliseconds wait, std::vector<Record>& records);
   // The rows that the last `Work` learned.
@@ -40,6 +44,7 @@ class Learning {
  private:
   absl::StatusOr<bool> ReadOne(std::chrono::milliseconds wait);
   bool MustWait(const Event& event);
+  void NoteSkipped(const Shard& shard, std::int64_t next);
   absl::Status Take(const Event& event, std::vector<Record>& records);
   // An error is the worker's, and `refusal` the event's.
   absl::Status Apply(const Event& event, Shard& shard, v1::Reply& reply, absl::Status& refusal);
@@ -61,6 +66,10 @@ class Learning {
   std::map<int, absl::flat_hash_map<std::string, learn::TaskRecord>> changed_;
   std::size_t bytes_ = 0;
   std::uint64_t rows_ = 0;
+  bool passed_hole_ = false;
+  // The offsets in all holes so far, and their number at the last warning.
+  std::int64_t hole_offsets_ = 0;
+  std::int64_t told_offsets_ = 0;
 };
 
 }  // namespace priorstream::kafka

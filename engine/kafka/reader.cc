@@ -3,6 +3,7 @@
 #include <array>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "api/messages.h"
 #include "api/status_macros.h"
 
@@ -43,13 +44,15 @@ std::optional<std::string_view> Message::header(const char* name) const {
 
 absl::StatusOr<Reader> Reader::Make(const Cluster& cluster, const std::string& group, bool resets) {
   for (const auto& [name, value] : cluster.properties) {
-    if (name != "auto.offset.reset" || value == "earliest" || value == "error") continue;
+    // librdkafka takes a topic's property with that prefix too.
+    if (absl::StripPrefix(name, "topic.") != "auto.offset.reset") continue;
+    if (value == "earliest" || value == "error") continue;
     return absl::InvalidArgumentError(absl::StrCat("auto.offset.reset = ", Quote(value),
                                                    " would skip events; give earliest or error"));
   }
   // A partition that is started waits for the fetch that is under way.
   Client::Setup setup{RD_KAFKA_CONSUMER,
-                      {{"fetch.wait.max.ms", "50"}},
+                      {{"fetch.wait.max.ms", "50"}, {"check.crcs", "true"}},
                       {{"group.id", group},
                        {"enable.auto.commit", "false"},
                        {"transactional.id", ""},
@@ -61,7 +64,11 @@ absl::StatusOr<Reader> Reader::Make(const Cluster& cluster, const std::string& g
 }
 
 absl::Status Reader::Start(const Place& place, std::int64_t offset) {
-  const PartitionList list = ListOf({{place, offset == 0 ? RD_KAFKA_OFFSET_BEGINNING : offset}});
+  return StartExactly(place, offset == 0 ? RD_KAFKA_OFFSET_BEGINNING : offset);
+}
+
+absl::Status Reader::StartExactly(const Place& place, std::int64_t offset) {
+  const PartitionList list = ListOf({{place, offset}});
   return Lasting(Error(rd_kafka_incremental_assign(client_->get(), list.get())), place);
 }
 
@@ -85,12 +92,16 @@ absl::StatusOr<std::optional<Message>> Reader::Next(std::chrono::milliseconds wa
   return std::nullopt;
 }
 
-std::optional<std::int64_t> Reader::End(const Place& place) const {
+std::pair<std::optional<std::int64_t>, std::optional<std::int64_t>> Reader::Bounds(
+    const Place& place) const {
   std::int64_t low = 0;
   std::int64_t high = 0;
   const rd_kafka_resp_err_t code = rd_kafka_get_watermark_offsets(
       client_->get(), place.topic.c_str(), place.partition, &low, &high);
-  return code == 0 && high >= 0 ? std::optional(high) : std::nullopt;
+  const auto known = [&](std::int64_t offset) {
+    return code == 0 && offset >= 0 ? std::optional(offset) : std::nullopt;
+  };
+  return {known(low), known(high)};
 }
 
 absl::Status ConsumerFailure(rd_kafka_t* consumer, const rd_kafka_message_t& error) {
@@ -110,6 +121,8 @@ absl::Status ConsumerFailure(rd_kafka_t* consumer, const rd_kafka_message_t& err
     return absl::DataLossError(absl::StrCat(
         status.message(), "; if it is too large, raise --kafka receive.message.max.bytes"));
   }
+  // One that fails its checksum, which librdkafka would step over.
+  if (error.err == RD_KAFKA_RESP_ERR__BAD_MSG) return absl::DataLossError(status.message());
   if (!absl::IsUnavailable(status)) return status;
   WarnSparingly(Concern::kBroker, std::string(status.message()));
   return absl::OkStatus();

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string_view>
+#include <utility>
 
 #include "kafka/client.h"
 
@@ -44,6 +45,8 @@ class Reader {
 
   // Offset 0 means whatever the partition begins with.
   absl::Status Start(const Place& place, std::int64_t offset);
+  // Offset 0 is a gap too, if the partition no longer has it.
+  absl::Status StartExactly(const Place& place, std::int64_t offset);
   // Nothing more of the partition is returned, though it may have been fetched.
   absl::Status Stop(const Place& place);
   // After a gap, from the beginning.
@@ -52,11 +55,14 @@ class Reader {
   // Fails only if waiting would not help.
   absl::StatusOr<std::optional<Message>> Next(std::chrono::milliseconds wait);
 
-  // The partition's end as of the last fetch.
-  std::optional<std::int64_t> End(const Place& place) const;
+  // The partition's first offset and its end, as of the last fetch.
+  std::optional<std::int64_t> Begin(const Place& place) const { return Bounds(place).first; }
+  std::optional<std::int64_t> End(const Place& place) const { return Bounds(place).second; }
 
  private:
   explicit Reader(std::unique_ptr<Client> client) : client_(std::move(client)) {}
+  std::pair<std::optional<std::int64_t>, std::optional<std::int64_t>> Bounds(
+      const Place& place) const;
 
   std::unique_ptr<Client> client_;
 };

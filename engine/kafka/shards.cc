@@ -33,6 +33,11 @@ std::uint64_t RandomId() {
   return std::uniform_int_distribution<std::uint64_t>(1)(device);
 }
 
+absl::Status Shard::Resume(Reader& reader) const {
+  return position.begun() ? reader.StartExactly(source, position.offset())
+                          : reader.Start(source, position.offset());
+}
+
 absl::Status Shard::Pass(const Message& message) {
   if (message.next_offset() < position.offset()) {
     return absl::DataLossError(absl::StrCat(source.Name(), " has gone back to offset ",
@@ -40,8 +45,9 @@ absl::Status Shard::Pass(const Message& message) {
                                             ", as when a topic is made anew, and would be learned "
                                             "twice; start a group of another name"));
   }
-  changed = changed || message.next_offset() > position.offset();
+  changed = changed || !position.begun() || message.next_offset() > position.offset();
   position.set_offset(message.next_offset());
+  position.set_begun(true);
   return absl::OkStatus();
 }
 
@@ -142,8 +148,25 @@ absl::Status Shards::Restore(const Message& message) {
   shard->copy.set_time(UnixSeconds());
   PutCopy(*shard);
   RETURN_IF_ERROR(EndRestores());
-  RETURN_IF_ERROR(reader_.Stop(shard->log_place()));
-  return Load(copies_, *shard, kPositionKey, shard->position);
+  RETURN_IF_ERROR(Load(copies_, *shard, kPositionKey, shard->position));
+  RETURN_IF_ERROR(CheckTasks(*shard));
+  return reader_.Stop(shard->log_place());
+}
+
+// Retention and DeleteRecords move a changelog's beginning, and only then is it worth a count.
+absl::Status Shards::CheckTasks(const Shard& shard) const {
+  if (shard.number == leader_number() || reader_.Begin(shard.log_place()) == 0) {
+    return absl::OkStatus();
+  }
+  std::uint64_t tasks = 0;
+  RETURN_IF_ERROR(copies_.Scan(shard.number, [&](std::string_view key, std::string_view) {
+    if (key.starts_with(kRecordPrefix)) ++tasks;
+  }));
+  if (tasks >= shard.position.tasks()) return absl::OkStatus();
+  return absl::DataLossError(absl::StrCat(
+      shard.log_place().Name(), " has ", tasks, " of its ", shard.position.tasks(),
+      " tasks: records were deleted, as when its cleanup.policy has been delete; start a group "
+      "of another name"));
 }
 
 absl::Status Shards::EndRestores() {

@@ -37,6 +37,8 @@ struct Shard {
   bool changed = false;
 
   Place log_place() const { return {log->name, log_partition}; }
+  // Starts to read its source at its position.
+  absl::Status Resume(Reader& reader) const;
   // Moves past a message of its source, or to the end that the message marks. That lies
   // past the markers of transactions: Kafka may delete those, and a position before them
   // would then look like a loss.
@@ -83,6 +85,7 @@ class Shards {
  private:
   absl::Status StartRestore(Shard& shard, std::uint64_t group);
   void StartAfresh(Shard& shard, std::uint64_t group);
+  absl::Status CheckTasks(const Shard& shard) const;
   void PutCopy(const Shard& shard);
 
   const Topics& topics_;

@@ -7,6 +7,7 @@
 #include "api/messages.h"
 #include "api/status_macros.h"
 #include "core/checks.h"
+#include "kafka/cleanup.h"
 #include "kafka/front.h"
 #include "kafka/leading.h"
 #include "kafka/learning.h"
@@ -34,11 +35,12 @@ stored::Holder NewHolder(const std::string& address) {
 class Rounds {
  public:
   Rounds(const WorkerOptions& options, const stored::Charter& charter, Topics topics,
-         Copies& copies, Front& front, Reader events, Reader control)
+         Copies& copies, Front& front, Admin admin, Reader events, Reader control)
       : options_(options),
         charter_(charter),
         topics_(std::move(topics)),
         front_(front),
+        cleanup_(std::move(admin), topics_),
         events_(std::move(events)),
         control_(std::move(control)),
         transactor_(options.cluster, options.group, self_.worker(),
@@ -62,6 +64,7 @@ class Rounds {
 
  private:
   absl::Status Round() {
+    RETURN_IF_ERROR(cleanup_.CheckAtTimes());
     RETURN_IF_ERROR(FollowGroup());
     RETURN_IF_ERROR(Settle(shards_.Claim(GroupId())));
     std::vector<Record> records;
@@ -197,7 +200,9 @@ class Rounds {
           shards_.Change(shard, std::string(kPositionKey), shard.position.SerializeAsString()));
     }
     if (records.empty()) return absl::OkStatus();
-    const absl::Status status = transactor_.Commit(records, offsets, membership_->generation());
+    // A position moves past a hole only once the input is known not to be compacted.
+    absl::Status status = learning_.passed_hole() ? cleanup_.Check() : absl::OkStatus();
+    if (status.ok()) status = transactor_.Commit(records, offsets, membership_->generation());
     RETURN_IF_ERROR(Settle(status));
     if (status.ok() && options_.on_learned) options_.on_learned(options_.model, learning_.rows());
     if (status.ok()) return shards_.Committed(records, group);
@@ -255,6 +260,7 @@ class Rounds {
   const Topics topics_;
   const EventCodec codec_{topics_, charter_};
   Front& front_;
+  CleanupWatch cleanup_;
 
   // The input, and all other topics: those are read while the input has to wait.
   Reader events_;
@@ -286,10 +292,11 @@ class Worker final : public Participant {
 
   absl::Status Run(const std::stop_token& stop) override {
     ASSIGN_OR_RETURN(Topics topics, PrepareTopics(options_, stop));
+    ASSIGN_OR_RETURN(Admin admin, Admin::Make(options_.cluster, stop));
     ASSIGN_OR_RETURN(Reader events, Reader::Make(options_.cluster, options_.group, true));
     ASSIGN_OR_RETURN(Reader control, Reader::Make(options_.cluster, options_.group, false));
-    return Rounds(options_, charter_, std::move(topics), *copies_, front_, std::move(events),
-                  std::move(control))
+    return Rounds(options_, charter_, std::move(topics), *copies_, front_, std::move(admin),
+                  std::move(events), std::move(control))
         .Run(stop);
   }
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, Message, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient
+from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
 from confluent_kafka.cimpl import NewTopic
 
 JARS = Path(__file__).resolve().parents[2] / "build/kafka"
@@ -31,6 +31,9 @@ ssl.keystore.location={folder}/identity.pem
 sasl.enabled.mechanisms=PLAIN
 listener.name.secure.plain.sasl.jaas.config=\
 org.apache.kafka.common.security.plain.PlainLoginModule required user_{user}="{password}";
+authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
+super.users=User:ANONYMOUS
+allow.everyone.if.no.acl.found=true
 log.dirs={folder}/logs
 offsets.topic.replication.factor=1
 offsets.topic.num.partitions=1
@@ -120,6 +123,35 @@ class Broker:
         admin = self.admin()
         admin.create_topics([NewTopic(name, partitions, config=config)])[name].result()
         eventually(lambda: name in admin.list_topics(timeout=PATIENCE_SECONDS).topics, name)
+
+    def configure(self, topic: str | None, **settings: str | None) -> None:
+        """Changes a topic's settings, or without a topic the broker's. None takes one back."""
+        wanted = {key.replace("_", "."): value for key, value in settings.items()}
+        changes = [
+            ConfigEntry(
+                name, value, incremental_operation=AlterConfigOpType["SET" if value else "DELETE"]
+            )
+            for name, value in wanted.items()
+        ]
+        kind = ConfigResource.Type.TOPIC if topic else ConfigResource.Type.BROKER
+        resource = ConfigResource(kind, topic or "1", incremental_configs=changes)
+        admin = self.admin()
+        admin.incremental_alter_configs([resource])[resource].result()
+
+        def applied() -> bool:
+            found = admin.describe_configs([resource])[resource].result()
+            return all(
+                found[name].value == value if value else found[name].is_default
+                for name, value in wanted.items()
+            )
+
+        eventually(applied, "the settings")
+
+    def delete_before(self, topic: str, offset: int) -> None:
+        """In partition 0, as retention would. The offset -1 is its end."""
+        admin = self.admin()
+        (deleted,) = admin.delete_records([TopicPartition(topic, 0, offset)]).values()
+        deleted.result()
 
     def producer(self, **settings: Any) -> Producer:
         chosen = {key.replace("_", "."): value for key, value in settings.items()}

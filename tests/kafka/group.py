@@ -33,6 +33,7 @@ class Process:
 
     def __init__(self, command: list[str], log: Path) -> None:
         self._log = log
+        self._meant_to_end = False
         with log.open("wb") as file:
             self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=file, text=True)
         lines = iter(self.process.stdout or ())
@@ -56,25 +57,30 @@ class Process:
 
     def failure(self) -> str:
         """Waits for it to fail, and returns its last line."""
+        self._meant_to_end = True
         if self.process.wait(PATIENCE_SECONDS) != 1:
             raise RuntimeError(f"it has exited with {self.process.returncode}:\n{self.log}")
         return self.log.splitlines()[-1]
 
     def stop(self) -> None:
+        self._meant_to_end = True
         self.process.terminate()
         if self.process.wait(PATIENCE_SECONDS) != 0:
             raise RuntimeError(f"it has exited with {self.process.returncode}:\n{self.log}")
 
     def kill(self) -> None:
+        self._meant_to_end = True
         self.process.send_signal(signal.SIGKILL)
         self.process.wait()
 
     def close(self) -> None:
+        # The rest of its group would take over, and the test would pass.
+        died = not self.running and not self._meant_to_end
         self.kill()
         self.client.close()
         if self.process.stdout is not None:
             self.process.stdout.close()
-        if SANITIZER_REPORT.search(self.log):
+        if died or SANITIZER_REPORT.search(self.log):
             raise RuntimeError(self.log)
 
 

@@ -4,7 +4,6 @@ import json
 
 import numpy as np
 import pytest
-from confluent_kafka import TopicPartition
 
 from broker import eventually
 from group import headers, origin
@@ -98,31 +97,13 @@ def test_aborted_events_are_not_learned(make_group, broker):
         end()
     worker = group.add()
     group.settle(1)
+    assert len(group.read("predictions")) == 1
     worker.stop()
     # Retention takes the transactions' markers too, and that loses no event.
-    admin = broker.admin()
-    for deleted in admin.delete_records([TopicPartition(group.topic, 0, -1)]).values():
-        deleted.result()
+    broker.delete_before(group.topic, -1)
     worker = group.add()
     group.settle(1)
     assert worker.client.get_task("a").rows == 1
-
-
-def test_events_that_were_deleted_unread_stop_the_worker_until_it_is_told(make_group, broker):
-    group = make_group("--features", "x", partitions=1)
-    event = observe("a", [1], [2])
-    group.send([event])
-    group.add()
-    group.settle(1)
-    group.workers[0].stop()
-    group.send([event] * 3)
-    admin = broker.admin()
-    for deleted in admin.delete_records([TopicPartition(group.topic, 0, 3)]).values():
-        deleted.result()
-    assert "no longer has offset 1" in group.add().failure()
-    worker = group.add("--kafka", "auto.offset.reset=earliest")
-    group.settle(2)
-    assert worker.client.get_task("a").rows == 2
 
 
 @pytest.mark.parametrize(("ours", "theirs"), [("crc32", "consistent"), ("fnv1a", "fnv1a")])

@@ -5,7 +5,6 @@ import time
 
 import numpy as np
 import pytest
-from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from broker import eventually
 from chaos import Chaos
@@ -93,20 +92,14 @@ def test_forgotten_tasks_leave_the_prior_and_the_compacted_changelog(make_group,
     first = group.add()
     group.settle(0)
     topic = f"{group.name}.tasks"
-    eager = {"segment.ms": "100", "min.cleanable.dirty.ratio": "0"}
-    changes = [
-        ConfigEntry(name, value, incremental_operation=AlterConfigOpType.SET)
-        for name, value in eager.items()
-    ]
-    admin = broker.admin()
-    resource = ConfigResource(ConfigResource.Type.TOPIC, topic, incremental_configs=changes)
-    admin.incremental_alter_configs([resource])[resource].result()
+    broker.configure(topic, segment_ms="100", min_cleanable_dirty_ratio="0.0")
 
     events = population.events(2)
     group.send(events)
     group.settle(population.y.size)
     without = population.single_prior(group.binary, "gaussian", ~outliers)
     assert population.nats_behind(first.client.get_prior().prior, without) > 0.05
+    assert any(m.key() == b"ru7" and m.value() for m in broker.read(topic))
     forgets = [Request(forget_task={"task": f"u{task}"}) for task in [*np.flatnonzero(outliers), 7]]
     group.send(forgets)
     eventually(lambda: leader_counts(group)[1] == 3800, "the tasks to be forgotten")

@@ -220,13 +220,18 @@ def test_a_worker_that_does_not_fit_its_group_stops(make_group, broker):
     assert 'features: "a" features: "b"' in group.add("--features", "b,a").failure()
     assert "--model" in group.add("--features", "a,b", "--model", "other").failure()
     assert "gave up" not in first.log
+    fitting = group.add("--features", "a,b")
+    eventually(lambda: "gave up" in first.log, "a rebalance")
+    first.stop()
+    fitting.stop()
     admin = broker.admin()
     admin.create_partitions([NewPartitions(group.topic, 3)])[group.topic].result()
     eventually(lambda: len(admin.list_topics().topics[group.topic].partitions) == 3, "partitions")
     assert "has 2 partitions and needs 3" in group.add("--features", "a,b").failure()
 
     group = make_group()
-    assert "would skip events" in group.add("--kafka", "auto.offset.reset=latest").failure()
+    for name in ("auto.offset.reset", "topic.auto.offset.reset"):
+        assert "would skip events" in group.add("--kafka", f"{name}=latest").failure()
 
     group = make_group()
     broker.create_topic(f"{group.name}.tasks", 2)

@@ -1,0 +1,54 @@
+#ifndef PRIORSTREAM_KAFKA_ADMIN_H_
+#define PRIORSTREAM_KAFKA_ADMIN_H_
+
+#include <chrono>
+#include <memory>
+#include <span>
+#include <stop_token>
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "kafka/client.h"
+#include "kafka/topics.h"
+
+namespace priorstream::kafka {
+
+// Describes and creates topics.
+class Admin {
+ public:
+  struct Shape {
+    int partitions;
+    int replicas;
+    bool compacted;
+  };
+
+  static absl::StatusOr<Admin> Make(const Cluster& cluster, const std::stop_token& stop);
+
+  // These wait for a broker that is away. The first is NotFound if there is no such topic.
+  absl::StatusOr<Topic> Find(const std::string& name);
+  absl::StatusOr<Topic> FindOrCreate(const std::string& name, const Shape& shape);
+
+  // Brings the topics' settings up to date, those that they inherit from the broker too. It
+  // asks once, and is Unavailable if no answer comes within `patience`.
+  absl::Status ReadSettings(std::span<Topic> topics, std::chrono::milliseconds patience);
+
+ private:
+  using Answer = Owned<rd_kafka_event_t, rd_kafka_event_destroy>;
+
+  Admin(std::unique_ptr<Client> client, std::stop_token stop)
+      : client_(std::move(client)), stop_(std::move(stop)) {}
+
+  absl::Status Patiently(absl::FunctionRef<absl::Status()> attempt);
+  absl::StatusOr<Answer> Ask(
+      const std::string& doing, std::chrono::milliseconds patience,
+      absl::FunctionRef<void(rd_kafka_AdminOptions_t*, rd_kafka_queue_t*)> request);
+  absl::Status Describe(Topic& topic);
+  absl::Status Create(const std::string& name, const Shape& shape);
+
+  std::unique_ptr<Client> client_;
+  std::stop_token stop_;
+};
+
+}  // namespace priorstream::kafka
+
+#endif  // PRIORSTREAM_KAFKA_ADMIN_H_
