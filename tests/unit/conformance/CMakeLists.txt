@@ -1,1 +1,1 @@
-priorstream_test(conformance priorstream::learn priorstream::gibbs)
+priorstream_test(conformance test_support Eigen3::Eigen)

@@ -9,7 +9,7 @@
 
 #include "gibbs/random.h"
 #include "learn/group/exchange.pb.h"
-#include "unit/conformance/model.h"
+#include "unit/support/text.h"
 
 namespace priorstream::learn {
 namespace {
@@ -181,10 +181,15 @@ TEST(Group, ForgottenTasksLeaveThePriorAndTheSample) {
   }
   const v1::Candidate found = group.Finish();
   ExpectNear(found, group.BatchFit());
-  for (int task = 1; task < 2000; task += 2) {
+  std::size_t kept = 0;
+  for (int task = 0; task < 4000; ++task) {
     const auto hash = absl::Hex(gibbs::StableHash(std::to_string(task)), absl::kZeroPad16);
-    EXPECT_FALSE(group.saved().contains(absl::StrCat("sample/", hash)));
+    if (!group.saved().contains(absl::StrCat("sample/", hash))) continue;
+    EXPECT_FALSE(task < 2000 && task % 2 == 1) << task;
+    ++kept;
   }
+  EXPECT_GT(kept, 128);
+  EXPECT_EQ(group.saved().size(), 1 + kept);
 }
 
 TEST(Group, AFeatureJoinsWhileScoresWithoutItAreUnderWay) {

@@ -217,12 +217,14 @@ TEST(Propagation, SlowLogPartitionsMatchQuadrature) {
   double worst = 0;
   for (const Index d : {1, 2}) {
     for (const double variance : {0.25, 1.0, 4.0}) {
-      for (const Index n : {1, 5, 20})
-        worst = std::max(worst, PropagationError(d, variance, n, random));
+      for (const Index n : {1, 5, 20}) {
+        const double error = PropagationError(d, variance, n, random);
+        EXPECT_LT(error, 0.02) << d << " " << variance << " " << n;
+        worst = std::max(worst, error);
+      }
     }
   }
   RecordProperty("worst", std::to_string(worst));
-  EXPECT_LT(worst, 0.02);
 }
 
 TEST(NormalMixture, QuantilesInvertTheDistribution) {

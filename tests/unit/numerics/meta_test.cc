@@ -84,6 +84,8 @@ TEST(Sums, AnAppendIsTheDifferenceOfScores) {
   stepwise.Add(solver, before, after);
   Sums whole(prior);
   whole.Add(solver, {}, after);
+  ASSERT_GT(whole[0].gradient.norm(), 1e-6);
+  ASSERT_EQ(stepwise.values().size(), whole.values().size());
   for (std::size_t i = 0; i < whole.values().size(); ++i) {
     EXPECT_NEAR(stepwise.values()[i], whole.values()[i], 1e-10);
   }

@@ -6,7 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "gibbs/random.h"
-#include "unit/conformance/model.h"
+#include "unit/paper/model.h"
 
 namespace priorstream::test {
 namespace {
@@ -61,8 +61,11 @@ TEST(ExpertsLoss, ForgettingLeavesTheSubsetsOfAStreamWithoutTheTask) {
     ASSERT_TRUE(with.Observe(request).ok());
     ASSERT_TRUE(task == 2 || without.Observe(request).ok());
   }
-  with.Forget("2");
   without.Refit();
+  // Until it is forgotten, the task speaks for its good expert.
+  EXPECT_GT(with.GetPrior().candidates(0).inclusion(10),
+            without.GetPrior().candidates(0).inclusion(10) + 0.001);
+  with.Forget("2");
   for (int j = 0; j < 12; ++j) {
     EXPECT_NEAR(with.GetPrior().candidates(0).inclusion(j),
                 without.GetPrior().candidates(0).inclusion(j), 1e-10);

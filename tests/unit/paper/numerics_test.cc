@@ -69,7 +69,7 @@ TEST(Subsets, EnumerationMatchesTheDefinitionEvenWherePartitionsUnderflow) {
     const ArrayXd weights = ArrayXd::LinSpaced(9, 1, 4) / scale;
     const ArrayXd gaps =
         Enumerated(energies, weights).inclusion - InclusionByDefinition(energies, weights);
-    EXPECT_LT(gaps.abs().maxCoeff(), 1e-10) << scale;
+    EXPECT_LT(gaps.abs().maxCoeff<Eigen::PropagateNaN>(), 1e-10) << scale;
   }
 }
 
@@ -83,8 +83,10 @@ TEST(Subsets, SamplerMatchesEnumerationOfSixteenExperts) {
     const meta::SubsetSummary exact = Enumerated(energies, weights);
     gibbs::Random random({2});
     const meta::SubsetSummary sampled = meta::SampleSubsets(energies, weights, 8000, random);
-    EXPECT_LT((sampled.inclusion - exact.inclusion).abs().maxCoeff(), 0.03) << scale;
-    EXPECT_LT((sampled.average - exact.average).abs().maxCoeff(), 0.02) << scale;
+    EXPECT_LT((sampled.inclusion - exact.inclusion).abs().maxCoeff<Eigen::PropagateNaN>(), 0.03)
+        << scale;
+    EXPECT_LT((sampled.average - exact.average).abs().maxCoeff<Eigen::PropagateNaN>(), 0.02)
+        << scale;
     EXPECT_EQ((sampled.mode > 0).count(), (exact.mode > 0).count()) << scale;
   }
 }

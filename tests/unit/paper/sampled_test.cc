@@ -9,7 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "gibbs/random.h"
-#include "unit/conformance/model.h"
+#include "unit/paper/model.h"
 
 namespace priorstream::test {
 namespace {

@@ -13,7 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "gibbs/random.h"
 #include "meta/variational_family.h"
-#include "unit/conformance/model.h"
+#include "unit/paper/model.h"
 
 namespace priorstream::test {
 namespace {

@@ -1,34 +1,17 @@
-#ifndef PRIORSTREAM_TESTS_UNIT_CONFORMANCE_MODEL_H_
-#define PRIORSTREAM_TESTS_UNIT_CONFORMANCE_MODEL_H_
+#ifndef PRIORSTREAM_TESTS_UNIT_PAPER_MODEL_H_
+#define PRIORSTREAM_TESTS_UNIT_PAPER_MODEL_H_
 
 #include <gtest/gtest.h>
 
 #include <map>
 #include <memory>
-#include <span>
 #include <string>
 #include <utility>
-#include <vector>
 
-#include "absl/strings/str_cat.h"
-#include "google/protobuf/text_format.h"
 #include "learn/learner.h"
+#include "unit/support/text.h"
 
 namespace priorstream::test {
-
-template <typename Message>
-Message Parse(const std::string& text) {
-  Message message;
-  EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &message)) << text;
-  return message;
-}
-
-// The options of a model with the experts e0, e1, ...
-inline std::string Experts(int count) {
-  std::string options = "loss { experts {";
-  for (int j = 0; j < count; ++j) absl::StrAppend(&options, " names: 'e", j, "'");
-  return options + " } } ";
-}
 
 // Why a model with these options cannot be created, or nothing if it can.
 inline std::string Refusal(const std::string& options) {
@@ -44,24 +27,12 @@ class Model {
       : options_(learn::ResolveOptions(Parse<v1::ModelOptions>(options)).value()),
         learner_(learn::MakeLearner(options_).value()) {}
 
-  // No task may appear twice.
-  std::vector<absl::StatusOr<v1::ObserveReply>> ObserveAll(
-      std::span<const v1::ObserveRequest> requests) {
-    std::vector<v1::ObserveReply> replies(requests.size());
-    std::vector<learn::Observation> batch;
-    for (const v1::ObserveRequest& request : requests) {
-      batch.push_back({&request, &tasks_[request.task()], &replies[batch.size()], {}});
-    }
-    learner_->Observe(batch, host_);
-    std::vector<absl::StatusOr<v1::ObserveReply>> results;
-    for (const learn::Observation& done : batch) {
-      results.push_back(Result(done.status, *done.reply));
-      if (done.task->empty()) tasks_.erase(done.request->task());
-    }
-    return results;
-  }
   absl::StatusOr<v1::ObserveReply> Observe(const v1::ObserveRequest& request) {
-    return ObserveAll({&request, 1})[0];
+    v1::ObserveReply reply;
+    learn::Observation observation{&request, &tasks_[request.task()], &reply, {}};
+    learner_->Observe({&observation, 1}, host_);
+    if (observation.task->empty()) tasks_.erase(request.task());
+    return Result(observation.status, reply);
   }
 
   absl::StatusOr<v1::PredictReply> Predict(const v1::PredictRequest& request) const {
@@ -101,17 +72,8 @@ class Model {
     return reply;
   }
 
-  // Replaces the learner by one loaded from its saved state.
-  void Restart() {
-    auto loaded = learn::MakeLearner(options_).value();
-    const absl::Status status = loaded->Load(learner_->Save());
-    ASSERT_TRUE(status.ok()) << status;
-    learner_ = std::move(loaded);
-  }
-
   // Everything that the model holds.
   auto State() const { return std::pair(learner_->Save(), tasks_); }
-  const v1::ModelOptions& options() const { return options_; }
 
  private:
   template <typename Reply>
@@ -137,4 +99,4 @@ class Model {
 
 }  // namespace priorstream::test
 
-#endif  // PRIORSTREAM_TESTS_UNIT_CONFORMANCE_MODEL_H_
+#endif  // PRIORSTREAM_TESTS_UNIT_PAPER_MODEL_H_
