@@ -105,7 +105,6 @@ def test_an_idle_worker_notices_each_change_of_policy(make_group, broker):
 
 
 def test_nothing_is_committed_past_events_that_compaction_took(make_group):
-    # Compaction is over before the worker's next look at the policy is due.
     group = make_group("--kafka", "session.timeout.ms=60000", partitions=1)
     group.send([EVENT])
     worker = group.add()
@@ -122,6 +121,21 @@ def test_nothing_is_committed_past_events_that_compaction_took(make_group):
     worker = group.add()
     group.settle(left)
     assert f'offsets 1 to 190 of partition 0 of topic "{group.topic}" hold no event' in worker.log
+
+
+def test_a_hole_brings_the_look_at_the_policy_forward(make_group, broker):
+    group, worker = settled(make_group, [EVENT])
+    producer = broker.producer(transactional_id=group.name)
+    producer.init_transactions()
+    producer.begin_transaction()
+    producer.produce(group.topic, EVENT.SerializeToString(), "a")
+    producer.flush()
+    # It waits behind the open transaction, which then leaves a hole before it.
+    group.send([EVENT])
+    broker.configure(group.topic, cleanup_policy="compact")
+    producer.abort_transaction()
+    assert compacted(group.topic) in worker.failure()
+    assert len(group.read("predictions")) == 1
 
 
 def test_a_new_group_warns_of_a_topic_that_was_once_compacted(make_group, broker):

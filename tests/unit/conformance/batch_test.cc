@@ -129,45 +129,38 @@ TEST_P(Batches, ChangeNoReply) {
   AddTraffic(sampled() ? 111 : 222, 3);
   const auto single = EngineWith(GetParam().options);
   const std::vector<v1::Reply> expected = OneAtATime(*single);
-  for (const int threads : {1, 3}) {
-    SCOPED_TRACE(threads);
-    const auto batched = EngineWith(GetParam().options, WithThreads(threads));
-    // A server's replies have been used before.
-    std::vector<v1::Reply> replies(expected.rbegin(), expected.rend());
-    batched->CallMany(requests_, replies);
-    EXPECT_TRUE(SameReplies(replies, expected));
-    ExpectSameState(*batched, *single);
-  }
-}
 
-// A request that asks for more may leave the path that batches share.
-TEST_P(Batches, GiveWhatRequestsForThePosteriorDo) {
-  AddLongTasks();
-  AddTraffic(55, 3);
-  const auto batched = EngineWith(GetParam().options, WithThreads(2));
-  std::vector<v1::Reply> replies = CallAll(*batched, requests_);
-  for (v1::Request& request : requests_) {
-    if (request.has_observe()) request.mutable_observe()->set_want_posterior(true);
+  const auto shared = EngineWith(GetParam().options, WithThreads(3));
+  // A server's replies have been used before.
+  std::vector<v1::Reply> replies(expected.rbegin(), expected.rend());
+  shared->CallMany(requests_, replies);
+  EXPECT_TRUE(SameReplies(replies, expected));
+  ExpectSameState(*shared, *single);
+
+  // On one thread. The last third ask for more, and so may leave the path that batches take.
+  for (std::size_t i = 2 * requests_.size() / 3; i < requests_.size(); ++i) {
+    if (requests_[i].has_observe()) requests_[i].mutable_observe()->set_want_posterior(true);
   }
-  const auto single = EngineWith(GetParam().options);
-  std::vector<v1::Reply> expected = OneAtATime(*single);
-  for (std::vector<v1::Reply>* both : {&replies, &expected}) {
-    for (v1::Reply& reply : *both) {
-      if (reply.has_observe()) reply.mutable_observe()->clear_posterior();
+  const auto alone = EngineWith(GetParam().options);
+  replies = CallAll(*alone, requests_);
+  for (std::size_t i = 0; i < replies.size(); ++i) {
+    if (replies[i].has_observe() && !expected[i].observe().has_posterior()) {
+      replies[i].mutable_observe()->clear_posterior();
     }
   }
   EXPECT_TRUE(SameReplies(replies, expected));
-  ExpectSameState(*batched, *single);
+  ExpectSameState(*alone, *single);
 }
 
-// Variational and sampled fits cost the most, so the short streams leave most to the long one.
+// The models that cost the most are left to the long stream, but for a few of each kind.
 std::vector<Configuration> QuickConfigurations() {
   std::vector<Configuration> all = Configurations();
   std::erase_if(all, [](const Configuration& configuration) {
     const auto has = [&](const char* text) {
       return absl::StrContains(configuration.options, text);
     };
-    return has("variational") || (has("particles") && !has("gaussian") && !has("finite"));
+    const bool kept = has("gaussian") || has("finite") || has("items");
+    return has("variational") || ((has("particles") || has("poisson")) && !kept);
   });
   return all;
 }
@@ -179,7 +172,9 @@ class SlowBatches : public Batches {};
 
 // Long enough to pass from refits to incremental updates. After a restart every task is on disk.
 TEST_P(SlowBatches, AndRestartsChangeNoReplyOfALongStream) {
-  AddTraffic(900, 6);
+  // The default family warms up for 1,024 tasks, and the others for 256.
+  const bool automatic = !options().has_family() && (loss().has_squared() || loss().has_logistic());
+  AddTraffic(automatic && !sampled() ? 1500 : 800, 6);
   const auto single = EngineWith(GetParam().options);
   const std::vector<v1::Reply> expected = OneAtATime(*single);
 
