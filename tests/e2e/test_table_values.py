@@ -140,6 +140,35 @@ def test_a_number_without_one_reading_is_refused(read, texts, flags):
     assert f'row {len(texts) + 1}, column "y": "{texts[-1]}"' in result.stderr
 
 
+@pytest.mark.parametrize(
+    ("delimiter", "label", "other"),
+    [(",", "1.250", "1.100.200"), ("\t", "1.250", "192.168.100.200"), (";", "1,250", "1,100,200")],
+)
+def test_a_version_or_address_makes_no_thousands_of_another_column(read, delimiter, label, other):
+    result = read(f"task|y|x\na|{label}|{other}\n".replace("|", delimiter), check=False)
+    assert result.returncode == 1
+    assert f'row 2, column "x": "{other}"' in result.stderr
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "task\ty\tx\na\t1.250\t1\nb\t1.250.000\t1\n",
+        "task\ty\tx\na\t1.250\t0,5\nb\t1250000\t1.100.200\n",
+        "task;y;x\na;1.250;1\nb;1250000;1.100.200\n",
+    ],
+)
+def test_thousands_are_shown_by_the_column_the_mark_or_the_delimiter(read, content):
+    assert [float(y) for y in cells(read(content), "y")] == [1250, 1250000]
+
+
+def test_quoted_cells_may_be_lined_up_with_spaces(read):
+    content = 'task   y  x\n"a b"  1  2 \n  "c"  3  ""\n'
+    assert read(content, "--missing", "zero").stdout == "task,y,x\na b,1,2\nc,3,0\n"
+    short = read(content + '"d"  4\n', "--missing", "zero", check=False)
+    assert "row 4 has 2 cells for 3 columns" in short.stderr
+
+
 def test_a_json_number_never_has_thousands(read):
     result = read('{"task": "a", "y": 1.250}', "--decimal", ",", check=False)
     assert result.returncode == 1

@@ -17,7 +17,7 @@ class Delimited final : public Records {
  public:
   Delimited(LineReader& lines, std::string delimiter, std::vector<std::string> names)
       : lines_(lines), delimiter_(std::move(delimiter)), names_(std::move(names)) {
-    csv_init(&parser_, CSV_STRICT | CSV_STRICT_FINI);
+    csv_init(&parser_, CSV_STRICT | CSV_STRICT_FINI | (in_runs_ ? CSV_EMPTY_IS_NULL : 0));
     csv_set_delim(&parser_, delimiter_.front());
     csv_set_blk_size(&parser_, std::size_t{64} << 10);
   }
@@ -125,8 +125,10 @@ class Delimited final : public Records {
   }
 
   static void OnCell(void* data, std::size_t size, void* self) {
-    CopiedCells& cells = static_cast<Delimited*>(self)->copied_;
-    if (cells.ends.size() > kMostColumns) return;
+    auto& reader = *static_cast<Delimited*>(self);
+    CopiedCells& cells = reader.copied_;
+    const bool between_spaces = reader.in_runs_ && data == nullptr;
+    if (between_spaces || cells.ends.size() > kMostColumns) return;
     cells.text.append(static_cast<const char*>(data), size);
     cells.EndCell();
   }

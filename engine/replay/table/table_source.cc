@@ -21,7 +21,28 @@
 namespace priorstream::replay {
 namespace {
 
-// The first number to show a decimal mark settles that.
+// Whether no cell has the decimal `mark`, and a column has separators that only another
+// column shows to be between thousands.
+bool BorrowsThousands(const Layout& layout, const std::vector<Columns::Column>& numeric,
+                      char mark) {
+  bool borrows = false;
+  for (const Columns::Column& column : numeric) {
+    bool separated = false;
+    bool grouped = false;
+    for (const std::vector<std::string>& row : layout.rows) {
+      if (column.index >= row.size()) continue;
+      const std::string& cell = row[column.index];
+      if (cell.find(mark) != std::string::npos) return false;
+      separated = separated || cell.find_first_of(".,") != std::string::npos;
+      grouped = grouped || ShownStyle(cell).grouped;
+    }
+    borrows = borrows || (separated && !grouped);
+  }
+  return borrows;
+}
+
+// The first number to show a decimal mark settles that. But 1.100.200 may be a version,
+// and is too little to take the delimiter's usual mark from other columns.
 NumberStyle SampledNumberStyle(const Layout& layout, const Columns& columns) {
   std::vector<Columns::Column> numeric = columns.dense;
   for (const auto& column : {columns.label, columns.weight, columns.offset}) {
@@ -39,7 +60,9 @@ NumberStyle SampledNumberStyle(const Layout& layout, const Columns& columns) {
       if (style.mark == 0 || (shown.grouped && shown.mark == style.mark)) style = shown;
     }
   }
-  return style;
+  const char usual = layout.delimiter == ";" ? ',' : '.';
+  const bool unusual = style.grouped && style.mark != usual;
+  return unusual && BorrowsThousands(layout, numeric, style.mark) ? NumberStyle{usual} : style;
 }
 
 absl::Status SkipLines(LineReader& lines, std::uint64_t count) {
