@@ -297,14 +297,25 @@ def test_a_frame_s_bad_cell_is_named(frame, features):
         ([True, None], 1),
         ([DAY, DAY], 0),
         ([timedelta(1)] * 2, 0),
-        (["1", "2"], 0),
+        (["p", "2"], 0),
     ]:
         with refused(f"x[{row}, 'b']"):
             sent(features, x=frame({"a": [1, 2], "b": as_column(frame, values)}))
     with refused("x[1, 'c'] = .* is missing"):
         sent(features, x=frame({"a": [1, 2], "b": [1, 2], "c": as_category(frame, ["p", None])}))
     with refused("lacks the model's column 'b'"):
-        sent(["a", "b"], x=frame({"a": [1, 2], "B": [1, 2]}))
+        sent(["a", "b"], x=frame({"B": [1, 2], "a": [1, 2]}))
+    with refused("lacks the model's column 'b'"):
+        sent(["a", "b"], x=frame({"a": [1, 2], "B": [1, 2], "c": [1, 2]}))
+    with refused("x[0, 'b']"):
+        sent(x=frame({"b": as_column(frame, ["1", "2"])}))
+
+
+def test_a_pandas_frame_needs_the_names_and_numeric_types():
+    with refused("lacks the model's column 'b'"):
+        sent(["a", "b"], x=pd.DataFrame({"a": [1], "B": [2]}))
+    with refused("x[0, 'b']"):
+        sent(["b"], x=pd.DataFrame({"b": ["1"]}))
 
 
 @frames
@@ -321,9 +332,15 @@ def test_a_structured_array_is_a_frame():
 
 
 @pytest.mark.parametrize("frame", [pl.DataFrame, pa.table])
-def test_a_frame_with_none_of_the_names_is_taken_by_position_with_a_warning(frame):
+@pytest.mark.parametrize("first", ["q", "a"])
+def test_a_frame_that_lacks_names_is_taken_by_position_with_a_warning(frame, first):
     with pytest.warns(UserWarning, match="by position"):
-        assert sent(["a", "b"], x=frame({"q": [1], "p": [2]})).features == [1, 2]
+        assert sent(["a", "b"], x=frame({first: [1], "p": [2]})).features == [1, 2]
+
+
+@pytest.mark.parametrize("frame", [pl.DataFrame, pa.table])
+def test_digits_in_a_declared_column_are_numbers_as_in_an_array(frame):
+    assert sent(["a", "b"], x=frame({"a": ["1.5"], "b": [2]})).features == [1.5, 2]
 
 
 @pytest.mark.parametrize("frame", [pl.from_pandas, pa.Table.from_pandas], ids=["polars", "arrow"])

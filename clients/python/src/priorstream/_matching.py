@@ -34,8 +34,13 @@ class Frame:
             columns[column.name] = column
         self._count = frame.size if isinstance(frame, np.ndarray) else len(frame)
         missing = [column for column in declared if column not in columns]
-        is_unnamed = len(missing) == len(declared) == len(columns) > 0
-        if is_unnamed and not isinstance(frame, pd.DataFrame):
+        # Any other frame is also an array, and is taken wherever that array has one reading.
+        self._is_array = not isinstance(frame, pd.DataFrame)
+        is_in_order = len(declared) == len(columns) and all(
+            wanted == given or wanted not in columns
+            for wanted, given in zip(declared, columns, strict=True)
+        )
+        if missing and is_in_order and self._is_array:
             warnings.warn(
                 f"{name} has the columns {list(columns)}, which are taken by position for the "
                 f"model's {list(declared)}; rename them, or pass an array",
@@ -52,7 +57,8 @@ class Frame:
     def require_no_text(self) -> None:
         """Among features it is most often an id or a note, and is a category only if so typed."""
         for column in self.declared:
-            self._require_no_text(column, "make it numeric")
+            if column.is_category or not self._is_array:
+                self._require_no_text(column, "make it numeric")
         for column in self.others:
             if not column.is_category:
                 self._require_no_text(column, "give it the category type")
