@@ -169,10 +169,17 @@ def test_quoted_cells_may_be_lined_up_with_spaces(read):
     assert "row 4 has 2 cells for 3 columns" in short.stderr
 
 
-def test_a_json_number_never_has_thousands(read):
-    result = read('{"task": "a", "y": 1.250}', "--decimal", ",", check=False)
+@pytest.mark.parametrize("before", ["", '{"task": "a", "y": "1.250,5"}\n'])
+def test_a_json_number_never_has_thousands(read, before):
+    result = read(before + '{"task": "a", "y": 1.250}', "--decimal", ",", check=False)
     assert result.returncode == 1
     assert "decimal mark" in result.stderr
+
+
+def test_half_a_day_after_the_zone_is_not_dropped(read):
+    result = read(timed("2024-03-14 09:30:00 +0100 PM"), "--time", "t", check=False)
+    assert result.returncode == 1
+    assert "+0100 PM" in result.stderr
 
 
 def test_nan_in_json_lines_is_a_missing_value(read):

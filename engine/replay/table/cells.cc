@@ -188,7 +188,7 @@ absl::StatusOr<double> NumberReader::Read(std::string_view cell) {
   if (style_.mark == 0) {
     style_.mark = two_ways && point_is_likely_ && readings.Has('.') ? '.' : shown.mark;
   }
-  if (shown.mark == style_.mark && shown.grouped) style_.grouped = true;
+  if (learns_grouping_ && shown.mark == style_.mark && shown.grouped) style_.grouped = true;
   const std::optional<double> value = style_.mark == ',' ? readings.comma : readings.point;
   const bool settled = style_.mark != 0 && (style_.grouped || readings.Has(style_.mark));
   if (!value || (two_ways && !settled)) return WrongMark(readings, style_.mark);

@@ -40,6 +40,13 @@ class NumberReader {
   explicit NumberReader(NumberStyle style = {'.', false}, bool point_is_likely = true)
       : style_(style), point_is_likely_(point_is_likely) {}
 
+  // A JSON number such as 1.250 has a decimal point, whatever the text beside it has.
+  static NumberReader ForJson(char declared_mark) {
+    NumberReader reader({declared_mark == 0 ? '.' : declared_mark, declared_mark == '.'});
+    reader.learns_grouping_ = declared_mark != ',';
+    return reader;
+  }
+
   // The quick way for an ordinary cell. If it fails, ask `Read`.
   bool ReadPlain(std::string_view cell, double& value) const;
 
@@ -50,6 +57,7 @@ class NumberReader {
  private:
   NumberStyle style_;
   bool point_is_likely_;
+  bool learns_grouping_ = true;
 };
 
 }  // namespace priorstream::replay

@@ -148,8 +148,7 @@ class TableSource final : public FileSource {
       columns_.sparse.assign(late, dense.end());
       dense.erase(late, dense.end());
     }
-    // A JSON number such as 1.250 has a decimal point, whatever the text beside it has.
-    return NumberReader({options_.decimal == 0 ? '.' : options_.decimal, options_.decimal == '.'});
+    return NumberReader::ForJson(options_.decimal);
   }
 
   absl::StatusOr<NumberReader> OpenDelimited(const std::string& sample) {

@@ -214,7 +214,8 @@ class TimeScanner {
     if (const int sign = Take("+") ? 1 : TakeAny({"-", "\u2212"}) ? -1 : 0; sign != 0) {
       if (!TakeOffset(sign)) return false;
       Skip(" ");
-      TakeWord();  // Go names the zone after its offset.
+      // Go names the zone after its offset. Half a day is no name.
+      if (const std::string_view word = TakeWord(); word == "am" || word == "pm") return false;
     } else if (!utc) {
       return true;
     }
