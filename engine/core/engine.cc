@@ -78,7 +78,6 @@ class LocalEngine final : public Engine {
   // Shared by the calls in progress, so that `Close` can wait for them.
   std::shared_mutex calls_;
   std::atomic<bool> closing_ = false;
-  std::atomic<bool> stop_compacting_ = false;
   std::mutex close_mutex_;
 
   // Held while the state is replaced.
@@ -181,7 +180,7 @@ void LocalEngine::Reclaim(const v1::Request& request, v1::Reply& reply) {
   for (int tries = 0; tries < 2; ++tries) {
     const absl::StatusOr<std::shared_ptr<State>> state = current();
     status = !state.ok() ? state.status() : purge ? (*state)->Purge() : (*state)->Checkpoint();
-    if (status.ok() && (*state)->cramped()) (*state)->MakeRoom(/*insist=*/!purge, stop_compacting_);
+    if (status.ok() && (*state)->cramped()) (*state)->MakeRoom(/*insist=*/!purge, closing_);
     if (state.ok() && (*state)->spoiled()) RollBack(*state);
     if (status.ok()) return;
   }
@@ -203,7 +202,7 @@ void LocalEngine::TryWritingAgain() {
   }
   const std::shared_ptr<State> state = *current();
   lock.unlock();
-  state->MakeRoom(/*insist=*/false, stop_compacting_);
+  state->MakeRoom(/*insist=*/false, closing_);
 }
 
 void LocalEngine::Wake() {
@@ -241,7 +240,6 @@ void LocalEngine::Maintain() {
 absl::Status LocalEngine::Close() {
   const std::lock_guard once(close_mutex_);
   if (closing_.exchange(true)) return absl::OkStatus();
-  stop_compacting_ = true;
   Wake();
   if (maintainer_.joinable()) maintainer_.join();
   const std::lock_guard no_calls(calls_);

@@ -87,7 +87,7 @@ absl::Status State::StartWriting() {
   if (database_ == nullptr) return absl::OkStatus();
   const store::Directory& directory = *setting_.directory;
   UpdateReserve();
-  const store::Reserve::Loan loan(reserve());
+  reserve().Lend(true);
   auto journal = store::Journal::Open(directory.disk(), directory.journal_path(), end_,
                                       setting_.tuning.release);
   const absl::Status status = journal.ok() ? database_->Reopen() : journal.status();
@@ -114,7 +114,6 @@ std::size_t State::Run(std::span<const v1::Request> requests, std::span<v1::Repl
   std::vector<std::pair<std::size_t, store::Journal::Ticket>> steps;
   // For all of them, so that none overtakes one that was refused.
   const bool refusing = refusing_;
-  std::unique_ptr<store::Reserve::Loan> loan;
   std::size_t done = 0;
   while (done < requests.size()) {
     const v1::Request& request = requests[done];
@@ -122,8 +121,9 @@ std::size_t State::Run(std::span<const v1::Request> requests, std::span<v1::Repl
     if (request.has_backup() && done > 0) break;
     const bool logged = journal_ != nullptr && (refusing ? Frees(request) : IsChange(request));
     if (logged && spoiled()) break;
-    if (logged && refusing && loan == nullptr) loan = Borrow();
     const std::size_t count = Step(requests.subspan(done), replies.subspan(done), refusing);
+    // Its checkpoint has failed, and the next state needs none.
+    if (request.has_backup() && replies[done].code() != 0 && spoiled()) break;
     if (logged) {
       steps.emplace_back(done, journal_->appended());
       Relieve();
@@ -242,7 +242,6 @@ absl::Status State::SpoilOnError(absl::Status status) {
 // Changes wait only while the changed state is copied, not while it is written.
 absl::Status State::CheckpointLocked() {
   if (spoiled()) return journal_->failure();
-  const auto loan = Borrow();
   // Most of the syncing is done here, before changes are held up.
   RETURN_IF_ERROR(SpoilOnError(journal_->Commit(journal_->appended(), /*sync=*/true)));
   std::uint64_t segment = 0;

@@ -70,7 +70,7 @@ class State {
   absl::Status Purge();
   // Resumes a cramped state if there is room, and otherwise first frees what it can.
   // Unless it is to `insist`, it starts no work that might not fit.
-  void MakeRoom(bool insist, std::atomic<bool>& cancelled);
+  void MakeRoom(bool insist, const std::atomic<bool>& cancelled);
 
   // The last checkpoint, if there is anything to store.
   absl::Status Finish();
@@ -100,8 +100,6 @@ class State {
   absl::Status CheckpointLocked();
 
   store::Reserve& reserve() const { return setting_.directory->reserve(); }
-  // Empty unless the state is cramped.
-  std::unique_ptr<store::Reserve::Loan> Borrow() const;
   // The disk space that it takes to store the changes since the last checkpoint.
   std::size_t RoomForChanges() const;
   void UpdateReserve();

@@ -7,10 +7,6 @@
 
 namespace priorstream::core {
 
-std::unique_ptr<store::Reserve::Loan> State::Borrow() const {
-  return refusing_ ? std::make_unique<store::Reserve::Loan>(reserve()) : nullptr;
-}
-
 // The checkpoint's table is written once, and again by the compaction after it,
 // which also has the room of the journal.
 std::size_t State::RoomForChanges() const {
@@ -27,6 +23,7 @@ void State::Resume() {
   reason_ = reserve().HoldWithRoomToSpare();
   if (reason_.ok()) reason_ = database_->StartCompacting();
   refusing_ = !reason_.ok();
+  reserve().Lend(refusing_);
 }
 
 bool State::TryResuming() {
@@ -34,23 +31,24 @@ bool State::TryResuming() {
   // A disk that cannot take a checkpoint would only fail again.
   const std::lock_guard lock(checkpoint_mutex_);
   if (!CheckpointLocked().ok() || !SpoilOnError(database_->StartCompacting()).ok()) return false;
+  reserve().Lend(false);
   refusing_ = false;
   return true;
 }
 
-void State::MakeRoom(bool insist, std::atomic<bool>& cancelled) {
+void State::MakeRoom(bool insist, const std::atomic<bool>& cancelled) {
   const std::lock_guard compacting(compaction_mutex_);
   const auto fits = [&](store::Reserve::Use use) {
-    return !spoiled() && (insist || reserve().CouldLend(reserve().need(use)));
+    return !spoiled() && (insist || reserve().held() >= reserve().need(use));
   };
   if (!cramped() || TryResuming()) return;
   // It frees the journal.
   if (commons_.log.bytes > 0 && fits(store::Reserve::kCheckpoint)) {
     if (!Checkpoint().ok() || TryResuming()) return;
   }
-  if (!fits(store::Reserve::kCompaction)) return;
-  if (const auto loan = Borrow(); !SpoilOnError(database_->Compact(cancelled)).ok()) return;
-  TryResuming();
+  if (fits(store::Reserve::kCompaction) && SpoilOnError(database_->Compact(cancelled)).ok()) {
+    TryResuming();
+  }
 }
 
 // The checkpoint trims the journal, the tables are rewritten, and reopening
@@ -58,7 +56,6 @@ void State::MakeRoom(bool insist, std::atomic<bool>& cancelled) {
 absl::Status State::Purge() {
   if (journal_ == nullptr) return reason_;
   const std::lock_guard compacting(compaction_mutex_);
-  const auto loan = Borrow();
   RETURN_IF_ERROR(Checkpoint());
   RETURN_IF_ERROR(SpoilOnError(database_->Rewrite()));
   // Reopening waits for cursors, and checkpoints must not wait with it.

@@ -7,6 +7,7 @@
 
 #include <array>
 #include <chrono>
+#include <optional>
 #include <thread>
 #include <utility>
 
@@ -20,13 +21,6 @@ absl::Status OpenFailure(const std::string& directory, const rocksdb::Status& st
   absl::Status failure = FromRocks(status);
   if (status.IsIOError() || absl::IsDataLoss(failure)) return failure;
   return Damaged(directory, std::string(failure.message()));
-}
-
-rocksdb::CompactRangeOptions BesideWrites() {
-  rocksdb::CompactRangeOptions options;
-  options.exclusive_manual_compaction = false;
-  options.allow_write_stall = true;
-  return options;
 }
 
 }  // namespace
@@ -108,6 +102,7 @@ absl::StatusOr<std::unique_ptr<Database>> Database::Open(Disk disk, const std::s
                                                          Reserve& reserve) {
   std::unique_ptr<Database> database(new Database(disk, directory, cache_bytes, &reserve));
   RETURN_IF_ERROR(database->Connect(Mode::kRead));
+  reserve.Need(Reserve::kCompaction, RoomForCompaction(*database->handle()));
   return database;
 }
 
@@ -236,23 +231,36 @@ absl::Status Database::FreeDiscarded(const Changes& changes) {
   return Commit(again);
 }
 
-absl::Status Database::Compact(std::atomic<bool>& cancelled) {
-  rocksdb::CompactRangeOptions options = BesideWrites();
-  options.canceled = &cancelled;
-  const rocksdb::Status status = handle()->CompactRange(options, nullptr, nullptr);
-  return status.IsManualCompactionPaused() ? absl::OkStatus() : FromRocks(status);
+absl::Status Database::Compact(const std::atomic<bool>& cancelled) {
+  if (ShapeOf(*handle()).upper == 0) return absl::OkStatus();
+  return CompactInSlices(/*rewrite=*/false, cancelled);
 }
 
 absl::Status Database::Rewrite() {
-  const std::shared_ptr<rocksdb::DB> db = handle();
-  rocksdb::CompactRangeOptions options = BesideWrites();
-  // A pass stops at the lowest level that had files when it began, and compaction
+  const std::atomic<bool> never = false;
+  // RocksDB stops at the lowest level that had files when it began, and compaction
   // in the background may take some below that meanwhile.
-  if (ShapeOf(*db).last == 0) {
-    RETURN_IF_ERROR(FromRocks(db->CompactRange(options, nullptr, nullptr)));
+  if (ShapeOf(*handle()).last == 0) RETURN_IF_ERROR(Compact(never));
+  return CompactInSlices(/*rewrite=*/true, never);
+}
+
+// Given all keys at once, RocksDB may merge two small files far apart with everything
+// that lies between them, in one step.
+absl::Status Database::CompactInSlices(bool rewrite, const std::atomic<bool>& cancelled) {
+  const std::shared_ptr<rocksdb::DB> db = handle();
+  rocksdb::CompactRangeOptions options;
+  options.exclusive_manual_compaction = false;
+  options.allow_write_stall = true;
+  if (rewrite) options.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForce;
+  for (std::string begin; !cancelled;) {
+    const std::optional<std::string> end = EndOfSlice(*db, begin);
+    const rocksdb::Slice first(begin);
+    const rocksdb::Slice last = end ? rocksdb::Slice(*end) : rocksdb::Slice();
+    RETURN_IF_ERROR(FromRocks(db->CompactRange(options, &first, end ? &last : nullptr)));
+    if (!end) break;
+    begin = *end + '\0';
   }
-  options.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForce;
-  return FromRocks(db->CompactRange(options, nullptr, nullptr));
+  return absl::OkStatus();
 }
 
 // Readers move to a handle of their own, and the writer's closes after its last cursor.

@@ -107,7 +107,7 @@ class Database {
   absl::Status Commit(const Changes& changes);
   // Frees the space of what was deleted or overwritten, unless `cancelled` is set
   // meanwhile. Like all compaction, it goes in steps that each need little room.
-  absl::Status Compact(std::atomic<bool>& cancelled);
+  absl::Status Compact(const std::atomic<bool>& cancelled);
   // Rewrites every table, so that none keeps even the key of what was deleted.
   absl::Status Rewrite();
   // Stops all writing, also in the background, until `Reopen`. Reads go on.
@@ -120,6 +120,7 @@ class Database {
   absl::Status Connect(Mode mode);
   std::shared_ptr<rocksdb::DB> handle() const;
   absl::Status FreeDiscarded(const Changes& changes);
+  absl::Status CompactInSlices(bool rewrite, const std::atomic<bool>& cancelled);
   void UpdateReserve();
 
   const Disk disk_;

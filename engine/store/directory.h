@@ -45,7 +45,8 @@ class Directory {
   Directory& operator=(const Directory&) = delete;
   ~Directory();
 
-  Disk disk() const { return disk_; }
+  // Good for as long as the directory is.
+  Disk disk() const { return reserve_.disk(); }
   const std::string& path() const { return path_; }
   std::string database_path() const { return path_ + "/state"; }
   std::string journal_path() const { return path_ + "/journal"; }
@@ -65,7 +66,7 @@ class Directory {
   const Disk disk_;
   const std::string path_;
   const int lock_;
-  Reserve reserve_{path_ + "/RESERVE"};
+  Reserve reserve_{disk_, path_ + "/RESERVE", database_path()};
 };
 
 }  // namespace priorstream::store

@@ -1,6 +1,8 @@
 #include "store/reserve.h"
 
 #include <fcntl.h>
+#include <rocksdb/env.h>
+#include <rocksdb/file_system.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -21,6 +23,8 @@ namespace {
 
 // For opening the database, and the journal's entries that make room.
 constexpr std::uint64_t kLeastReserve = 256 << 10;
+// The most that a file system rounds a write up by.
+constexpr std::uint64_t kBlockBytes = 4096;
 
 // The file changes in steps of this, so that it changes seldom.
 std::uint64_t ReserveStep(std::uint64_t needed) { return needed / 32 + (128 << 10); }
@@ -39,20 +43,60 @@ absl::Status ReserveFailure(const std::string& path, const std::string& what, in
 
 }  // namespace
 
-Reserve::Loan::Loan(Reserve& reserve) : reserve_(reserve) {
-  const std::lock_guard lock(reserve_.mutex_);
-  ++reserve_.loans_;
-  reserve_.Resize(0).IgnoreError();
-}
+class Reserve::Lender : public rocksdb::FileSystemWrapper {
+ public:
+  Lender(Disk disk, Reserve& reserve)
+      : FileSystemWrapper(disk.env()->GetFileSystem()), reserve_(reserve) {}
+  const char* Name() const override { return "Lender"; }
 
-Reserve::Loan::~Loan() {
-  const std::lock_guard lock(reserve_.mutex_);
-  if (--reserve_.loans_ > 0) return;
-  std::uint64_t bytes = std::min(reserve_.owed_, FreeBytes(reserve_.file_));
-  while (bytes > 0 && !reserve_.Resize(bytes).ok()) bytes -= std::min(bytes, bytes / 64 + 4096);
-}
+  rocksdb::IOStatus NewWritableFile(const std::string& path, const rocksdb::FileOptions& options,
+                                    std::unique_ptr<rocksdb::FSWritableFile>* file,
+                                    rocksdb::IODebugContext* debug) override {
+    return Make(*file, [&] { return target()->NewWritableFile(path, options, file, debug); });
+  }
+  rocksdb::IOStatus ReopenWritableFile(const std::string& path, const rocksdb::FileOptions& options,
+                                       std::unique_ptr<rocksdb::FSWritableFile>* file,
+                                       rocksdb::IODebugContext* debug) override {
+    return Make(*file, [&] { return target()->ReopenWritableFile(path, options, file, debug); });
+  }
 
-Reserve::Reserve(std::string path) : path_(std::move(path)) {}
+ private:
+  class File : public rocksdb::FSWritableFileOwnerWrapper {
+   public:
+    File(std::unique_ptr<FSWritableFile> file, Reserve& reserve)
+        : FSWritableFileOwnerWrapper(std::move(file)), reserve_(reserve) {}
+
+    rocksdb::IOStatus Append(const rocksdb::Slice& data, const rocksdb::IOOptions& options,
+                             rocksdb::IODebugContext* debug) override {
+      rocksdb::IOStatus status;
+      reserve_.Spend(data.size(), [&] { status = target()->Append(data, options, debug); });
+      return status;
+    }
+    rocksdb::IOStatus Append(const rocksdb::Slice& data, const rocksdb::IOOptions& options,
+                             const rocksdb::DataVerificationInfo& /*info*/,
+                             rocksdb::IODebugContext* debug) override {
+      return Append(data, options, debug);
+    }
+
+   private:
+    Reserve& reserve_;
+  };
+
+  rocksdb::IOStatus Make(std::unique_ptr<rocksdb::FSWritableFile>& file,
+                         absl::FunctionRef<rocksdb::IOStatus()> open) {
+    rocksdb::IOStatus status;
+    reserve_.Spend(0, [&] { status = open(); });
+    if (status.ok()) file = std::make_unique<File>(std::move(file), reserve_);
+    return status;
+  }
+
+  Reserve& reserve_;
+};
+
+Reserve::Reserve(Disk disk, std::string path, std::string beside)
+    : path_(std::move(path)),
+      beside_(std::move(beside)),
+      env_(rocksdb::NewCompositeEnv(std::make_shared<Lender>(disk, *this))) {}
 
 Reserve::~Reserve() {
   if (file_ >= 0) close(file_);
@@ -63,33 +107,39 @@ std::uint64_t Reserve::Needed() const {
 }
 
 absl::Status Reserve::Hold() {
-  const auto suits = [&](std::uint64_t needed) {
-    return needed <= held_ && held_ <= needed + 2 * ReserveStep(needed);
-  };
-  if (suits(Needed())) return absl::OkStatus();
+  const std::uint64_t needed = Needed();
+  if (needed <= held_ && held_ <= needed + 2 * ReserveStep(needed)) return absl::OkStatus();
   const std::lock_guard lock(mutex_);
-  return loans_ > 0 ? absl::OkStatus() : Keep(Needed());
+  return Keep(needed + ReserveStep(needed));
 }
 
 absl::Status Reserve::HoldWithRoomToSpare() {
   const std::lock_guard lock(mutex_);
-  if (loans_ > 0) return absl::UnavailableError("the reserve is in use");
   const std::uint64_t needed = Needed();
-  RETURN_IF_ERROR(Resize(needed + 4 * ReserveStep(needed)));
-  return Keep(needed);
+  absl::Status spare = Resize(needed + 4 * ReserveStep(needed));
+  spare.Update(Keep(needed + ReserveStep(needed)));
+  return spare;
 }
 
-bool Reserve::CouldLend(std::uint64_t bytes) {
+// What the write leaves is taken back at once.
+void Reserve::Spend(std::uint64_t bytes, absl::FunctionRef<void()> write) {
+  if (!lending_) return write();
   const std::lock_guard lock(mutex_);
-  const std::uint64_t held = held_;
-  if (bytes <= held) return true;
-  return loans_ == 0 && Resize(bytes).ok() && Resize(held).ok();
+  Open().IgnoreError();
+  const std::uint64_t before = held_;
+  Resize(before - std::min(before, bytes + 4 * kBlockBytes)).IgnoreError();
+  write();
+  Keep(before).IgnoreError();
 }
 
-absl::Status Reserve::Keep(std::uint64_t needed) {
-  RETURN_IF_ERROR(Resize(needed + ReserveStep(needed)));
-  owed_ = held_;
-  return absl::OkStatus();
+absl::Status Reserve::Keep(std::uint64_t bytes) {
+  absl::Status status = Resize(bytes);
+  if (status.ok() || file_ < 0 || bytes < held_) return status;
+  for (std::uint64_t more = std::min(bytes - held_, FreeBytes(file_)); more >= kBlockBytes;) {
+    if (!Resize(held_ + more).ok()) more /= 2;
+    more = std::min(more, bytes - held_);
+  }
+  return status;
 }
 
 absl::Status Reserve::Open() {
@@ -97,9 +147,10 @@ absl::Status Reserve::Open() {
   file_ = open(path_.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0644);
   struct stat found {};
   if (file_ < 0 || fstat(file_, &found) != 0) return ReserveFailure(path_, "be opened", errno);
-  InheritOwner(path_);
-  held_ = owed_ = found.st_size;
-  return absl::OkStatus();
+  TakeOwnerOf(beside_, path_);
+  // A copy of the file may have holes.
+  held_ = found.st_size;
+  return found.st_blocks * 512 < found.st_size ? Resize(0) : absl::OkStatus();
 }
 
 absl::Status Reserve::Resize(std::uint64_t bytes) {

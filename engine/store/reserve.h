@@ -4,10 +4,13 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <memory>
 #include <mutex>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "store/disk.h"
 
 namespace priorstream::store {
 
@@ -17,53 +20,50 @@ class Reserve {
  public:
   enum Use { kCheckpoint, kCompaction };
 
-  // While one lives, the space is free for the store to write to. Afterwards the
-  // reserve takes back what is left, before another program can.
-  class Loan {
-   public:
-    explicit Loan(Reserve& reserve);
-    Loan(const Loan&) = delete;
-    Loan& operator=(const Loan&) = delete;
-    ~Loan();
-
-   private:
-    Reserve& reserve_;
-  };
-
-  // The file is made, or changed, only when it is first needed.
-  explicit Reserve(std::string path);
+  // The file is made, or changed, only when it is first needed. Root makes it for
+  // the owner of `beside`.
+  Reserve(Disk disk, std::string path, std::string beside);
   Reserve(const Reserve&) = delete;
   Reserve& operator=(const Reserve&) = delete;
   ~Reserve();
 
+  // The disk, for the writes that the reserve may pay for. While it lends, each
+  // gets its space just before it is made, so that no other program gets it first.
+  Disk disk() const { return Disk(env_.get()); }
+  void Lend(bool lending) { lending_ = lending; }
+
   // Says what one use needs from now on.
   void Need(Use use, std::uint64_t bytes) { needs_[use] = bytes; }
   std::uint64_t need(Use use) const { return needs_[use]; }
+  std::uint64_t held() const { return held_; }
 
-  // Holds what all uses need, unless it is on loan. Quick while that changes little.
+  // Holds what all uses need or, failing that, as much as there is. Quick while the
+  // need changes little.
   absl::Status Hold();
-  // Holds it, if that leaves some of the disk to work with.
+  // The same, but it also fails if that leaves none of the disk to work with.
   absl::Status HoldWithRoomToSpare();
-  // Whether a loan would give the store this much.
-  bool CouldLend(std::uint64_t bytes);
 
  private:
-  std::uint64_t Needed() const;
+  class Lender;
 
-  // These need `mutex_`. A failure leaves the size as it was.
+  std::uint64_t Needed() const;
+  void Spend(std::uint64_t bytes, absl::FunctionRef<void()> write);
+
+  // These need `mutex_`.
   absl::Status Open();
+  absl::Status Keep(std::uint64_t bytes);
+  // A failure leaves the size as it was.
   absl::Status Resize(std::uint64_t bytes);
-  absl::Status Keep(std::uint64_t needed);
 
   const std::string path_;
+  const std::string beside_;
+  const std::unique_ptr<rocksdb::Env> env_;
   std::array<std::atomic<std::uint64_t>, 2> needs_{};
   std::atomic<std::uint64_t> held_ = 0;
+  std::atomic<bool> lending_ = false;
 
   std::mutex mutex_;
   int file_ = -1;
-  int loans_ = 0;
-  // What it held when it last had enough.
-  std::uint64_t owed_ = 0;
 };
 
 }  // namespace priorstream::store

@@ -141,6 +141,16 @@ bool CompactionIsBehind(rocksdb::DB& db, const Shape& before) {
          now.upper > std::max(before.upper, kLevelZeroBytes + now.last * 2 / 5);
 }
 
+std::optional<std::string> EndOfSlice(rocksdb::DB& db, const std::string& begin) {
+  rocksdb::ColumnFamilyMetaData tables;
+  db.GetColumnFamilyMetaData(&tables);
+  const std::vector<rocksdb::SstFileMetaData>& files = tables.levels.back().files;
+  for (std::size_t i = 0; i + 1 < files.size(); ++i) {
+    if (files[i].largestkey >= begin) return files[i].largestkey;
+  }
+  return std::nullopt;
+}
+
 // A step merges either the first two levels, or one file with what lies under it,
 // which may pass `kStepBytes` by a file at each end.
 std::uint64_t RoomForCompaction(rocksdb::DB& db) {

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
+#include <string>
 
 #include "store/disk.h"
 
@@ -36,6 +38,9 @@ Shape ShapeOf(rocksdb::DB& db);
 // as writes come faster than it compacts. Levels that were too large `before` the
 // last write, as an earlier release leaves them, need only get back to that.
 bool CompactionIsBehind(rocksdb::DB& db, const Shape& before);
+
+// The last key of the last level's first file from `begin` on, unless no file follows it.
+std::optional<std::string> EndOfSlice(rocksdb::DB& db, const std::string& begin);
 
 // The most that a step of compaction writes before it deletes, less what one that
 // is under way has taken already.

@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import subprocess
+import threading
 import time
 from pathlib import Path
 
@@ -34,11 +35,15 @@ def disk():
         yield Path(f"/proc/{holder.pid}/cwd")
 
 
-def fill(disk):
-    """As another program would."""
+def take_all(disk):
     with (disk / "filler").open("ab", buffering=0) as filler, contextlib.suppress(OSError):
         while True:
-            filler.write(bytes(4096))
+            filler.write(bytes(65536))
+
+
+def fill(disk):
+    """As another program would."""
+    take_all(disk)
     assert shutil.disk_usage(disk).free == 0
 
 
@@ -144,17 +149,50 @@ def test_deleting_a_model_makes_room_on_a_disk_with_none(start, disk, when):
         assert counts(client) == {"kept": (tasks, tasks * ROWS)}
 
 
+@contextlib.contextmanager
+def runaway_log(disk):
+    """Another program, which takes whatever is free within milliseconds."""
+    done = threading.Event()
+
+    def write():
+        while not done.wait(0.01):
+            take_all(disk)
+
+    fill(disk)
+    writer = threading.Thread(target=write)
+    writer.start()
+    try:
+        yield
+    finally:
+        done.set()
+        writer.join()
+
+
 def test_a_purge_works_again_and_again_while_the_disk_is_kept_full(start, disk):
     server = start()
     two_models(server)
+    # Tables leave out the start of a key that is like the one before.
+    tails = ["-forget-ann", "-forget-bob", "-forget-eve"]
     with Client(server.address) as client:
-        for task in ("large-777", "large-888", "large-999"):
-            assert files_holding(disk, task[-3:])
-            fill(disk)
-            assert client.forget_task(task, model="large", purge=True)
-            assert files_holding(disk, task) == []
-        assert counts(client)["large"][0] == 5 * TASKS_AT_ONCE - 3
+        for number, tail in enumerate(tails):
+            assert not refused(server, f"{number}{tail}")
+        client.refit(model="kept")
+        with runaway_log(disk):
+            for number, tail in enumerate(tails):
+                assert any(name.endswith(".sst") for name in files_holding(disk, tail))
+                assert client.forget_task(f"{number}{tail}", model="kept", purge=True)
+                assert files_holding(disk, tail) == []
+        assert counts(client)["kept"][0] == TASKS_AT_ONCE
         assert client.get_task("large-778", model="large").rows == ROWS
+
+
+def test_the_first_backup_after_the_disk_has_filled_works(disk, serve, tmp_path):
+    server = serve("--data-dir", disk / "data", "--backup-dir", tmp_path / "backups")
+    two_models(server)
+    fill(disk)
+    with Client(server.address) as client:
+        assert client.backup("monday") > 1_000_000
+    assert server.stop() == 0
 
 
 def test_a_server_that_fills_its_own_disk_loses_nothing_and_can_be_emptied(start, disk):

@@ -76,6 +76,17 @@ def test_a_restore_by_root_is_for_the_service(root, backup, target):
     command(root, SERVICE, "replay", "log.csv", "--data-dir", target)
 
 
+def test_a_directory_that_the_service_shares_with_root_stays_usable(root):
+    data = root / "data"
+    data.mkdir()
+    os.chown(data, 0, SERVICE)
+    data.chmod(0o2770)
+    command(root, SERVICE, "replay", "log.csv", "--data-dir", "data")
+    (data / "RESERVE").unlink()
+    command(root, 0, "inspect", "--data-dir", "data")
+    command(root, SERVICE, "replay", "log.csv", "--data-dir", "data")
+
+
 def test_roots_own_data_stays_roots(root):
     command(root, 0, "replay", "log.csv", "--data-dir", "data")
     command(root, 0, "backup", "copy", "--data-dir", "data")

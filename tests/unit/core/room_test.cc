@@ -1,5 +1,6 @@
 // What the engine takes of its disk, and what waits for whom while it frees some.
 
+#include <algorithm>
 #include <atomic>
 #include <filesystem>
 #include <future>
@@ -109,7 +110,7 @@ TEST_F(RoomTest, DiscardedKeysFreeTheirFilesWithoutACompaction) {
     store::Changes changes;
     for (int i = 0; i < 100; ++i) changes.Put(prefix + std::to_string(i), std::string(10'000, 'x'));
     ASSERT_TRUE(database->Commit(changes).ok());
-    std::atomic<bool> cancelled = false;
+    const std::atomic<bool> cancelled = false;
     ASSERT_TRUE(database->Compact(cancelled).ok());
   }
   ASSERT_GT(TableBytes(), 2'000'000);
@@ -122,6 +123,42 @@ TEST_F(RoomTest, DiscardedKeysFreeTheirFilesWithoutACompaction) {
     EXPECT_EQ(cursor.key()[0], 'b');
   }
   EXPECT_EQ(kept, 100);
+}
+
+// Two small models change, and a large one between them does not.
+TEST_F(RoomTest, SlowNoStepOfAPurgeNeedsMoreThanTheReserve) {
+  std::filesystem::create_directory(data_);
+  const std::string path = data_ + "/state";
+  ASSERT_TRUE(store::Database::Create(store::Disk(), path).ok());
+  store::Reserve reserve(store::Disk(), data_ + "/RESERVE", path);
+  const auto database = store::Database::Open(store::Disk(), path, 1 << 20, reserve).value();
+  ASSERT_TRUE(database->Reopen().ok());
+  const auto put = [&](std::initializer_list<std::string> prefixes, int count) {
+    store::Changes changes;
+    for (const std::string& prefix : prefixes) {
+      for (int i = 0; i < count; ++i)
+        changes.Put(prefix + std::to_string(i), std::string(100'000, 'x'));
+    }
+    ASSERT_TRUE(database->Commit(changes).ok());
+  };
+  put({"a", "c"}, 10);
+  for (const char* part : {"b0", "b1", "b2", "b3"}) put({part}, 500);
+  ASSERT_TRUE(database->Rewrite().ok());
+  put({"a", "c"}, 10);
+  put({"a", "c"}, 10);
+
+  const std::size_t before = TableBytes();
+  const std::size_t allowed = before + reserve.held();
+  ASSERT_LT(allowed, before * 7 / 4);
+  auto purge = std::async(std::launch::async, [&] { return database->Rewrite(); });
+  std::size_t peak = 0;
+  while (purge.wait_for(std::chrono::milliseconds(1)) != std::future_status::ready) {
+    peak = std::max(peak, TableBytes());
+  }
+  ASSERT_TRUE(purge.get().ok());
+  EXPECT_GT(peak, before);
+  EXPECT_LE(peak, allowed);
+  EXPECT_LT(TableBytes(), before - 3'000'000);
 }
 
 TEST_F(RoomTest, AKilledBackupLeavesItsNameFreeAndIsClearedAway) {
