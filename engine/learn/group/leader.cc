@@ -34,14 +34,23 @@ struct Scored {
   meta::Sums sums;
 };
 
+// Whether it is one Gaussian, over at most these columns. Restoring it takes that for granted.
+bool IsOneGaussian(const meta::state::Prior& prior, gibbs::Index columns) {
+  const auto has_shape = [](const meta::state::Matrix& matrix, gibbs::Index rows,
+                            gibbs::Index width) {
+    return std::cmp_equal(matrix.rows(), rows) && matrix.values_size() == rows * width;
+  };
+  const gibbs::Index d = prior.units().scale().values_size() - 1;
+  return d >= 1 && d < columns && has_shape(prior.units().scale(), d + 1, 1) &&
+         has_shape(prior.units().center(), d + 1, 1) && prior.components_size() == 1 &&
+         has_shape(prior.components(0).mean(), d, 1) &&
+         has_shape(prior.components(0).covariance(), d, d);
+}
+
 absl::StatusOr<Scored> ReadScores(const exchange::Report::Scores& scores, gibbs::Index columns) {
-  gibbs::Units units = meta::Restored(scores.prior().units());
-  gibbs::Prior prior = meta::Restored(scores.prior());
-  const gibbs::Index d = units.coefficients();
-  if (d >= 1 && d < columns && units.center.size() == d + 1 && prior.components.size() == 1 &&
-      prior.components[0].mean.size() == d && prior.components[0].covariance.rows() == d &&
-      prior.components[0].covariance.cols() == d) {
-    gibbs::FactoredPrior factored(std::move(units), std::move(prior));
+  if (IsOneGaussian(scores.prior(), columns)) {
+    gibbs::FactoredPrior factored(meta::Restored(scores.prior().units()),
+                                  meta::Restored(scores.prior()));
     meta::Sums sums(factored);
     if (std::ssize(sums.values()) == scores.sums_size()) {
       std::ranges::copy(scores.sums(), sums.values().begin());

@@ -211,6 +211,7 @@ TEST(Group, AReportThatDoesNotFitChangesNothing) {
   EXPECT_FALSE(group.leader().Absorb("\xff").ok());
   for (const char* text : {
            "scores { rows: 5 sums: 1 }",
+           "scores { prior { units { center { rows: 3 } } } }",
            "features { names: 'x' } changed { record: [1, 2, 3] }",
            "sampled { record: [1, 1, 0, 0, 1e300] }",
            "sampled { record: [1, 1, 0, 0, 0, 0, 9, 1, 1, 0, 9, 1, 1, 1, 1, 1, 1, 1, 1, 1, 0, 0] }",
