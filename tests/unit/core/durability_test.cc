@@ -134,6 +134,7 @@ TEST_F(DurabilityTest, DeletedModelsAndTheirNumbersAreRecovered) {
     CallAll(*engine, workload_.Range(0, 20));
     Must(*engine, "create_model { model: 'a' }");
     Must(*engine, "create_model { model: 'b' }");
+    ASSERT_FALSE(FilesHolding(data_, "task-").empty());
     // Before the deletion's checkpoint is complete.
     Tree unclean;
     disk.OnSync([&](const std::string& path) {

@@ -66,7 +66,10 @@ TEST_F(FaultTest, SlowWhicheverWriteFailsRefusedChangesLeaveNoTrace) {
     std::uint64_t count = 8 + Acknowledged(CallAll(*engine, workload_.Range(8, 18)));
     if (count == 18) count += Acknowledged(CallAll(*engine, workload_.Range(18, 20)));
     ASSERT_TRUE(workload_.Snapshot(*engine) == Expected(count));
-    if (!disk.has_failed()) break;
+    if (!disk.has_failed()) {
+      EXPECT_GT(operations, 20);
+      break;
+    }
     EXPECT_NE(engine->Stats().value().write_failure().find("simulated"), std::string::npos);
 
     // Resent to a new engine, every request counts once.
@@ -118,7 +121,10 @@ TEST_F(FaultTest, SlowPowerCutWhileADirectoryIsSetUpDoesNoHarm) {
     FaultyDisk disk(data_);
     disk.FailAfter(operations);
     core::OpenEngine(At(data_), Quiet(disk.disk())).status().IgnoreError();
-    if (!disk.has_failed()) break;
+    if (!disk.has_failed()) {
+      EXPECT_GT(operations, 20);
+      break;
+    }
     WriteTree(disk.AfterPowerCut(operations), data_);
     FaultyDisk next(data_);
     EXPECT_EQ(MustOpen(At(data_), Quiet(next.disk()))->Call(workload_.At(1)).code(), 0);
@@ -152,6 +158,8 @@ TEST_F(FaultTest, SlowDamageToAnyFileGivesNoWrongAnswer) {
   engine.reset();
 
   for (const Tree& good : {unclean, ReadTree(data_)}) {
+    WriteTree(good, data_);
+    ASSERT_TRUE(SameReplies(CallAll(*MustOpen(At(data_)), reads), expected));
     for (const auto& [name, contents] : good) {
       Tree bad = good;
       // Nothing ever reads these.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <random>
+#include <stdexcept>
 #include <utility>
 
 #include "google/protobuf/io/coded_stream.h"
@@ -138,12 +139,19 @@ std::string Workload::Snapshot(Service& service) const {
   FillRows(position, 0, *rank.mutable_rank()->mutable_candidates());
   rank.mutable_rank()->mutable_candidates()->clear_labels();
   snapshot += Bytes(service.Call(rank));
-  snapshot += Bytes(service.Call(ParseRequest("get_prior {" + model + "}")));
+  const v1::Reply prior = service.Call(ParseRequest("get_prior {" + model + "}"));
+  // Two engines that answer nothing must not pass for equal.
+  if (!prior.has_get_prior()) throw std::runtime_error("GetPrior failed: " + prior.message());
+  snapshot += Bytes(prior);
 
   v1::Request get = ParseRequest("get_task {" + model + "}");
   for (std::uint64_t task = 0; task < TasksBy(position); ++task) {
     get.mutable_get_task()->set_task(TaskId(task));
-    snapshot += Bytes(service.Call(get));
+    const v1::Reply reply = service.Call(get);
+    if (!reply.has_get_task() && !absl::IsNotFound(StatusOf(reply))) {
+      throw std::runtime_error("GetTask failed: " + reply.message());
+    }
+    snapshot += Bytes(reply);
   }
   return snapshot;
 }
