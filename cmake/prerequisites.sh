@@ -46,8 +46,8 @@ format   clang-format         clang-format
 format   git                  git
 format   shellcheck           shellcheck
 tidy     clang-tidy-16        run-clang-tidy-16
-fuzz     clang                clang++
-fuzz     libclang-rt-14-dev   clang++
+fuzz     clang-16             clang++-16
+fuzz     libclang-rt-16-dev   clang++-16
 r        r-cran-lme4          Rscript
 streams  r-cran-bayesm        Rscript
 streams  r-cran-dslabs        Rscript
