@@ -133,7 +133,7 @@ void LocalEngine::CallMany(std::span<const v1::Request> requests, std::span<v1::
   while (!requests.empty()) {
     for (std::size_t i = 0; i < stale; ++i) StartReply(requests[i], replies[i]);
     if (!call.owns_lock()) return refuse_all(absl::UnavailableError("the engine is closed"));
-    const absl::StatusOr<std::shared_ptr<State>> state = current();
+    absl::StatusOr<std::shared_ptr<State>> state = current();
     if (!state.ok()) return refuse_all(state.status());
 
     std::size_t done = 0;
@@ -143,11 +143,13 @@ void LocalEngine::CallMany(std::span<const v1::Request> requests, std::span<v1::
       if ((*state)->spoiled()) RollBack(*state);
       throw;
     }
+    const bool cut_short = done < requests.size() && (*state)->spoiled();
+    if (cut_short) RollBack(*state);
+    // A state that is replaced keeps the space of its files for as long as it lives.
+    state->reset();
     if (done > 0 && Reclaims(requests[done - 1])) Reclaim(requests[done - 1], replies[done - 1]);
     requests = requests.subspan(done);
     replies = replies.subspan(done);
-    const bool cut_short = !requests.empty() && (*state)->spoiled();
-    if (cut_short) RollBack(*state);
     stale = cut_short ? requests.size() : 0;
   }
 }

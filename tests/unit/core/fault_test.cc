@@ -70,6 +70,8 @@ TEST_F(FaultTest, SlowWhicheverWriteFailsRefusedChangesLeaveNoTrace) {
       EXPECT_GT(operations, 20);
       break;
     }
+    // If the write was a compaction's, the next change is the first to fail.
+    EXPECT_EQ(Acknowledged(CallAll(*engine, workload_.Range(count, count + 1))), 0);
     EXPECT_NE(engine->Stats().value().write_failure().find("simulated"), std::string::npos);
 
     // Resent to a new engine, every request counts once.
