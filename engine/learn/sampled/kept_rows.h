@@ -4,6 +4,7 @@
 #include <Eigen/Core>
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 
 #include "gibbs/potential.h"
@@ -56,7 +57,9 @@ class KeptRows {
   Eigen::Index stride() const { return features_ + 3; }
   // A column for each row.
   Eigen::Map<const Eigen::MatrixXd> Table(const TaskRecord& record) const {
-    return {record.data(), stride(), Count(record)};
+    // Eigen adds a row's index to the pointer even if there are no columns.
+    static constexpr std::array<double, kOffset + 1> kNone{};
+    return {record.empty() ? kNone.data() : record.data(), stride(), Count(record)};
   }
   Eigen::VectorXd Design(const double* features, const gibbs::Units& units) const;
 
