@@ -32,10 +32,10 @@ void RaiseDescriptorLimit() {
 }
 
 // Left to itself, glibc lets each thread keep up to 64 MiB that a large reply has freed. With
-// lower thresholds than these, a stream's batches would fault their pages in afresh.
+// much lower thresholds, a stream's batches would fault their pages in afresh.
 void ReturnLargeBlocks() {
-  mallopt(M_MMAP_THRESHOLD, 16 << 20);
-  mallopt(M_TRIM_THRESHOLD, 24 << 20);
+  mallopt(M_MMAP_THRESHOLD, 2 << 20);
+  mallopt(M_TRIM_THRESHOLD, 8 << 20);
 }
 
 }  // namespace

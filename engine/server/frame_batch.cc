@@ -61,7 +61,9 @@ class Batch {
       return Refuse(request.id(), request.verb_case(), status);
     }
     reply_room_ += RoomForReply(request, sizeof(double));
-    if (!FindRoom(gateway_.reply_room(), result_.room, reply_room_)) return Outcome::kNoRoom;
+    if (!FindRoom(gateway_.reply_room(), result_.room, reply_room_, IsLikelyLittle(request))) {
+      return Outcome::kNoRoom;
+    }
     const std::size_t reply_bytes = ReplyBytes(request);
     reply_bytes_ += reply_bytes;
     messages_.Expect(place, scanned->held_bytes + reply_bytes);
@@ -86,9 +88,10 @@ class Batch {
 
  private:
   // Only the first request waits. A later one that finds no room starts the next batch.
-  bool FindRoom(Room& room, Room::Lease& lease, std::size_t bytes) const {
+  bool FindRoom(Room& room, Room::Lease& lease, std::size_t bytes,
+                bool likely_little = false) const {
     if (count_ > 0) return room.TryGrow(lease, bytes, arrival_);
-    lease = room.Await(bytes, arrival_);
+    lease = room.Await(bytes, arrival_, likely_little);
     return true;
   }
 

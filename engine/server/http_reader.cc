@@ -105,13 +105,19 @@ class HttpReader::Parser final : public http::basic_parser<true> {
         Refuse(Unreadable(400, "HTTP/1.0 has no Transfer-Encoding; use Content-Length"));
       }
     } else if (field == http::field::content_encoding) {
-      if (!value.empty() && !iequals(value, "identity")) content_encoding_ = value;
+      // Some clients name their character set here.
+      if (!value.empty() && !iequals(value, "identity") && !iequals(value, "utf-8") &&
+          !iequals(value, "utf8")) {
+        content_encoding_ = value;
+      }
     } else if (field == http::field::expect) {
       request.expects_continue = !old_version_ && iequals(value, "100-continue");
     }
     for (std::size_t i = 0; i < kKeptHeaders.size(); ++i) {
       const auto& [kept, member] = kKeptHeaders[i];
       if (!iequals(name, kept)) continue;
+      // It says nothing of the body's length or meaning, and the first one counts.
+      if (given_[i] && field == http::field::content_type) continue;
       if (std::exchange(given_[i], true) && Text(request.*member) != value) {
         Refuse(Unreadable(400, "the header ", kept, " is given twice, with different values"));
       }

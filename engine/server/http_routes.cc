@@ -129,7 +129,8 @@ HttpAnswer CallVerb(Gateway& gateway, HttpRequest& http, const FieldDescriptor& 
     return {ErrorResponse(status)};
   }
   HttpAnswer answer;
-  answer.room = gateway.reply_room().Await(RoomForReply(request, kJsonNumberBytes), arrival);
+  answer.room = gateway.reply_room().Await(RoomForReply(request, kJsonNumberBytes), arrival,
+                                           IsLikelyLittle(request));
   {
     v1::Reply reply;
     gateway.Run({&request, 1}, {&reply, 1}, arrival);

@@ -277,6 +277,8 @@ class JsonReader {
   }
 
   absl::Status SetCount(std::size_t count, v1::Rows& rows) const {
+    // One list within a list is as good as a flat one.
+    if (rows.count() != 0 && count == 1) return absl::OkStatus();
     if (rows.count() != 0 && rows.count() != count) {
       return Wrong("has count = ", rows.count(), ", but its nested lists are ", count, " rows");
     }
@@ -316,6 +318,7 @@ class JsonReader {
     return ReadObject([&](const std::string& key) -> absl::Status {
       if (map.contains(key)) return Wrong("has the key ", Quote(key), " twice");
       if (map.size() == kMapEntries) return TooManyKeys(Path());
+      if (TakeNull()) return absl::OkStatus();
       RETURN_IF_ERROR(ReadScalar(expected, scalar_));
       auto value = convert(scalar_);
       if (!value) {

@@ -19,6 +19,8 @@ using std::chrono::milliseconds;
 constexpr milliseconds kLinger = std::chrono::seconds(2);
 // The stall timeout of a server that is stopping.
 constexpr milliseconds kStopGrace = std::chrono::seconds(5);
+// Once a peer has let that pass, for those that waited for its room.
+constexpr milliseconds kLateStopGrace(500);
 
 }  // namespace
 
@@ -56,9 +58,14 @@ void Peer::CheckDeadline(Clock::time_point now) {
   if (expecting_ == Expecting::kNothing) return;
   const bool idle = expecting_ == Expecting::kRequest;
   milliseconds limit = idle && trusted_ ? hub_.options.idle_timeout : hub_.options.stall_timeout;
-  if (hub_.stopping && (limit == milliseconds(0) || limit > kStopGrace)) limit = kStopGrace;
+  const milliseconds grace = hub_.grace_spent ? kLateStopGrace : kStopGrace;
+  if (hub_.stopping && (limit == milliseconds(0) || limit > grace)) limit = grace;
   if (expecting_ == Expecting::kHangUp) limit = kLinger;
   if (limit == milliseconds(0) || now - since_ < limit) return;
+  if (hub_.stopping && expecting_ == Expecting::kReading &&
+      now - hub_.stopping_since >= kStopGrace) {
+    hub_.grace_spent = true;
+  }
   if (expecting_ != Expecting::kHangUp) {
     const char* what = expecting_ == Expecting::kReading ? "it left replies unread"
                        : idle                            ? "it was idle"

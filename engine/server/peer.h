@@ -46,6 +46,9 @@ struct Hub {
   std::vector<std::shared_ptr<Peer>> waiting;
   Clock::time_point next_drop_line;
   bool stopping = false;
+  Clock::time_point stopping_since{};
+  // A peer has left its replies unread for all the grace since then.
+  bool grace_spent = false;
   Workers workers;
 };
 

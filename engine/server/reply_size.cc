@@ -9,10 +9,15 @@ namespace {
 
 constexpr std::size_t kMatrixBytes = sizeof(double) * limits::kFeatures * limits::kFeatures;
 
-std::size_t PredictionBytes(const v1::Rows& rows, int quantiles) {
-  const auto count = std::max<std::size_t>(
+// 0 if only the model's width can tell.
+std::size_t StatedRows(const v1::Rows& rows) {
+  return std::max<std::size_t>(
       rows.count(), std::max({rows.labels_size(), rows.named_size(), rows.items_size(),
                               rows.weights_size(), rows.offsets_size(), rows.times_size()}));
+}
+
+std::size_t PredictionBytes(const v1::Rows& rows, int quantiles) {
+  const std::size_t count = StatedRows(rows);
   const std::size_t each = 4 + static_cast<std::size_t>(quantiles);
   // It will be refused, and need not wait for that.
   if (count * each > limits::kReplyValues) return 0;
@@ -53,6 +58,13 @@ std::size_t RoomForReply(const v1::Request& request, std::size_t number_bytes) {
     bytes = 2 * kMatrixBytes;
   }
   return bytes + bytes / sizeof(double) * number_bytes;
+}
+
+bool IsLikelyLittle(const v1::Request& request) {
+  constexpr std::size_t kFewRows = 1000;
+  return StatedRows(request.observe().rows()) + StatedRows(request.observe().queries()) +
+             StatedRows(request.predict().rows()) + StatedRows(request.rank().candidates()) <=
+         kFewRows;
 }
 
 }  // namespace priorstream::server

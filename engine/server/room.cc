@@ -40,10 +40,10 @@ void Room::Lease::Shrink(std::size_t bytes) {
   hold_->Set(bytes);
 }
 
-Room::Lease Room::Await(std::size_t bytes, Clock::time_point arrival) {
+Room::Lease Room::Await(std::size_t bytes, Clock::time_point arrival, bool likely_little) {
   Lease lease;
   if (bytes <= kLittle) return lease;
-  Lane& lane = lanes_[bytes > kVeryLarge ? 1 : 0];
+  Lane& lane = lanes_[bytes > kVeryLarge ? 1 : likely_little ? 2 : 0];
   std::unique_lock lock(mutex_);
   const auto place = lane.waiters.insert(arrival);
   changed_.wait(lock, [&] {

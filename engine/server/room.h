@@ -15,9 +15,9 @@ using Clock = std::chrono::steady_clock;
 
 // Makes workers take turns over memory that a few bytes of request can call for. Those that
 // need little never wait. The others go in order of arrival while any room is left, the very
-// large in a lane of their own. A lane overflows by one lease, and up to twice its capacity
-// for one that arrived before all its holders: their client may be reading that reply first.
-// Thread-safe.
+// large in a lane of their own, and in a third those that most likely need little. A lane overflows
+// by one lease, and up to twice its capacity for one that arrived before all its holders: their
+// client may be reading that reply first. Thread-safe.
 class Room {
  private:
   struct Lane;
@@ -47,7 +47,7 @@ class Room {
   explicit Room(std::size_t capacity) : capacity_(capacity) {}
 
   // Blocks. The caller must hold no lease of this room.
-  Lease Await(std::size_t bytes, Clock::time_point arrival);
+  Lease Await(std::size_t bytes, Clock::time_point arrival, bool likely_little = false);
   // Makes `lease` cover `bytes`, if that leaves half of the lane to others.
   bool TryGrow(Lease& lease, std::size_t bytes, Clock::time_point arrival);
 
@@ -63,7 +63,7 @@ class Room {
   const std::size_t capacity_;
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::array<Lane, 2> lanes_;
+  std::array<Lane, 3> lanes_;
 };
 
 }  // namespace priorstream::server

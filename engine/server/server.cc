@@ -79,6 +79,7 @@ class AsioServer final : public Server {
 
   void Drain() {
     hub_->stopping = true;
+    hub_->stopping_since = Clock::now();
     frames_.Close();
     http_.Close();
     for (Peer* peer : hub_->peers) peer->Guard([peer] { peer->Drain(); });

@@ -127,7 +127,9 @@ void Reserve::Spend(std::uint64_t bytes, absl::FunctionRef<void()> write) {
   const std::lock_guard lock(mutex_);
   Open().IgnoreError();
   const std::uint64_t before = held_;
-  Resize(before - std::min(before, bytes + 4 * kBlockBytes)).IgnoreError();
+  // A table that is too large for it must not take what the journal needs.
+  const std::uint64_t kept = bytes > kLeastReserve / 4 ? std::min(before, kLeastReserve) : 0;
+  Resize(before - std::min(before - kept, bytes + 4 * kBlockBytes)).IgnoreError();
   write();
   Keep(before).IgnoreError();
 }

@@ -166,7 +166,8 @@ std::uint64_t RoomForCompaction(rocksdb::DB& db) {
   for (const rocksdb::Env::FileAttributes& file : files) {
     if (file.name.ends_with(".sst")) stored += file.size_bytes;
   }
-  const std::uint64_t passing = stored - std::min(stored, live);
+  // The first few do not count, so that a small store's reserve is whole at every moment.
+  const std::uint64_t passing = stored - std::min(stored, live + kStepBytes / 2);
   return step - std::min(step, passing);
 }
 

@@ -42,8 +42,8 @@ bool CompactionIsBehind(rocksdb::DB& db, const Shape& before);
 // The last key of the last level's first file from `begin` on, unless no file follows it.
 std::optional<std::string> EndOfSlice(rocksdb::DB& db, const std::string& begin);
 
-// The most that a step of compaction writes before it deletes, less what one that
-// is under way has taken already.
+// The most that a step of compaction writes before it deletes, less most of what one
+// that is under way has taken already.
 std::uint64_t RoomForCompaction(rocksdb::DB& db);
 
 }  // namespace priorstream::store

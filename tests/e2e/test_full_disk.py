@@ -175,15 +175,31 @@ def test_a_purge_works_again_and_again_while_the_disk_is_kept_full(start, disk):
     with Client(server.address) as client:
         for number, tail in enumerate(tails):
             assert not refused(server, f"{number}{tail}")
-        client.refit(model="kept")
+        client.forget_task("none", model="kept", purge=True)
         for number, tail in enumerate(tails):
             assert any(name.endswith(".sst") for name in files_holding(disk, tail))
             fill(disk)
-            with runaway_log(disk) if tail == tails[-1] else contextlib.nullcontext():
-                assert client.forget_task(f"{number}{tail}", model="kept", purge=True)
+            assert client.forget_task(f"{number}{tail}", model="kept", purge=True)
             assert files_holding(disk, tail) == []
         assert counts(client)["kept"][0] == TASKS_AT_ONCE
         assert client.get_task("large-778", model="large").rows == ROWS
+
+
+def test_the_reserve_outlasts_a_program_that_keeps_filling_the_disk(start, disk):
+    server = start()
+    two_models(server)
+    with Client(server.address) as client:
+        client.forget_task("none", model="large", purge=True)
+        reserve = (disk / "data/RESERVE").stat().st_size
+        assert reserve > 1_000_000
+        with runaway_log(disk):
+            fill_until_refused(server, disk)
+            # The server tries to resume every second.
+            time.sleep(2.5)
+            assert (disk / "data/RESERVE").stat().st_size > 0.8 * reserve
+            client.delete_model("large")
+        assert list(counts(client)) == ["kept"]
+    (disk / "filler").unlink()
 
 
 def test_the_first_backup_after_the_disk_has_filled_works(disk, serve, tmp_path):

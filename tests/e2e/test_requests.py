@@ -79,6 +79,8 @@ def test_a_verb_runs_only_on_a_body_that_was_read_whole(web):
     assert exchange(web, old)[0] == [400]
     assert models(web) == ["default", "other"]
 
+    harmless = ["Content-Encoding: UTF-8", "Content-Type: application/json; charset=utf-8"]
+    assert exchange(web, head("Stats", LENGTH, *harmless), OTHER)[0] == [200]
     plain = head("DeleteModel", LENGTH, LENGTH, "Host: localhost", "Content-Encoding: identity")
     assert exchange(web, plain, OTHER)[0] == [200]
     assert models(web) == ["default"]

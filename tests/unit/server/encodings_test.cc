@@ -65,6 +65,8 @@ TEST(Json, IsReadAsProtobufReadsIt) {
 TEST(Json, RowsGivenOneByOneAreCounted) {
   for (const auto& [json, text] :
        Cases{{R"("features": [[1, 2, 3], [4, 5, 6]])", "count: 2 features: [1, 2, 3, 4, 5, 6]"},
+             {R"("features": [[1, 2]], "count": 2)", "count: 2 features: [1, 2]"},
+             {R"("named": [{"numbers": {"a": null}, "categories": {"b": null}}])", "named {}"},
              {R"("losses": [[[1], [2]]], "count": 2)", "count: 2 losses: [1, 2]"},
              {R"("features": [1, 2])", "features: [1, 2]"}}) {
     v1::Rows rows;
@@ -89,8 +91,6 @@ TEST(Json, WithNoOneMeaningIsRefusedByName) {
              {InRows(R"("labels": [null])"), "null"},
              {InRows("\"items\": [\"\\\\\",\n null]"), "null"},
              {InRows(R"("named": [{}, null])"), "null"},
-             {InRows(R"("named": [{"numbers": {"a": null}}])"), "null"},
-             {InRows(R"("named": [{"categories": {"a": null}}])"), "null"},
              {InRows(R"("labels": [1], "labels": [2])"), R"("labels" twice)"},
              {InRows(R"("labels": null, "l\u0061bels": [2])"), R"("labels" twice)"},
              {R"({"observe": {"wantPosterior": true, want_posterior: false}})", "twice"},

@@ -50,8 +50,11 @@ TEST_F(Loaded, LargeRepliesWaitForUnreadOnesAndSmallOnesDoNot) {
   std::list<Wire> waiting;
   for (int i = 0; i < 5; ++i) waiting.emplace_back(address_).Send(Framed(Prediction(400'000)));
   EXPECT_EQ(Connect()->Call(Prediction(1)).code(), 0);
+  v1::Request posterior = Prediction(1);
+  posterior.mutable_predict()->set_want_posterior(true);
+  EXPECT_EQ(Connect()->Call(posterior).code(), 0);
   std::this_thread::sleep_for(milliseconds(50));
-  EXPECT_EQ(service_.calls(), 2);
+  EXPECT_EQ(service_.calls(), 3);
   deaf.reset();
   std::vector<std::jthread> readers;
   for (Wire& wire : waiting) {
