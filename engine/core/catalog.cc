@@ -282,6 +282,12 @@ void Catalog::Stored() {
   for (const auto& model : All()) model->Stored();
 }
 
+std::size_t Catalog::LargestLearnerBytes() const {
+  std::size_t largest = 0;
+  for (const auto& model : All()) largest = std::max(largest, model->learner_bytes());
+  return largest;
+}
+
 bool Catalog::Evict(std::size_t wanted) {
   const std::vector<std::shared_ptr<Model>> all = All();
   const auto most = std::max_element(all.begin(), all.end(), [](const auto& a, const auto& b) {

@@ -40,6 +40,8 @@ class Catalog {
   void Export(store::Changes& changes) const;
   void Seal();
   void Stored();
+  // Likewise.
+  std::size_t LargestLearnerBytes() const;
 
   // Evicts from the model that has most to give. False if none has anything.
   bool Evict(std::size_t wanted);

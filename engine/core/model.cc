@@ -232,6 +232,7 @@ void Model::Export(store::Changes& changes) const {
 
 void Model::Seal() {
   const std::lock_guard lock(state_);
+  if (changed_) learner_bytes_ = learner_->MemoryBytes();
   sealed_bytes_ = tasks_.changed_bytes();
   tasks_.Seal();
   changed_ = false;

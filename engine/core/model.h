@@ -94,6 +94,8 @@ class Model {
   std::uint64_t number() const { return number_; }
   const std::string& name() const { return name_; }
   const v1::ModelOptions& options() const { return options_; }
+  // Needs the gate to itself.
+  std::size_t learner_bytes() const { return learner_bytes_; }
   // Of its tasks in memory, those that could be evicted, roughly.
   std::size_t evictable_bytes() const { return evictable_bytes_; }
 

@@ -80,6 +80,7 @@ absl::Status State::Load(std::optional<store::JournalPosition> limit) {
   commons_.database = database_.get();
   ASSIGN_OR_RETURN(end_,
                    RecoverCatalog(directory, setting_.tuning.release, limit, commons_, catalog_));
+  largest_learner_ = catalog_.LargestLearnerBytes();
   return absl::OkStatus();
 }
 
@@ -256,6 +257,7 @@ absl::Status State::CheckpointLocked() {
     fixed_bytes_ = size - std::min<std::size_t>(size, commons_.changed_bytes);
     sealed_room_ = RoomForChanges();
     catalog_.Seal();
+    largest_learner_ = catalog_.LargestLearnerBytes();
     commons_.log.bytes = 0;
     commons_.busy_nanoseconds = 0;
     gate.unlock();

@@ -135,6 +135,8 @@ class State {
   std::atomic<std::size_t> fixed_bytes_ = 0;
   // `RoomForChanges` of the checkpoint that is being written.
   std::atomic<std::size_t> sealed_room_ = 0;
+  // As of the last checkpoint.
+  std::atomic<std::size_t> largest_learner_ = 0;
 };
 
 }  // namespace priorstream::core

@@ -14,8 +14,9 @@ std::size_t State::RoomForChanges() const {
   return 2 * table - std::min<std::size_t>(table, commons_.log.bytes);
 }
 
+// Forgetting a task changes its model's learner, when the reserve may no longer grow.
 void State::UpdateReserve() {
-  reserve().Need(store::Reserve::kCheckpoint, RoomForChanges() + sealed_room_);
+  reserve().Need(store::Reserve::kCheckpoint, RoomForChanges() + sealed_room_ + largest_learner_);
 }
 
 void State::Resume() {
