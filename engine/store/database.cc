@@ -16,6 +16,8 @@
 namespace priorstream::store {
 namespace {
 
+constexpr std::chrono::milliseconds kPollPeriod(5);
+
 // However RocksDB words it, a database that was there and cannot be read is damaged.
 absl::Status OpenFailure(const std::string& directory, const rocksdb::Status& status) {
   absl::Status failure = FromRocks(status);
@@ -204,7 +206,7 @@ absl::Status Database::Write(const Changes& changes) {
 
 absl::Status Database::Commit(const Changes& changes) {
   while (compacting_ && CompactionIsBehind(*handle(), shape_)) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    std::this_thread::sleep_for(kPollPeriod);
   }
   shape_ = ShapeOf(*handle());
   RETURN_IF_ERROR(Write(changes));
@@ -253,6 +255,10 @@ absl::Status Database::CompactInSlices(bool rewrite, const std::atomic<bool>& ca
   options.allow_write_stall = true;
   if (rewrite) options.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForce;
   for (std::string begin; !cancelled;) {
+    // The compaction that writes rest on goes first, but not for ever.
+    for (int waits = 400; waits > 0 && compacting_ && IsCompacting(*db); --waits) {
+      std::this_thread::sleep_for(kPollPeriod);
+    }
     const std::optional<std::string> end = EndOfSlice(*db, begin);
     const rocksdb::Slice first(begin);
     const rocksdb::Slice last = end ? rocksdb::Slice(*end) : rocksdb::Slice();

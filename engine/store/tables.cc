@@ -126,16 +126,18 @@ Shape ShapeOf(rocksdb::DB& db) {
   return shape;
 }
 
-bool CompactionIsBehind(rocksdb::DB& db, const Shape& before) {
+bool IsCompacting(rocksdb::DB& db) {
   using Properties = rocksdb::DB::Properties;
   const auto any = [&](const std::string& property) {
     std::uint64_t count = 0;
     return db.GetIntProperty(property, &count) && count > 0;
   };
-  if (any(Properties::kBackgroundErrors) ||
-      !(any(Properties::kCompactionPending) || any(Properties::kNumRunningCompactions))) {
-    return false;
-  }
+  return !any(Properties::kBackgroundErrors) &&
+         (any(Properties::kCompactionPending) || any(Properties::kNumRunningCompactions));
+}
+
+bool CompactionIsBehind(rocksdb::DB& db, const Shape& before) {
+  if (!IsCompacting(db)) return false;
   const Shape now = ShapeOf(db);
   return now.first > std::max(before.first, kLevelZeroBytes + kBaseLevelBytes) ||
          now.upper > std::max(before.upper, kLevelZeroBytes + now.last * 2 / 5);

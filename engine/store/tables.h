@@ -34,6 +34,9 @@ struct Shape {
 };
 Shape ShapeOf(rocksdb::DB& db);
 
+// Whether a step of compaction is due or under way.
+bool IsCompacting(rocksdb::DB& db);
+
 // Whether the next write should wait: RocksDB itself lets levels swell for as long
 // as writes come faster than it compacts. Levels that were too large `before` the
 // last write, as an earlier release leaves them, need only get back to that.

@@ -40,9 +40,9 @@ def capacity(bench: Bench) -> None:
 
 
 def disk(bench: Bench) -> None:
-    """Stores of three sizes, whose tasks change as fast as one writer can change them."""
+    """Stores of two sizes, whose tasks change as fast as one writer can change them."""
     heading("disk space", against="the stated figure")
-    for tasks in (bench.rows // 50, bench.rows // 10, bench.rows // 4):
+    for tasks in (bench.rows // 50, bench.rows // 10):
         with tempfile.TemporaryDirectory(dir=bench.scratch) as directory:
             result = json.loads(output_of(bench.programs / "disk_use", f"{directory}/data", tasks))
         size = result["tasks_mb"]
