@@ -16,7 +16,13 @@ Options Fitted(const Options& options, Options values) {
   if (!(squared || linked) || options.inference() != Options::INFERENCE_DEFAULT) {
     values.clear_noise();
     values.clear_tails();
-    values.clear_trail_rows();
+    if (!loss.has_choice()) values.clear_trail_rows();
+    values.clear_factors();
+  }
+  const bool trail = (options.has_trail_rows() ? options : values).trail_rows() > 0;
+  if (!(squared || loss.has_logistic()) || !options.has_items() || options.items().no_effects() ||
+      !trail) {
+    values.clear_factors();
   }
   if (!UsesTime(options)) values.clear_max_time_jump_microseconds();
   return values;
@@ -40,6 +46,7 @@ void FillNewDefaults(Options& options) {
   values.set_noise(exact ? Options::NOISE_SHARED : Options::NOISE_AUTO);
   values.set_tails(exact ? Options::TAILS_NORMAL : Options::TAILS_AUTO);
   values.set_trail_rows(kTrailRows);
+  values.mutable_factors()->set_automatic(!exact);
   values.set_max_time_jump_microseconds(kTimeJump.count());
   FillDefaultsFrom(values, options);
 }
@@ -49,6 +56,7 @@ void FillFirstDefaults(Options& options) {
   values.set_noise(Options::NOISE_SHARED);
   values.set_tails(Options::TAILS_NORMAL);
   values.set_trail_rows(0);
+  values.mutable_factors();
   values.set_max_time_jump_microseconds(0);
   FillDefaultsFrom(values, options);
 }
@@ -60,6 +68,7 @@ void FillDefaultsFrom(const Options& existing, Options& options) {
   if (!options.has_trail_rows() && values.has_trail_rows()) {
     options.set_trail_rows(values.trail_rows());
   }
+  if (!options.has_factors() && values.has_factors()) *options.mutable_factors() = values.factors();
   if (!options.has_max_time_jump_microseconds() && values.has_max_time_jump_microseconds()) {
     options.set_max_time_jump_microseconds(values.max_time_jump_microseconds());
   }

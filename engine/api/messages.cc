@@ -21,6 +21,14 @@ const std::string* ModelField(const v1::Request& request) {
       return &request.predict().model();
     case v1::Request::kRank:
       return &request.rank().model();
+    case v1::Request::kRecommend:
+      return &request.recommend().model();
+    case v1::Request::kUpdateItems:
+      return &request.update_items().model();
+    case v1::Request::kListItems:
+      return &request.list_items().model();
+    case v1::Request::kSimilarItems:
+      return &request.similar_items().model();
     case v1::Request::kGetTask:
       return &request.get_task().model();
     case v1::Request::kForgetTask:
@@ -51,7 +59,7 @@ void SetError(const absl::Status& status, v1::Reply& reply) {
 bool IsChange(const v1::Request& request) {
   return request.has_observe() || request.has_create_model() || request.has_delete_model() ||
          request.has_forget_task() || request.has_retract() || request.has_set_prior() ||
-         request.has_refit();
+         request.has_refit() || request.has_update_items();
 }
 
 const std::string& ModelOf(const v1::Request& request) {

@@ -57,6 +57,26 @@ absl::StatusOr<v1::RankReply> Service::Rank(v1::RankRequest request) {
   return Send(*this, std::move(request), &v1::Request::mutable_rank, &v1::Reply::mutable_rank);
 }
 
+absl::StatusOr<v1::RecommendReply> Service::Recommend(v1::RecommendRequest request) {
+  return Send(*this, std::move(request), &v1::Request::mutable_recommend,
+              &v1::Reply::mutable_recommend);
+}
+
+absl::StatusOr<v1::UpdateItemsReply> Service::UpdateItems(v1::UpdateItemsRequest request) {
+  return Send(*this, std::move(request), &v1::Request::mutable_update_items,
+              &v1::Reply::mutable_update_items);
+}
+
+absl::StatusOr<v1::ListItemsReply> Service::ListItems(v1::ListItemsRequest request) {
+  return Send(*this, std::move(request), &v1::Request::mutable_list_items,
+              &v1::Reply::mutable_list_items);
+}
+
+absl::StatusOr<v1::SimilarItemsReply> Service::SimilarItems(v1::SimilarItemsRequest request) {
+  return Send(*this, std::move(request), &v1::Request::mutable_similar_items,
+              &v1::Reply::mutable_similar_items);
+}
+
 absl::StatusOr<v1::GetTaskReply> Service::GetTask(v1::GetTaskRequest request) {
   return Send(*this, std::move(request), &v1::Request::mutable_get_task,
               &v1::Reply::mutable_get_task);

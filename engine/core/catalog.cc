@@ -150,6 +150,7 @@ absl::Status Catalog::ApplyToModel(Model& model, const v1::Request& request, v1:
   reply.clear_result();
   if (request.has_forget_task()) return model.Forget(request, *reply.mutable_forget_task());
   if (request.has_retract()) return model.Retract(request, *reply.mutable_retract());
+  if (request.has_update_items()) return model.UpdateItems(request, *reply.mutable_update_items());
   if (request.has_create_model()) {
     RETURN_IF_ERROR(CreateAgain(model, request.create_model(), *reply.mutable_create_model()));
     model.Skip(request);

@@ -58,6 +58,13 @@ void ChangeLog::Retracted(const v1::Request& request) {
   Append(request, entry);
 }
 
+void ChangeLog::Updated(const v1::Request& request) {
+  if (journal_ == nullptr) return;
+  stored::Entry entry;
+  *entry.mutable_update_items() = request.update_items();
+  Append(request, entry);
+}
+
 void ChangeLog::Replaced(const v1::Request& request, std::string learner) {
   stored::Entry entry;
   entry.set_learner(std::move(learner));
@@ -82,6 +89,9 @@ bool TakeRequest(stored::Entry& entry, v1::Request& request) {
       return true;
     case stored::Entry::kRetract:
       request.mutable_retract()->Swap(entry.mutable_retract());
+      return true;
+    case stored::Entry::kUpdateItems:
+      request.mutable_update_items()->Swap(entry.mutable_update_items());
       return true;
     case stored::Entry::kCreateModel:
       FillFirstDefaults(*entry.mutable_create_model());

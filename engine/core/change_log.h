@@ -27,6 +27,7 @@ class ChangeLog {
   void Deleted(const v1::Request& request);
   void Forgot(const v1::Request& request);
   void Retracted(const v1::Request& request);
+  void Updated(const v1::Request& request);
   void Replaced(const v1::Request& request, std::string learner);
 
   // A change could not be finished. It is never committed, nor is any after it.

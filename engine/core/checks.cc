@@ -137,6 +137,18 @@ absl::Status CheckContents(const v1::Request& request) {
       return CheckName("task", request.predict().task());
     case v1::Request::kRank:
       return CheckName("task", request.rank().task());
+    case v1::Request::kRecommend:
+      // A reply repeats some of these.
+      for (const std::string& item : request.recommend().allow().items()) {
+        RETURN_IF_ERROR(CheckText("item", item));
+      }
+      return CheckName("task", request.recommend().task());
+    case v1::Request::kUpdateItems:
+      for (const v1::UpdateItemsRequest::Update& update : request.update_items().items()) {
+        RETURN_IF_ERROR(CheckText("item", update.item()));
+        RETURN_IF_ERROR(CheckNamedText(update.features()));
+      }
+      return absl::OkStatus();
     case v1::Request::kGetTask:
       return CheckTaskId(request.get_task().task());
     case v1::Request::kForgetTask:

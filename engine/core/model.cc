@@ -36,13 +36,26 @@ void Model::Host::WithReaders(absl::FunctionRef<void()> work) {
   lent_ += Clock::now() - start;
 }
 
-absl::Status Model::Host::ReadPage(std::string_view task, std::uint64_t number,
-                                   learn::TaskRecord& page) {
+absl::Status Model::ReadPage(std::string_view task, std::uint64_t number,
+                             learn::TaskRecord& page) const {
   TaskEntry scratch;
-  ASSIGN_OR_RETURN(const learn::TaskRecord* found,
-                   model_.pages_.Find(PageId(task, number), scratch));
+  ASSIGN_OR_RETURN(const learn::TaskRecord* found, pages_.Find(PageId(task, number), scratch));
   page = *found;
   return absl::OkStatus();
+}
+
+absl::StatusOr<learn::TaskRecord*> Model::Host::Revisit(std::string_view id) {
+  TaskEntry& task = model_.tasks_.Pin(id);
+  if (task.cold) {
+    absl::Status status;
+    WithReaders([&] { status = model_.tasks_.Fetch(task); });
+    RETURN_IF_ERROR(status);
+    model_.tasks_.Warm(task);
+    // It should not push out those that are in use.
+    task.recent = false;
+  }
+  task.changed = true;
+  return &task.record;
 }
 
 Model::Spent Model::Host::Finish() {
@@ -105,7 +118,7 @@ Model::~Model() {
 void Model::Measure() {
   // Measuring a learner can cost as much as a small change does.
   if (steps_++ % 64 == 0) learner_bytes_ = learner_->MemoryBytes();
-  item_bytes_ = items_.MemoryBytes();
+  item_bytes_ = items_.MemoryBytes() + learner_->IndexBytes();
   changed_item_bytes_ = items_.changed_bytes();
   Account();
 }
@@ -131,6 +144,13 @@ absl::Status Model::Read(const v1::Request& request, v1::Reply& reply) const {
   if (request.has_predict()) return ReadTask(request, request.predict().task(), reply);
   if (request.has_rank()) return ReadTask(request, request.rank().task(), reply);
   if (request.has_get_task()) return ReadTask(request, request.get_task().task(), reply);
+  if (request.has_recommend()) return ReadTask(request, request.recommend().task(), reply);
+  if (request.has_list_items()) {
+    return learner_->ListItems(request.list_items(), Cleared(reply.mutable_list_items()));
+  }
+  if (request.has_similar_items()) {
+    return learner_->SimilarItems(request.similar_items(), Cleared(reply.mutable_similar_items()));
+  }
   learner_->GetPrior(Cleared(reply.mutable_get_prior()));
   return absl::OkStatus();
 }
@@ -144,6 +164,10 @@ absl::Status Model::ReadTask(const v1::Request& request, const std::string& id,
   }
   if (request.has_rank()) {
     return learner_->Rank(request.rank(), *record, Cleared(reply.mutable_rank()));
+  }
+  if (request.has_recommend()) {
+    return learner_->Recommend(request.recommend(), *record, *this,
+                               Cleared(reply.mutable_recommend()));
   }
   if (record->empty()) {
     return absl::NotFoundError(
@@ -250,6 +274,16 @@ absl::Status Model::Retract(const v1::Request& request, v1::RetractReply& reply)
   producers_.Use(request);
   host.Finish();
   commons_.log.Retracted(request);
+  return absl::OkStatus();
+}
+
+absl::Status Model::UpdateItems(const v1::Request& request, v1::UpdateItemsReply& reply) {
+  const Changing changing(commons_);
+  Host host(*this);
+  RETURN_IF_ERROR(learner_->UpdateItems(request.update_items(), host, reply));
+  producers_.Use(request);
+  host.Finish();
+  commons_.log.Updated(request);
   return absl::OkStatus();
 }
 

@@ -89,13 +89,13 @@ class Changing {
 // Locks are taken in the order `writer`, the gate, `state_` or `copying_`, the draft's. Readers
 // need only `state_`, which a writer holds for one short batch at a time, and never across a fit or
 // a write to the disk.
-class Model {
+class Model final : learn::Pages {
  public:
   // `learner` is saved state, or nothing for a new model.
   static absl::StatusOr<std::shared_ptr<Model>> Make(Commons& commons, const stored::Model& stored,
                                                      std::optional<std::string_view> learner);
   Model(Commons& commons, const stored::Model& stored);
-  ~Model();
+  ~Model() override;
 
   std::uint64_t number() const { return number_; }
   const std::string& name() const { return name_; }
@@ -105,7 +105,7 @@ class Model {
   // Of its tasks in memory, those that could be evicted, roughly.
   std::size_t evictable_bytes() const { return evictable_bytes_; }
 
-  // Predict, Rank, GetTask and GetPrior.
+  // Every verb that changes nothing.
   absl::Status Read(const v1::Request& request, v1::Reply& reply) const;
   void GetStats(v1::StatsReply::Model& stats) const;
 
@@ -123,6 +123,7 @@ class Model {
   // These take an admitted request. Unless they fail, they use up its number.
   absl::Status Forget(const v1::Request& request, v1::ForgetTaskReply& reply);
   absl::Status Retract(const v1::Request& request, v1::RetractReply& reply);
+  absl::Status UpdateItems(const v1::Request& request, v1::UpdateItemsReply& reply);
   // SetPrior and Refit.
   absl::Status Fit(const v1::Request& request, v1::Reply& reply);
   // Uses up the request's number, and changes nothing else.
@@ -156,6 +157,9 @@ class Model {
   absl::Status LoadItems();
   absl::StatusOr<std::unique_ptr<learn::Learner>> LoadLearner(std::string_view saved);
   absl::Status ReadTask(const v1::Request& request, const std::string& id, v1::Reply& reply) const;
+
+  absl::Status ReadPage(std::string_view task, std::uint64_t number,
+                        learn::TaskRecord& page) const override;
 
   // The parts of `Observe`.
   bool JoinsBatch(const v1::Request& request) const;
@@ -242,9 +246,12 @@ class Model::Host final : public learn::Host {
     model_.commons_.pool->ParallelFor(count, work);
   }
   int threads() const override { return model_.commons_.pool->threads(); }
-  // A page that does not exist is empty.
   absl::Status ReadPage(std::string_view task, std::uint64_t number,
-                        learn::TaskRecord& page) override;
+                        learn::TaskRecord& page) const override {
+    return model_.ReadPage(task, number, page);
+  }
+  // The task stays pinned with the change's own.
+  absl::StatusOr<learn::TaskRecord*> Revisit(std::string_view task) override;
   void WritePage(std::string_view task, std::uint64_t number,
                  const learn::TaskRecord& page) override {
     model_.pages_.Overwrite(PageId(task, number), page);

@@ -64,36 +64,6 @@ absl::Status CheckTable(const char* field, const char* column, Numbers values,
                     values[i], low, high);
 }
 
-absl::Status CheckNamed(const std::string& field, const v1::NamedFeatures& named) {
-  if (named.numbers_size() + named.categories_size() > limits::kFeatures) {
-    return Invalid(field, " has ", named.numbers_size() + named.categories_size(),
-                   " features, and the limit is ", limits::kFeatures);
-  }
-  // A map's order changes from run to run, and the error must not.
-  absl::Status first;
-  const auto note = [&](const absl::Status& status) {
-    if (!status.ok() && (first.ok() || status.message() < first.message())) first = status;
-  };
-  for (const auto& [name, value] : named.numbers()) {
-    if (name.empty() || name.size() > limits::kNameBytes) {
-      note(CheckName(field + ".numbers key", name));
-    } else if (name == "intercept") {
-      note(Invalid(field, ".numbers key \"intercept\" is reserved; rename the feature"));
-    } else if (!(std::abs(value) <= limits::kMagnitude)) {
-      note(CheckRange(absl::StrCat(field, ".numbers[", Quote(name), "]"), value,
-                      -limits::kMagnitude, limits::kMagnitude));
-    }
-  }
-  for (const auto& [name, value] : named.categories()) {
-    if (name.empty() || name.find('=') != std::string::npos) {
-      note(Invalid(field, ".categories key ", Quote(name), " must be a name without \"=\""));
-    } else if (name.size() + value.size() >= limits::kNameBytes) {
-      note(CheckName(field + ".categories entry", absl::StrCat(name, "=", value)));
-    }
-  }
-  return first;
-}
-
 absl::Status CheckLabels(const v1::Loss& loss, const char* field, Numbers labels) {
   RETURN_IF_ERROR(CheckColumn(field, "labels", labels, -limits::kMagnitude, limits::kMagnitude));
   const bool binary = loss.has_logistic() || loss.has_zero_one();
@@ -176,6 +146,17 @@ absl::Status CheckAttributes(const v1::ModelOptions& options, bool given,
   return CheckNamed("attributes", attributes);
 }
 
+template <class Request>
+absl::Status CheckPolicy(const Request& request) {
+  if (!v1::RankRequest::Policy_IsValid(request.policy())) {
+    return Invalid("policy = ", static_cast<int>(request.policy()), " is not a known policy");
+  }
+  if (request.has_level() && !(request.level() > 0 && request.level() < 1)) {
+    return Invalid("level = ", Number(request.level()), " is outside (0, 1)");
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status CheckRange(const std::string& field, double value, double low, double high) {
@@ -189,6 +170,41 @@ absl::Status CheckName(const std::string& field, const std::string& name) {
   if (name.size() <= limits::kNameBytes) return absl::OkStatus();
   return Invalid(field, " = ", Quote(name), " has ", name.size(), " bytes, and the limit is ",
                  limits::kNameBytes);
+}
+
+absl::Status CheckNamed(const std::string& field, const v1::NamedFeatures& named) {
+  if (named.numbers_size() + named.categories_size() > limits::kFeatures) {
+    return Invalid(field, " has ", named.numbers_size() + named.categories_size(),
+                   " features, and the limit is ", limits::kFeatures);
+  }
+  // A map's order changes from run to run, and the error must not.
+  absl::Status first;
+  const auto note = [&](const absl::Status& status) {
+    if (!status.ok() && (first.ok() || status.message() < first.message())) first = status;
+  };
+  for (const auto& [name, value] : named.numbers()) {
+    if (name.empty() || name.size() > limits::kNameBytes) {
+      note(CheckName(field + ".numbers key", name));
+    } else if (name == "intercept") {
+      note(Invalid(field, ".numbers key \"intercept\" is reserved; rename the feature"));
+    } else if (!(std::abs(value) <= limits::kMagnitude)) {
+      note(CheckRange(absl::StrCat(field, ".numbers[", Quote(name), "]"), value,
+                      -limits::kMagnitude, limits::kMagnitude));
+    }
+  }
+  for (const auto& [name, value] : named.categories()) {
+    if (name.empty() || name.find('=') != std::string::npos) {
+      note(Invalid(field, ".categories key ", Quote(name), " must be a name without \"=\""));
+    } else if (name.size() + value.size() >= limits::kNameBytes) {
+      note(CheckName(field + ".categories entry", absl::StrCat(name, "=", value)));
+    }
+  }
+  return first;
+}
+
+absl::Status CheckLength(const char* field, std::uint64_t length, int limit) {
+  if (length <= static_cast<std::uint64_t>(limit)) return absl::OkStatus();
+  return Invalid(field, " is ", length, ", and the limit is ", limit, " items in one request");
 }
 
 int RowCount(const v1::ModelOptions& options, const RowColumns& rows) {
@@ -262,13 +278,20 @@ absl::Status CheckRequest(const v1::ModelOptions& options, const v1::RankRequest
   RETURN_IF_ERROR(CheckRows(options, request.candidates(), "candidates", Labels::kForbidden));
   RETURN_IF_ERROR(CheckRows(options, request.context(), "context", Labels::kRequired));
   RETURN_IF_ERROR(CheckAttributes(options, request.has_attributes(), request.attributes()));
-  if (!v1::RankRequest::Policy_IsValid(request.policy())) {
-    return Invalid("policy = ", static_cast<int>(request.policy()), " is not a known policy");
+  return CheckPolicy(request);
+}
+
+absl::Status CheckRequest(const v1::ModelOptions& options, const v1::RecommendRequest& request) {
+  RETURN_IF_ERROR(CheckLength("k", request.k(), limits::kListedItems));
+  RETURN_IF_ERROR(CheckLength("the size of allow", request.allow().items_size(), limits::kItems));
+  RETURN_IF_ERROR(CheckLength("the size of exclude", request.exclude_size(), limits::kItems));
+  RETURN_IF_ERROR(CheckRows(options, request.context(), "context", Labels::kRequired));
+  RETURN_IF_ERROR(CheckAttributes(options, request.has_attributes(), request.attributes()));
+  RETURN_IF_ERROR(CheckNamed("features", request.features()));
+  if (request.want_parts() && request.policy() != v1::RankRequest::POLICY_MEAN) {
+    return Invalid("want_parts is for POLICY_MEAN: a bound or a draw has no parts");
   }
-  if (request.has_level() && !(request.level() > 0 && request.level() < 1)) {
-    return Invalid("level = ", Number(request.level()), " is outside (0, 1)");
-  }
-  return absl::OkStatus();
+  return CheckPolicy(request);
 }
 
 absl::Status CheckPriorMode(const v1::ModelOptions& options, const v1::SetPriorRequest& request,

@@ -24,6 +24,10 @@ absl::Status CheckRange(const std::string& field, double value, double low, doub
 // Not empty, and within limits::kNameBytes.
 absl::Status CheckName(const std::string& field, const std::string& name);
 
+absl::Status CheckNamed(const std::string& field, const v1::NamedFeatures& named);
+// The length of a list in a request, or of the one that it asks for.
+absl::Status CheckLength(const char* field, std::uint64_t length, int limit);
+
 enum class Labels : std::uint8_t { kRequired, kOptional, kForbidden };
 
 // The number of rows in a message that has passed `CheckRows`.
@@ -39,6 +43,7 @@ absl::Status CheckRequest(const v1::ModelOptions& options, const v1::ObserveRequ
 absl::Status CheckRequest(const v1::ModelOptions& options, const v1::PredictRequest& request);
 absl::Status CheckRequest(const v1::ModelOptions& options, const v1::RankRequest& request);
 absl::Status CheckRequest(const v1::ModelOptions& options, const v1::RetractRequest& request);
+absl::Status CheckRequest(const v1::ModelOptions& options, const v1::RecommendRequest& request);
 absl::Status CheckBlock(const v1::ModelOptions& options, const RowBlock& block);
 
 // Whether the mode fits a model that has `candidates` now. The prior is not read.

@@ -28,22 +28,35 @@ using TaskRecord = std::vector<double>;
 using TaskVisitor = absl::FunctionRef<void(std::string_view id, const TaskRecord& record)>;
 using TaskScan = absl::FunctionRef<absl::Status(TaskVisitor)>;
 
-// What the core lends to a learner while it changes.
-class Host : public gibbs::Threads {
+// A task may have pages beside its record, which are stored as records are. The empty id, which
+// no task has, is for the learner's own.
+class Pages {
+ public:
+  virtual ~Pages() = default;
+
+  // One that does not exist is empty.
+  virtual absl::Status ReadPage(std::string_view /*task*/, std::uint64_t /*number*/,
+                                TaskRecord& /*page*/) const {
+    return absl::InternalError("this host keeps no pages");
+  }
+};
+
+// What the core lends to a learner while it changes. Pages and other tasks are for the writer's
+// thread, outside `WithReaders`.
+class Host : public gibbs::Threads, public Pages {
  public:
   // Runs long `work` with readers let in. It must write nothing that the
   // learner's answers to them rest on, task records included.
   virtual void WithReaders(absl::FunctionRef<void()> work) { work(); }
 
-  // A task may have pages beside its record, which are stored as records are, and which only
-  // changes read. Writing an empty page drops it. Both are for the writer's thread, outside
-  // `WithReaders`.
-  virtual absl::Status ReadPage(std::string_view /*task*/, std::uint64_t /*number*/,
-                                TaskRecord& /*page*/) {
-    return absl::InternalError("this host keeps no pages");
-  }
+  // Writing an empty page drops it.
   virtual void WritePage(std::string_view /*task*/, std::uint64_t /*number*/,
                          const TaskRecord& /*page*/) {}
+  // The record of any task, to be changed before the learner returns. It is empty if there is no
+  // such task, and must stay empty or not as it is.
+  virtual absl::StatusOr<TaskRecord*> Revisit(std::string_view /*task*/) {
+    return absl::InternalError("this host keeps no tasks");
+  }
 };
 
 // As in `v1::StatsReply::WildRow`.
@@ -88,6 +101,25 @@ class Learner {
                                v1::PredictReply& reply) const = 0;
   virtual absl::Status Rank(const v1::RankRequest& request, const TaskRecord& task,
                             v1::RankReply& reply) const = 0;
+  // For a model with items; see catalogue.h. On an error nothing has changed.
+  virtual absl::Status Recommend(const v1::RecommendRequest& /*request*/,
+                                 const TaskRecord& /*task*/, const Pages& /*pages*/,
+                                 v1::RecommendReply& /*reply*/) const {
+    return NoItems();
+  }
+  virtual absl::Status ListItems(const v1::ListItemsRequest& /*request*/,
+                                 v1::ListItemsReply& /*reply*/) const {
+    return NoItems();
+  }
+  virtual absl::Status SimilarItems(const v1::SimilarItemsRequest& /*request*/,
+                                    v1::SimilarItemsReply& /*reply*/) const {
+    return NoItems();
+  }
+  virtual absl::Status UpdateItems(const v1::UpdateItemsRequest& /*request*/, Host& /*host*/,
+                                   v1::UpdateItemsReply& /*reply*/) {
+    return NoItems();
+  }
+
   // `task` is not empty, here and in `Forget`.
   virtual void GetTask(std::string_view id, const TaskRecord& task,
                        v1::GetTaskReply& reply) const = 0;
@@ -132,6 +164,14 @@ class Learner {
   virtual absl::Status Load(std::string_view saved) = 0;
   // Roughly what the learner holds in memory, and so what `Save` costs.
   virtual std::size_t MemoryBytes() const = 0;
+  // What it holds beside that, and makes again from the shared table.
+  virtual std::size_t IndexBytes() const { return 0; }
+
+ protected:
+  static absl::Status NoItems() {
+    return absl::FailedPreconditionError(
+        "the model has no items; create it with options.items (--item)");
+  }
 };
 
 // Checks `options` and fills in the defaults. Resolving twice changes nothing.

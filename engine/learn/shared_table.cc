@@ -8,11 +8,16 @@
 namespace priorstream::learn {
 namespace {
 
-// A stored entry is this, and then its name.
+// A stored entry is this, and then its name, its features and its state.
 struct StoredEntry {
   std::uint64_t hash;
   double precision;
   double pull;
+  std::uint64_t rows;
+  std::uint32_t features_bytes;
+  std::uint16_t name_bytes;
+  std::uint8_t retired;
+  std::uint8_t given;
 };
 
 }  // namespace
@@ -48,7 +53,7 @@ SharedTable::Entry& SharedTable::Add(std::uint64_t hash) {
 
 void SharedTable::Name(Entry& entry, std::string_view name) {
   entry.name = name;
-  if (name.size() >= sizeof(entry.name) / 2) name_bytes_ += name.size() + 16;
+  if (name.size() >= sizeof(entry.name) / 2) heap_bytes_ += name.size() + 16;
 }
 
 SharedTable::Entry& SharedTable::Insert(const Key& key) {
@@ -75,16 +80,38 @@ void SharedTable::Migrate(std::uint64_t hash, const Message& sum) {
 }
 
 void SharedTable::MarkChanged(Entry& entry) {
+  if (is_indexed_ && !std::exchange(entry.touched, true)) touched_.push_back(&entry);
   if (std::exchange(entry.changed, true)) return;
   changed_.push_back(&entry);
-  changed_bytes_ += 2 * sizeof(StoredEntry) + entry.name.size();
+  changed_bytes_ += sizeof(StoredEntry) + 24 + entry.name.size() + HeapBytes(entry);
+}
+
+void SharedTable::TakeTouched(absl::FunctionRef<void(const Entry&)> visit) const {
+  is_indexed_ = true;
+  for (const Entry* entry : touched_) {
+    entry->touched = false;
+    visit(*entry);
+  }
+  touched_.clear();
 }
 
 void SharedTable::Export(bool all, Visitor visit) const {
   std::string value;
   const auto write = [&](const Entry& entry) {
-    const StoredEntry stored{entry.hash, entry.committed.precision, entry.committed.pull};
-    value.assign(reinterpret_cast<const char*>(&stored), sizeof(stored)).append(entry.name);
+    const StoredEntry stored{entry.hash,
+                             entry.committed.precision,
+                             entry.committed.pull,
+                             entry.rows,
+                             static_cast<std::uint32_t>(entry.features.size()),
+                             static_cast<std::uint16_t>(entry.name.size()),
+                             entry.retired,
+                             entry.given};
+    value.assign(reinterpret_cast<const char*>(&stored), sizeof(stored));
+    value.append(entry.name).append(entry.features);
+    if (!entry.state.empty()) {
+      value.append(reinterpret_cast<const char*>(entry.state.data()),
+                   entry.state.size() * sizeof(float));
+    }
     visit(entry.number, value);
   };
   if (all) {
@@ -102,13 +129,21 @@ void SharedTable::Seal() {
 
 absl::Status SharedTable::Load(std::uint64_t number, std::string_view value) {
   StoredEntry stored{};
-  if (number != size() || value.size() < sizeof(stored)) {
+  if (value.size() >= sizeof(stored)) std::memcpy(&stored, value.data(), sizeof(stored));
+  const std::size_t head = sizeof(stored) + stored.name_bytes + stored.features_bytes;
+  if (number != size() || value.size() < head || (value.size() - head) % sizeof(float) != 0) {
     return absl::DataLossError("an item is missing from the checkpoint, or has the wrong size");
   }
-  std::memcpy(&stored, value.data(), sizeof(stored));
   Entry& entry = Add(stored.hash);
   entry.committed = entry.working = {stored.precision, stored.pull};
-  Name(entry, value.substr(sizeof(stored)));
+  entry.rows = stored.rows;
+  entry.retired = stored.retired != 0;
+  entry.given = stored.given != 0;
+  Name(entry, value.substr(sizeof(stored), stored.name_bytes));
+  entry.features = value.substr(head - stored.features_bytes, stored.features_bytes);
+  entry.state.resize((value.size() - head) / sizeof(float));
+  if (!entry.state.empty()) value.copy(reinterpret_cast<char*>(entry.state.data()), value.size() - head, head);
+  heap_bytes_ += HeapBytes(entry);
   return absl::OkStatus();
 }
 

@@ -1,6 +1,7 @@
 #ifndef PRIORSTREAM_LEARN_SHARED_TABLE_H_
 #define PRIORSTREAM_LEARN_SHARED_TABLE_H_
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -15,7 +16,7 @@
 
 namespace priorstream::learn {
 
-// Gaussian effects that all tasks of a model share, by name: its items. Each is kept
+// What all tasks of a model share, by name: its items. Each has a Gaussian effect, kept
 // as the sum of the messages that rows have sent it, without its prior.
 //
 // Const methods may run concurrently with each other, and with changes to `working`.
@@ -47,6 +48,21 @@ class SharedTable {
     // Entries are numbered as they come.
     std::uint32_t number = 0;
     bool changed = false;
+    mutable bool touched = false;
+
+    // The rest is changed through `Edit`, with readers kept out.
+    bool retired = false;
+    // Whether `UpdateItems` has named it.
+    bool given = false;
+    // Learned, less those taken back.
+    std::uint64_t rows = 0;
+    // Only its learner knows the layout. It is stored bit for bit.
+    std::vector<float> state;
+    // A serialised `v1::NamedFeatures`.
+    std::string features;
+
+    bool IsInCatalogue() const { return rows > 0 || given; }
+    bool IsOffered() const { return IsInCatalogue() && !retired; }
   };
 
   // A name with its hash.
@@ -58,7 +74,7 @@ class SharedTable {
   };
 
   std::size_t size() const { return entries_.size(); }
-  std::size_t MemoryBytes() const { return BytesOf(size()) + name_bytes_; }
+  std::size_t MemoryBytes() const { return BytesOf(size()) + heap_bytes_; }
   // Roughly what `Export` gives of the entries that changed since `Seal`.
   std::size_t changed_bytes() const { return changed_bytes_; }
 
@@ -68,12 +84,25 @@ class SharedTable {
   // Numbers the writer's steps, from 1.
   std::uint64_t NextStep() { return ++steps_; }
   Entry& At(std::size_t number) { return entries_[number]; }
+  const Entry& At(std::size_t number) const { return entries_[number]; }
   // These two, in this order and each a while before the next, make a `Find` quicker.
   void PrefetchIndex(const Key& key) const { ShardOf(key.hash).prefetch(key); }
   void PrefetchEntry(const Key& key) const;
   // Finds the entry, or makes one.
   Entry& Insert(const Key& key);
   void Commit(Entry& entry, const Message& message);
+  template <class Change>
+  void Edit(Entry& entry, Change change) {
+    MarkChanged(entry);
+    const std::size_t before = HeapBytes(entry);
+    change(entry);
+    // The difference may wrap around, and still adds up.
+    heap_bytes_ += HeapBytes(entry) - before;
+    changed_bytes_ += HeapBytes(entry) - std::min(before, HeapBytes(entry));
+  }
+  // For an index that readers bring up to date, one at a time: visits the entries that have
+  // changed since the last call. The first call visits none.
+  void TakeTouched(absl::FunctionRef<void(const Entry&)> visit) const;
   // Sets the entry that format 1 stored under this hash.
   void Migrate(std::uint64_t hash, const Message& sum);
 
@@ -117,6 +146,9 @@ class SharedTable {
   // Salted for each process: names are the users' to choose, and the hash is public.
   static std::size_t Scramble(std::uint64_t hash) { return absl::Hash<std::uint64_t>()(hash); }
   static std::size_t BytesOf(std::size_t entries) { return entries * (sizeof(Entry) + 32); }
+  static std::size_t HeapBytes(const Entry& entry) {
+    return entry.state.capacity() * sizeof(float) + entry.features.size();
+  }
   const Shard& ShardOf(std::uint64_t hash) const { return shards_[hash % shards_.size()]; }
   Entry& Add(std::uint64_t hash);
   void Name(Entry& entry, std::string_view name);
@@ -127,7 +159,9 @@ class SharedTable {
   std::array<Shard, 64> shards_;
   std::vector<Entry*> changed_;
   std::size_t changed_bytes_ = 0;
-  std::size_t name_bytes_ = 0;
+  mutable bool is_indexed_ = false;
+  mutable std::vector<const Entry*> touched_;
+  std::size_t heap_bytes_ = 0;
   std::uint64_t steps_ = 0;
 };
 

@@ -16,6 +16,14 @@ inline constexpr int kPriors = 256;
 inline constexpr int kRows = 1 << 20;
 // `ModelOptions.trail_rows`.
 inline constexpr int kTrailRows = 1 << 20;
+// `Factors.count`.
+inline constexpr int kFactors = 64;
+// Items in one list of a request.
+inline constexpr int kItems = 1 << 20;
+// Items in the reply to `Recommend`, `SimilarItems` or `ListItems`.
+inline constexpr int kListedItems = 10000;
+// Features and categories of all of a model's items.
+inline constexpr int kItemFeatures = 1 << 18;
 // Quantile levels in one request.
 inline constexpr int kQuantiles = 128;
 // Numbers in one reply: the rows times what is asked of each.

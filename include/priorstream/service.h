@@ -30,6 +30,10 @@ class Service {
   absl::StatusOr<v1::ObserveReply> Observe(v1::ObserveRequest request);
   absl::StatusOr<v1::PredictReply> Predict(v1::PredictRequest request);
   absl::StatusOr<v1::RankReply> Rank(v1::RankRequest request);
+  absl::StatusOr<v1::RecommendReply> Recommend(v1::RecommendRequest request);
+  absl::StatusOr<v1::UpdateItemsReply> UpdateItems(v1::UpdateItemsRequest request);
+  absl::StatusOr<v1::ListItemsReply> ListItems(v1::ListItemsRequest request = {});
+  absl::StatusOr<v1::SimilarItemsReply> SimilarItems(v1::SimilarItemsRequest request);
   absl::StatusOr<v1::GetTaskReply> GetTask(v1::GetTaskRequest request);
   absl::StatusOr<v1::ForgetTaskReply> ForgetTask(v1::ForgetTaskRequest request);
   absl::StatusOr<v1::RetractReply> Retract(v1::RetractRequest request);

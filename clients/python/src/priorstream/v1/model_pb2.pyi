@@ -31,6 +31,14 @@ class Candidate(_message.Message):
     weight: float
     def __init__(self, name: _Optional[str] = ..., weight: _Optional[float] = ..., log_evidence: _Optional[float] = ..., prior: _Optional[_Union[Prior, _Mapping]] = ..., mean_covariance: _Optional[_Iterable[float]] = ..., inclusion: _Optional[_Iterable[float]] = ..., parameters: _Optional[_Mapping[str, float]] = ...) -> None: ...
 
+class Factors(_message.Message):
+    __slots__ = ["automatic", "count"]
+    AUTOMATIC_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    automatic: bool
+    count: int
+    def __init__(self, automatic: bool = ..., count: _Optional[int] = ...) -> None: ...
+
 class Family(_message.Message):
     __slots__ = ["automatic", "diagonal", "finite", "fixed", "gaussian", "isolation", "mixture", "subsets"]
     class Automatic(_message.Message):
@@ -100,7 +108,10 @@ class ItemOptions(_message.Message):
     def __init__(self, no_effects: bool = ..., no_slope: bool = ..., no_mood: bool = ...) -> None: ...
 
 class Loss(_message.Message):
-    __slots__ = ["clipped_squared", "experts", "logistic", "negative_binomial", "poisson", "squared", "zero_one"]
+    __slots__ = ["choice", "clipped_squared", "experts", "logistic", "negative_binomial", "poisson", "squared", "zero_one"]
+    class Choice(_message.Message):
+        __slots__ = []
+        def __init__(self) -> None: ...
     class ClippedSquared(_message.Message):
         __slots__ = []
         def __init__(self) -> None: ...
@@ -124,6 +135,7 @@ class Loss(_message.Message):
     class ZeroOne(_message.Message):
         __slots__ = []
         def __init__(self) -> None: ...
+    CHOICE_FIELD_NUMBER: _ClassVar[int]
     CLIPPED_SQUARED_FIELD_NUMBER: _ClassVar[int]
     EXPERTS_FIELD_NUMBER: _ClassVar[int]
     LOGISTIC_FIELD_NUMBER: _ClassVar[int]
@@ -131,6 +143,7 @@ class Loss(_message.Message):
     POISSON_FIELD_NUMBER: _ClassVar[int]
     SQUARED_FIELD_NUMBER: _ClassVar[int]
     ZERO_ONE_FIELD_NUMBER: _ClassVar[int]
+    choice: Loss.Choice
     clipped_squared: Loss.ClippedSquared
     experts: Loss.Experts
     logistic: Loss.Logistic
@@ -138,10 +151,10 @@ class Loss(_message.Message):
     poisson: Loss.Poisson
     squared: Loss.Squared
     zero_one: Loss.ZeroOne
-    def __init__(self, squared: _Optional[_Union[Loss.Squared, _Mapping]] = ..., logistic: _Optional[_Union[Loss.Logistic, _Mapping]] = ..., poisson: _Optional[_Union[Loss.Poisson, _Mapping]] = ..., zero_one: _Optional[_Union[Loss.ZeroOne, _Mapping]] = ..., clipped_squared: _Optional[_Union[Loss.ClippedSquared, _Mapping]] = ..., experts: _Optional[_Union[Loss.Experts, _Mapping]] = ..., negative_binomial: _Optional[_Union[Loss.NegativeBinomial, _Mapping]] = ...) -> None: ...
+    def __init__(self, squared: _Optional[_Union[Loss.Squared, _Mapping]] = ..., logistic: _Optional[_Union[Loss.Logistic, _Mapping]] = ..., poisson: _Optional[_Union[Loss.Poisson, _Mapping]] = ..., zero_one: _Optional[_Union[Loss.ZeroOne, _Mapping]] = ..., clipped_squared: _Optional[_Union[Loss.ClippedSquared, _Mapping]] = ..., experts: _Optional[_Union[Loss.Experts, _Mapping]] = ..., negative_binomial: _Optional[_Union[Loss.NegativeBinomial, _Mapping]] = ..., choice: _Optional[_Union[Loss.Choice, _Mapping]] = ...) -> None: ...
 
 class ModelOptions(_message.Message):
-    __slots__ = ["alpha", "bernstein_constant", "beta", "estimator", "expire_after_microseconds", "family", "features", "inference", "items", "label_range", "loss", "loss_bound", "max_time_jump_microseconds", "no_intercept", "noise", "particles", "prior_half_life", "seed", "tails", "task_half_life", "trail_rows", "variational"]
+    __slots__ = ["alpha", "bernstein_constant", "beta", "estimator", "expire_after_microseconds", "factors", "family", "features", "inference", "items", "label_range", "loss", "loss_bound", "max_time_jump_microseconds", "no_intercept", "noise", "particles", "prior_half_life", "seed", "tails", "task_half_life", "trail_rows", "variational"]
     class Estimator(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     class Inference(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
@@ -158,6 +171,7 @@ class ModelOptions(_message.Message):
     ESTIMATOR_FIELD_NUMBER: _ClassVar[int]
     ESTIMATOR_MODE: ModelOptions.Estimator
     EXPIRE_AFTER_MICROSECONDS_FIELD_NUMBER: _ClassVar[int]
+    FACTORS_FIELD_NUMBER: _ClassVar[int]
     FAMILY_FIELD_NUMBER: _ClassVar[int]
     FEATURES_FIELD_NUMBER: _ClassVar[int]
     INFERENCE_DEFAULT: ModelOptions.Inference
@@ -190,6 +204,7 @@ class ModelOptions(_message.Message):
     beta: float
     estimator: ModelOptions.Estimator
     expire_after_microseconds: int
+    factors: Factors
     family: Family
     features: _containers.RepeatedScalarFieldContainer[str]
     inference: ModelOptions.Inference
@@ -207,7 +222,7 @@ class ModelOptions(_message.Message):
     task_half_life: HalfLife
     trail_rows: int
     variational: bool
-    def __init__(self, features: _Optional[_Iterable[str]] = ..., no_intercept: bool = ..., loss: _Optional[_Union[Loss, _Mapping]] = ..., family: _Optional[_Union[Family, _Mapping]] = ..., label_range: _Optional[_Union[Range, _Mapping]] = ..., alpha: _Optional[float] = ..., beta: _Optional[float] = ..., loss_bound: _Optional[float] = ..., bernstein_constant: _Optional[float] = ..., estimator: _Optional[_Union[ModelOptions.Estimator, str]] = ..., variational: bool = ..., inference: _Optional[_Union[ModelOptions.Inference, str]] = ..., particles: _Optional[int] = ..., seed: _Optional[int] = ..., items: _Optional[_Union[ItemOptions, _Mapping]] = ..., task_half_life: _Optional[_Union[HalfLife, _Mapping]] = ..., prior_half_life: _Optional[_Union[HalfLife, _Mapping]] = ..., expire_after_microseconds: _Optional[int] = ..., noise: _Optional[_Union[ModelOptions.Noise, str]] = ..., tails: _Optional[_Union[ModelOptions.Tails, str]] = ..., trail_rows: _Optional[int] = ..., max_time_jump_microseconds: _Optional[int] = ...) -> None: ...
+    def __init__(self, features: _Optional[_Iterable[str]] = ..., no_intercept: bool = ..., loss: _Optional[_Union[Loss, _Mapping]] = ..., family: _Optional[_Union[Family, _Mapping]] = ..., label_range: _Optional[_Union[Range, _Mapping]] = ..., alpha: _Optional[float] = ..., beta: _Optional[float] = ..., loss_bound: _Optional[float] = ..., bernstein_constant: _Optional[float] = ..., estimator: _Optional[_Union[ModelOptions.Estimator, str]] = ..., variational: bool = ..., inference: _Optional[_Union[ModelOptions.Inference, str]] = ..., particles: _Optional[int] = ..., seed: _Optional[int] = ..., items: _Optional[_Union[ItemOptions, _Mapping]] = ..., task_half_life: _Optional[_Union[HalfLife, _Mapping]] = ..., prior_half_life: _Optional[_Union[HalfLife, _Mapping]] = ..., expire_after_microseconds: _Optional[int] = ..., noise: _Optional[_Union[ModelOptions.Noise, str]] = ..., tails: _Optional[_Union[ModelOptions.Tails, str]] = ..., trail_rows: _Optional[int] = ..., max_time_jump_microseconds: _Optional[int] = ..., factors: _Optional[_Union[Factors, _Mapping]] = ...) -> None: ...
 
 class Prior(_message.Message):
     __slots__ = ["components", "features", "noise_variance", "probabilities"]

@@ -123,6 +123,45 @@ class GetTaskRequest(_message.Message):
     task: str
     def __init__(self, model: _Optional[str] = ..., task: _Optional[str] = ...) -> None: ...
 
+class ListItemsReply(_message.Message):
+    __slots__ = ["items", "next"]
+    class Item(_message.Message):
+        __slots__ = ["effect", "effect_sd", "embedding", "features", "item", "retired", "rows"]
+        EFFECT_FIELD_NUMBER: _ClassVar[int]
+        EFFECT_SD_FIELD_NUMBER: _ClassVar[int]
+        EMBEDDING_FIELD_NUMBER: _ClassVar[int]
+        FEATURES_FIELD_NUMBER: _ClassVar[int]
+        ITEM_FIELD_NUMBER: _ClassVar[int]
+        RETIRED_FIELD_NUMBER: _ClassVar[int]
+        ROWS_FIELD_NUMBER: _ClassVar[int]
+        effect: float
+        effect_sd: float
+        embedding: _containers.RepeatedScalarFieldContainer[float]
+        features: NamedFeatures
+        item: str
+        retired: bool
+        rows: int
+        def __init__(self, item: _Optional[str] = ..., rows: _Optional[int] = ..., effect: _Optional[float] = ..., effect_sd: _Optional[float] = ..., retired: bool = ..., features: _Optional[_Union[NamedFeatures, _Mapping]] = ..., embedding: _Optional[_Iterable[float]] = ...) -> None: ...
+    ITEMS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_FIELD_NUMBER: _ClassVar[int]
+    items: _containers.RepeatedCompositeFieldContainer[ListItemsReply.Item]
+    next: int
+    def __init__(self, items: _Optional[_Iterable[_Union[ListItemsReply.Item, _Mapping]]] = ..., next: _Optional[int] = ...) -> None: ...
+
+class ListItemsRequest(_message.Message):
+    __slots__ = ["items", "limit", "model", "start", "want_embeddings"]
+    ITEMS_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    START_FIELD_NUMBER: _ClassVar[int]
+    WANT_EMBEDDINGS_FIELD_NUMBER: _ClassVar[int]
+    items: _containers.RepeatedScalarFieldContainer[str]
+    limit: int
+    model: str
+    start: int
+    want_embeddings: bool
+    def __init__(self, model: _Optional[str] = ..., items: _Optional[_Iterable[str]] = ..., start: _Optional[int] = ..., limit: _Optional[int] = ..., want_embeddings: bool = ...) -> None: ...
+
 class ListModelsReply(_message.Message):
     __slots__ = ["models"]
     class Model(_message.Message):
@@ -210,6 +249,22 @@ class Owner(_message.Message):
     partition: int
     def __init__(self, partition: _Optional[int] = ..., address: _Optional[str] = ..., moving: bool = ...) -> None: ...
 
+class Parts(_message.Message):
+    __slots__ = ["feature_parts", "features", "history", "item", "prior", "tastes"]
+    FEATURES_FIELD_NUMBER: _ClassVar[int]
+    FEATURE_PARTS_FIELD_NUMBER: _ClassVar[int]
+    HISTORY_FIELD_NUMBER: _ClassVar[int]
+    ITEM_FIELD_NUMBER: _ClassVar[int]
+    PRIOR_FIELD_NUMBER: _ClassVar[int]
+    TASTES_FIELD_NUMBER: _ClassVar[int]
+    feature_parts: _containers.RepeatedScalarFieldContainer[float]
+    features: _containers.RepeatedScalarFieldContainer[str]
+    history: float
+    item: float
+    prior: float
+    tastes: float
+    def __init__(self, prior: _Optional[float] = ..., history: _Optional[float] = ..., item: _Optional[float] = ..., tastes: _Optional[float] = ..., features: _Optional[_Iterable[str]] = ..., feature_parts: _Optional[_Iterable[float]] = ...) -> None: ...
+
 class Posterior(_message.Message):
     __slots__ = ["component_probabilities", "covariance", "features", "mean", "probabilities"]
     COMPONENT_PROBABILITIES_FIELD_NUMBER: _ClassVar[int]
@@ -225,27 +280,30 @@ class Posterior(_message.Message):
     def __init__(self, features: _Optional[_Iterable[str]] = ..., mean: _Optional[_Iterable[float]] = ..., covariance: _Optional[_Iterable[float]] = ..., component_probabilities: _Optional[_Iterable[float]] = ..., probabilities: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class PredictReply(_message.Message):
-    __slots__ = ["history", "posterior", "predictions", "prior_version", "unknown_features"]
+    __slots__ = ["history", "parts", "posterior", "predictions", "prior_version", "unknown_features"]
     HISTORY_FIELD_NUMBER: _ClassVar[int]
+    PARTS_FIELD_NUMBER: _ClassVar[int]
     POSTERIOR_FIELD_NUMBER: _ClassVar[int]
     PREDICTIONS_FIELD_NUMBER: _ClassVar[int]
     PRIOR_VERSION_FIELD_NUMBER: _ClassVar[int]
     UNKNOWN_FEATURES_FIELD_NUMBER: _ClassVar[int]
     history: int
+    parts: _containers.RepeatedCompositeFieldContainer[Parts]
     posterior: Posterior
     predictions: Predictions
     prior_version: int
     unknown_features: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, predictions: _Optional[_Union[Predictions, _Mapping]] = ..., prior_version: _Optional[int] = ..., history: _Optional[int] = ..., posterior: _Optional[_Union[Posterior, _Mapping]] = ..., unknown_features: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, predictions: _Optional[_Union[Predictions, _Mapping]] = ..., prior_version: _Optional[int] = ..., history: _Optional[int] = ..., posterior: _Optional[_Union[Posterior, _Mapping]] = ..., unknown_features: _Optional[_Iterable[str]] = ..., parts: _Optional[_Iterable[_Union[Parts, _Mapping]]] = ...) -> None: ...
 
 class PredictRequest(_message.Message):
-    __slots__ = ["attributes", "context", "model", "quantiles", "rows", "task", "want_posterior"]
+    __slots__ = ["attributes", "context", "model", "quantiles", "rows", "task", "want_parts", "want_posterior"]
     ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
     CONTEXT_FIELD_NUMBER: _ClassVar[int]
     MODEL_FIELD_NUMBER: _ClassVar[int]
     QUANTILES_FIELD_NUMBER: _ClassVar[int]
     ROWS_FIELD_NUMBER: _ClassVar[int]
     TASK_FIELD_NUMBER: _ClassVar[int]
+    WANT_PARTS_FIELD_NUMBER: _ClassVar[int]
     WANT_POSTERIOR_FIELD_NUMBER: _ClassVar[int]
     attributes: NamedFeatures
     context: Rows
@@ -253,8 +311,9 @@ class PredictRequest(_message.Message):
     quantiles: _containers.RepeatedScalarFieldContainer[float]
     rows: Rows
     task: str
+    want_parts: bool
     want_posterior: bool
-    def __init__(self, model: _Optional[str] = ..., task: _Optional[str] = ..., rows: _Optional[_Union[Rows, _Mapping]] = ..., attributes: _Optional[_Union[NamedFeatures, _Mapping]] = ..., quantiles: _Optional[_Iterable[float]] = ..., context: _Optional[_Union[Rows, _Mapping]] = ..., want_posterior: bool = ...) -> None: ...
+    def __init__(self, model: _Optional[str] = ..., task: _Optional[str] = ..., rows: _Optional[_Union[Rows, _Mapping]] = ..., attributes: _Optional[_Union[NamedFeatures, _Mapping]] = ..., quantiles: _Optional[_Iterable[float]] = ..., context: _Optional[_Union[Rows, _Mapping]] = ..., want_posterior: bool = ..., want_parts: bool = ...) -> None: ...
 
 class Predictions(_message.Message):
     __slots__ = ["log_density", "loss", "mean", "quantiles", "sd"]
@@ -271,18 +330,20 @@ class Predictions(_message.Message):
     def __init__(self, mean: _Optional[_Iterable[float]] = ..., sd: _Optional[_Iterable[float]] = ..., log_density: _Optional[_Iterable[float]] = ..., loss: _Optional[_Iterable[float]] = ..., quantiles: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class RankReply(_message.Message):
-    __slots__ = ["indices", "prior_version", "propensities", "scores", "unknown_features"]
+    __slots__ = ["indices", "prior_version", "propensities", "scores", "unknown_features", "warning"]
     INDICES_FIELD_NUMBER: _ClassVar[int]
     PRIOR_VERSION_FIELD_NUMBER: _ClassVar[int]
     PROPENSITIES_FIELD_NUMBER: _ClassVar[int]
     SCORES_FIELD_NUMBER: _ClassVar[int]
     UNKNOWN_FEATURES_FIELD_NUMBER: _ClassVar[int]
+    WARNING_FIELD_NUMBER: _ClassVar[int]
     indices: _containers.RepeatedScalarFieldContainer[int]
     prior_version: int
     propensities: _containers.RepeatedScalarFieldContainer[float]
     scores: _containers.RepeatedScalarFieldContainer[float]
     unknown_features: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, indices: _Optional[_Iterable[int]] = ..., scores: _Optional[_Iterable[float]] = ..., propensities: _Optional[_Iterable[float]] = ..., prior_version: _Optional[int] = ..., unknown_features: _Optional[_Iterable[str]] = ...) -> None: ...
+    warning: str
+    def __init__(self, indices: _Optional[_Iterable[int]] = ..., scores: _Optional[_Iterable[float]] = ..., propensities: _Optional[_Iterable[float]] = ..., prior_version: _Optional[int] = ..., unknown_features: _Optional[_Iterable[str]] = ..., warning: _Optional[str] = ...) -> None: ...
 
 class RankRequest(_message.Message):
     __slots__ = ["attributes", "candidates", "context", "k", "level", "model", "policy", "seed", "task", "want_propensities"]
@@ -313,6 +374,65 @@ class RankRequest(_message.Message):
     want_propensities: bool
     def __init__(self, model: _Optional[str] = ..., task: _Optional[str] = ..., candidates: _Optional[_Union[Rows, _Mapping]] = ..., attributes: _Optional[_Union[NamedFeatures, _Mapping]] = ..., context: _Optional[_Union[Rows, _Mapping]] = ..., k: _Optional[int] = ..., policy: _Optional[_Union[RankRequest.Policy, str]] = ..., level: _Optional[float] = ..., seed: _Optional[int] = ..., want_propensities: bool = ...) -> None: ...
 
+class RecommendReply(_message.Message):
+    __slots__ = ["history", "items", "parts", "prior_version", "propensities", "scores", "unknown_features", "unknown_items"]
+    HISTORY_FIELD_NUMBER: _ClassVar[int]
+    ITEMS_FIELD_NUMBER: _ClassVar[int]
+    PARTS_FIELD_NUMBER: _ClassVar[int]
+    PRIOR_VERSION_FIELD_NUMBER: _ClassVar[int]
+    PROPENSITIES_FIELD_NUMBER: _ClassVar[int]
+    SCORES_FIELD_NUMBER: _ClassVar[int]
+    UNKNOWN_FEATURES_FIELD_NUMBER: _ClassVar[int]
+    UNKNOWN_ITEMS_FIELD_NUMBER: _ClassVar[int]
+    history: int
+    items: _containers.RepeatedScalarFieldContainer[str]
+    parts: _containers.RepeatedCompositeFieldContainer[Parts]
+    prior_version: int
+    propensities: _containers.RepeatedScalarFieldContainer[float]
+    scores: _containers.RepeatedScalarFieldContainer[float]
+    unknown_features: _containers.RepeatedScalarFieldContainer[str]
+    unknown_items: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, items: _Optional[_Iterable[str]] = ..., scores: _Optional[_Iterable[float]] = ..., propensities: _Optional[_Iterable[float]] = ..., parts: _Optional[_Iterable[_Union[Parts, _Mapping]]] = ..., prior_version: _Optional[int] = ..., history: _Optional[int] = ..., unknown_features: _Optional[_Iterable[str]] = ..., unknown_items: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class RecommendRequest(_message.Message):
+    __slots__ = ["allow", "attributes", "context", "exclude", "features", "include_had", "k", "level", "model", "policy", "seed", "task", "time", "want_parts", "want_propensities"]
+    class Allowed(_message.Message):
+        __slots__ = ["items"]
+        ITEMS_FIELD_NUMBER: _ClassVar[int]
+        items: _containers.RepeatedScalarFieldContainer[str]
+        def __init__(self, items: _Optional[_Iterable[str]] = ...) -> None: ...
+    ALLOW_FIELD_NUMBER: _ClassVar[int]
+    ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
+    CONTEXT_FIELD_NUMBER: _ClassVar[int]
+    EXCLUDE_FIELD_NUMBER: _ClassVar[int]
+    FEATURES_FIELD_NUMBER: _ClassVar[int]
+    INCLUDE_HAD_FIELD_NUMBER: _ClassVar[int]
+    K_FIELD_NUMBER: _ClassVar[int]
+    LEVEL_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    POLICY_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    WANT_PARTS_FIELD_NUMBER: _ClassVar[int]
+    WANT_PROPENSITIES_FIELD_NUMBER: _ClassVar[int]
+    allow: RecommendRequest.Allowed
+    attributes: NamedFeatures
+    context: Rows
+    exclude: _containers.RepeatedScalarFieldContainer[str]
+    features: NamedFeatures
+    include_had: bool
+    k: int
+    level: float
+    model: str
+    policy: RankRequest.Policy
+    seed: int
+    task: str
+    time: int
+    want_parts: bool
+    want_propensities: bool
+    def __init__(self, model: _Optional[str] = ..., task: _Optional[str] = ..., k: _Optional[int] = ..., include_had: bool = ..., allow: _Optional[_Union[RecommendRequest.Allowed, _Mapping]] = ..., exclude: _Optional[_Iterable[str]] = ..., context: _Optional[_Union[Rows, _Mapping]] = ..., attributes: _Optional[_Union[NamedFeatures, _Mapping]] = ..., features: _Optional[_Union[NamedFeatures, _Mapping]] = ..., time: _Optional[int] = ..., policy: _Optional[_Union[RankRequest.Policy, str]] = ..., level: _Optional[float] = ..., seed: _Optional[int] = ..., want_propensities: bool = ..., want_parts: bool = ...) -> None: ...
+
 class RefitReply(_message.Message):
     __slots__ = ["log_likelihood", "prior_version", "tasks"]
     LOG_LIKELIHOOD_FIELD_NUMBER: _ClassVar[int]
@@ -330,7 +450,7 @@ class RefitRequest(_message.Message):
     def __init__(self, model: _Optional[str] = ...) -> None: ...
 
 class Reply(_message.Message):
-    __slots__ = ["backup", "code", "create_model", "delete_model", "duplicate", "forget_task", "get_prior", "get_task", "id", "list_models", "message", "observe", "owner", "predict", "rank", "refit", "retract", "set_prior", "stats"]
+    __slots__ = ["backup", "code", "create_model", "delete_model", "duplicate", "forget_task", "get_prior", "get_task", "id", "list_items", "list_models", "message", "observe", "owner", "predict", "rank", "recommend", "refit", "retract", "set_prior", "similar_items", "stats", "update_items"]
     BACKUP_FIELD_NUMBER: _ClassVar[int]
     CODE_FIELD_NUMBER: _ClassVar[int]
     CREATE_MODEL_FIELD_NUMBER: _ClassVar[int]
@@ -340,16 +460,20 @@ class Reply(_message.Message):
     GET_PRIOR_FIELD_NUMBER: _ClassVar[int]
     GET_TASK_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
+    LIST_ITEMS_FIELD_NUMBER: _ClassVar[int]
     LIST_MODELS_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
     OBSERVE_FIELD_NUMBER: _ClassVar[int]
     OWNER_FIELD_NUMBER: _ClassVar[int]
     PREDICT_FIELD_NUMBER: _ClassVar[int]
     RANK_FIELD_NUMBER: _ClassVar[int]
+    RECOMMEND_FIELD_NUMBER: _ClassVar[int]
     REFIT_FIELD_NUMBER: _ClassVar[int]
     RETRACT_FIELD_NUMBER: _ClassVar[int]
     SET_PRIOR_FIELD_NUMBER: _ClassVar[int]
+    SIMILAR_ITEMS_FIELD_NUMBER: _ClassVar[int]
     STATS_FIELD_NUMBER: _ClassVar[int]
+    UPDATE_ITEMS_FIELD_NUMBER: _ClassVar[int]
     backup: BackupReply
     code: int
     create_model: CreateModelReply
@@ -359,20 +483,24 @@ class Reply(_message.Message):
     get_prior: GetPriorReply
     get_task: GetTaskReply
     id: int
+    list_items: ListItemsReply
     list_models: ListModelsReply
     message: str
     observe: ObserveReply
     owner: Owner
     predict: PredictReply
     rank: RankReply
+    recommend: RecommendReply
     refit: RefitReply
     retract: RetractReply
     set_prior: SetPriorReply
+    similar_items: SimilarItemsReply
     stats: StatsReply
-    def __init__(self, id: _Optional[int] = ..., code: _Optional[int] = ..., message: _Optional[str] = ..., duplicate: bool = ..., owner: _Optional[_Union[Owner, _Mapping]] = ..., create_model: _Optional[_Union[CreateModelReply, _Mapping]] = ..., list_models: _Optional[_Union[ListModelsReply, _Mapping]] = ..., delete_model: _Optional[_Union[DeleteModelReply, _Mapping]] = ..., observe: _Optional[_Union[ObserveReply, _Mapping]] = ..., predict: _Optional[_Union[PredictReply, _Mapping]] = ..., rank: _Optional[_Union[RankReply, _Mapping]] = ..., get_task: _Optional[_Union[GetTaskReply, _Mapping]] = ..., forget_task: _Optional[_Union[ForgetTaskReply, _Mapping]] = ..., get_prior: _Optional[_Union[GetPriorReply, _Mapping]] = ..., set_prior: _Optional[_Union[SetPriorReply, _Mapping]] = ..., refit: _Optional[_Union[RefitReply, _Mapping]] = ..., stats: _Optional[_Union[StatsReply, _Mapping]] = ..., backup: _Optional[_Union[BackupReply, _Mapping]] = ..., retract: _Optional[_Union[RetractReply, _Mapping]] = ...) -> None: ...
+    update_items: UpdateItemsReply
+    def __init__(self, id: _Optional[int] = ..., code: _Optional[int] = ..., message: _Optional[str] = ..., duplicate: bool = ..., owner: _Optional[_Union[Owner, _Mapping]] = ..., create_model: _Optional[_Union[CreateModelReply, _Mapping]] = ..., list_models: _Optional[_Union[ListModelsReply, _Mapping]] = ..., delete_model: _Optional[_Union[DeleteModelReply, _Mapping]] = ..., observe: _Optional[_Union[ObserveReply, _Mapping]] = ..., predict: _Optional[_Union[PredictReply, _Mapping]] = ..., rank: _Optional[_Union[RankReply, _Mapping]] = ..., get_task: _Optional[_Union[GetTaskReply, _Mapping]] = ..., forget_task: _Optional[_Union[ForgetTaskReply, _Mapping]] = ..., get_prior: _Optional[_Union[GetPriorReply, _Mapping]] = ..., set_prior: _Optional[_Union[SetPriorReply, _Mapping]] = ..., refit: _Optional[_Union[RefitReply, _Mapping]] = ..., stats: _Optional[_Union[StatsReply, _Mapping]] = ..., backup: _Optional[_Union[BackupReply, _Mapping]] = ..., retract: _Optional[_Union[RetractReply, _Mapping]] = ..., recommend: _Optional[_Union[RecommendReply, _Mapping]] = ..., update_items: _Optional[_Union[UpdateItemsReply, _Mapping]] = ..., list_items: _Optional[_Union[ListItemsReply, _Mapping]] = ..., similar_items: _Optional[_Union[SimilarItemsReply, _Mapping]] = ...) -> None: ...
 
 class Request(_message.Message):
-    __slots__ = ["backup", "bookmark", "create_model", "delete_model", "forget_task", "get_prior", "get_task", "id", "list_models", "observe", "predict", "producer", "rank", "refit", "retract", "sequence", "set_prior", "stats", "token"]
+    __slots__ = ["backup", "bookmark", "create_model", "delete_model", "forget_task", "get_prior", "get_task", "id", "list_items", "list_models", "observe", "predict", "producer", "rank", "recommend", "refit", "retract", "sequence", "set_prior", "similar_items", "stats", "token", "update_items"]
     BACKUP_FIELD_NUMBER: _ClassVar[int]
     BOOKMARK_FIELD_NUMBER: _ClassVar[int]
     CREATE_MODEL_FIELD_NUMBER: _ClassVar[int]
@@ -381,17 +509,21 @@ class Request(_message.Message):
     GET_PRIOR_FIELD_NUMBER: _ClassVar[int]
     GET_TASK_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
+    LIST_ITEMS_FIELD_NUMBER: _ClassVar[int]
     LIST_MODELS_FIELD_NUMBER: _ClassVar[int]
     OBSERVE_FIELD_NUMBER: _ClassVar[int]
     PREDICT_FIELD_NUMBER: _ClassVar[int]
     PRODUCER_FIELD_NUMBER: _ClassVar[int]
     RANK_FIELD_NUMBER: _ClassVar[int]
+    RECOMMEND_FIELD_NUMBER: _ClassVar[int]
     REFIT_FIELD_NUMBER: _ClassVar[int]
     RETRACT_FIELD_NUMBER: _ClassVar[int]
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     SET_PRIOR_FIELD_NUMBER: _ClassVar[int]
+    SIMILAR_ITEMS_FIELD_NUMBER: _ClassVar[int]
     STATS_FIELD_NUMBER: _ClassVar[int]
     TOKEN_FIELD_NUMBER: _ClassVar[int]
+    UPDATE_ITEMS_FIELD_NUMBER: _ClassVar[int]
     backup: BackupRequest
     bookmark: bytes
     create_model: CreateModelRequest
@@ -400,18 +532,22 @@ class Request(_message.Message):
     get_prior: GetPriorRequest
     get_task: GetTaskRequest
     id: int
+    list_items: ListItemsRequest
     list_models: ListModelsRequest
     observe: ObserveRequest
     predict: PredictRequest
     producer: str
     rank: RankRequest
+    recommend: RecommendRequest
     refit: RefitRequest
     retract: RetractRequest
     sequence: int
     set_prior: SetPriorRequest
+    similar_items: SimilarItemsRequest
     stats: StatsRequest
     token: str
-    def __init__(self, id: _Optional[int] = ..., producer: _Optional[str] = ..., sequence: _Optional[int] = ..., token: _Optional[str] = ..., bookmark: _Optional[bytes] = ..., create_model: _Optional[_Union[CreateModelRequest, _Mapping]] = ..., list_models: _Optional[_Union[ListModelsRequest, _Mapping]] = ..., delete_model: _Optional[_Union[DeleteModelRequest, _Mapping]] = ..., observe: _Optional[_Union[ObserveRequest, _Mapping]] = ..., predict: _Optional[_Union[PredictRequest, _Mapping]] = ..., rank: _Optional[_Union[RankRequest, _Mapping]] = ..., get_task: _Optional[_Union[GetTaskRequest, _Mapping]] = ..., forget_task: _Optional[_Union[ForgetTaskRequest, _Mapping]] = ..., get_prior: _Optional[_Union[GetPriorRequest, _Mapping]] = ..., set_prior: _Optional[_Union[SetPriorRequest, _Mapping]] = ..., refit: _Optional[_Union[RefitRequest, _Mapping]] = ..., stats: _Optional[_Union[StatsRequest, _Mapping]] = ..., backup: _Optional[_Union[BackupRequest, _Mapping]] = ..., retract: _Optional[_Union[RetractRequest, _Mapping]] = ...) -> None: ...
+    update_items: UpdateItemsRequest
+    def __init__(self, id: _Optional[int] = ..., producer: _Optional[str] = ..., sequence: _Optional[int] = ..., token: _Optional[str] = ..., bookmark: _Optional[bytes] = ..., create_model: _Optional[_Union[CreateModelRequest, _Mapping]] = ..., list_models: _Optional[_Union[ListModelsRequest, _Mapping]] = ..., delete_model: _Optional[_Union[DeleteModelRequest, _Mapping]] = ..., observe: _Optional[_Union[ObserveRequest, _Mapping]] = ..., predict: _Optional[_Union[PredictRequest, _Mapping]] = ..., rank: _Optional[_Union[RankRequest, _Mapping]] = ..., get_task: _Optional[_Union[GetTaskRequest, _Mapping]] = ..., forget_task: _Optional[_Union[ForgetTaskRequest, _Mapping]] = ..., get_prior: _Optional[_Union[GetPriorRequest, _Mapping]] = ..., set_prior: _Optional[_Union[SetPriorRequest, _Mapping]] = ..., refit: _Optional[_Union[RefitRequest, _Mapping]] = ..., stats: _Optional[_Union[StatsRequest, _Mapping]] = ..., backup: _Optional[_Union[BackupRequest, _Mapping]] = ..., retract: _Optional[_Union[RetractRequest, _Mapping]] = ..., recommend: _Optional[_Union[RecommendRequest, _Mapping]] = ..., update_items: _Optional[_Union[UpdateItemsRequest, _Mapping]] = ..., list_items: _Optional[_Union[ListItemsRequest, _Mapping]] = ..., similar_items: _Optional[_Union[SimilarItemsRequest, _Mapping]] = ...) -> None: ...
 
 class RetractReply(_message.Message):
     __slots__ = ["history"]
@@ -471,6 +607,24 @@ class SetPriorRequest(_message.Message):
     model: str
     prior: _model_pb2.Prior
     def __init__(self, model: _Optional[str] = ..., prior: _Optional[_Union[_model_pb2.Prior, _Mapping]] = ..., mode: _Optional[_Union[SetPriorRequest.Mode, str]] = ...) -> None: ...
+
+class SimilarItemsReply(_message.Message):
+    __slots__ = ["items", "scores"]
+    ITEMS_FIELD_NUMBER: _ClassVar[int]
+    SCORES_FIELD_NUMBER: _ClassVar[int]
+    items: _containers.RepeatedScalarFieldContainer[str]
+    scores: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, items: _Optional[_Iterable[str]] = ..., scores: _Optional[_Iterable[float]] = ...) -> None: ...
+
+class SimilarItemsRequest(_message.Message):
+    __slots__ = ["item", "k", "model"]
+    ITEM_FIELD_NUMBER: _ClassVar[int]
+    K_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    item: str
+    k: int
+    model: str
+    def __init__(self, model: _Optional[str] = ..., item: _Optional[str] = ..., k: _Optional[int] = ...) -> None: ...
 
 class StatsReply(_message.Message):
     __slots__ = ["memory_bytes", "models", "partitions", "write_failure"]
@@ -545,3 +699,26 @@ class StatsRequest(_message.Message):
     MODEL_FIELD_NUMBER: _ClassVar[int]
     model: str
     def __init__(self, model: _Optional[str] = ...) -> None: ...
+
+class UpdateItemsReply(_message.Message):
+    __slots__ = ["added"]
+    ADDED_FIELD_NUMBER: _ClassVar[int]
+    added: int
+    def __init__(self, added: _Optional[int] = ...) -> None: ...
+
+class UpdateItemsRequest(_message.Message):
+    __slots__ = ["items", "model"]
+    class Update(_message.Message):
+        __slots__ = ["features", "item", "retired"]
+        FEATURES_FIELD_NUMBER: _ClassVar[int]
+        ITEM_FIELD_NUMBER: _ClassVar[int]
+        RETIRED_FIELD_NUMBER: _ClassVar[int]
+        features: NamedFeatures
+        item: str
+        retired: bool
+        def __init__(self, item: _Optional[str] = ..., features: _Optional[_Union[NamedFeatures, _Mapping]] = ..., retired: bool = ...) -> None: ...
+    ITEMS_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    items: _containers.RepeatedCompositeFieldContainer[UpdateItemsRequest.Update]
+    model: str
+    def __init__(self, model: _Optional[str] = ..., items: _Optional[_Iterable[_Union[UpdateItemsRequest.Update, _Mapping]]] = ...) -> None: ...
