@@ -4,6 +4,7 @@
 #include <map>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "api/status_macros.h"
@@ -96,8 +97,8 @@ void ModelFlags::Declare(Flags& flags, Use use) {
   const std::size_t first = flags.all().size();
   flags.Group(kModelGroup);
   flags.Add("--model", "NAME", &name_, "The model (default: default, or a recording's first)");
-  flags.Add("--loss", "LOSS", &loss_, "Squared by default").choices =
-      KindNames(*v1::Loss::descriptor());
+  flags.Add("--loss", "LOSS", &loss_, "Squared by default; choice for a log with no label")
+      .choices = KindNames(*v1::Loss::descriptor());
   flags.Add("--label-range", "LOW:HIGH", &label_range_, "Clip the predicted mean");
   flags.AddSwitch("--no-intercept", &no_intercept_, "Leave the intercept out");
   flags.Add("--prior", "FAMILY", &family_, "Auto by default").choices =
@@ -113,6 +114,8 @@ void ModelFlags::Declare(Flags& flags, Use use) {
   flags.Add("--trail", "ROWS", &trail_, "A task's last rows that can be retracted (default: 1024)");
 
   flags.Group(kFadingGroup);
+  flags.Add("--factors", "auto|K", &factors_,
+            "With --item, the size of an item's embedding; 0 for none (default: auto)");
   flags.AddSwitch("--no-item-effects", &no_item_effects_,
                   "With --item, no effect shared by all tasks");
   flags.AddSwitch("--no-item-slope", &no_item_slope_,
@@ -172,6 +175,7 @@ absl::StatusOr<replay::ModelChoice> ModelFlags::Choose(const Flags& flags) {
 
 absl::Status ModelFlags::Apply(const Flags& flags, v1::ModelOptions& options) const {
   if (!loss_.empty()) SetLoss(loss_, *options.mutable_loss());
+  if (options.loss().has_choice()) options.mutable_items();
   if (flags.Given("--label-range")) {
     ASSIGN_OR_RETURN(*options.mutable_label_range(),
                      replay::ParseRange("--label-range", label_range_));
@@ -180,6 +184,7 @@ absl::Status ModelFlags::Apply(const Flags& flags, v1::ModelOptions& options) co
   if (flags.Given("--seed")) options.set_seed(seed_);
   RETURN_IF_ERROR(ApplyFamily(flags, options));
   RETURN_IF_ERROR(ApplyItems(options));
+  RETURN_IF_ERROR(ApplyFactors(flags, options));
   RETURN_IF_ERROR(ApplyFading(options));
   RETURN_IF_ERROR(ApplyRobustness(flags, options));
   return ApplyInference(flags, options);
@@ -225,6 +230,24 @@ absl::Status ModelFlags::ApplyItems(v1::ModelOptions& options) const {
   if (no_item_effects_) options.mutable_items()->set_no_effects(true);
   if (no_item_slope_) options.mutable_items()->set_no_slope(true);
   if (no_mood_) options.mutable_items()->set_no_mood(true);
+  return absl::OkStatus();
+}
+
+absl::Status ModelFlags::ApplyFactors(const Flags& flags, v1::ModelOptions& options) const {
+  if (!flags.Given("--factors")) return absl::OkStatus();
+  const bool automatic = factors_ == "auto";
+  int count = 0;
+  if (!automatic &&
+      (!absl::SimpleAtoi(factors_, &count) || count < 0 || count > limits::kFactors)) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "--factors ", Show(factors_), " is neither auto nor a count from 0 to ", limits::kFactors));
+  }
+  if (!options.has_items()) {
+    return automatic || count > 0 ? absl::InvalidArgumentError("--factors needs --item")
+                                  : absl::OkStatus();
+  }
+  options.mutable_factors()->set_automatic(automatic);
+  options.mutable_factors()->set_count(count);
   return absl::OkStatus();
 }
 

@@ -34,6 +34,7 @@ class ModelFlags {
   absl::Status Apply(const Flags& flags, v1::ModelOptions& options) const;
   absl::Status ApplyFamily(const Flags& flags, v1::ModelOptions& options) const;
   absl::Status ApplyItems(v1::ModelOptions& options) const;
+  absl::Status ApplyFactors(const Flags& flags, v1::ModelOptions& options) const;
   absl::Status ApplyFading(v1::ModelOptions& options) const;
   absl::Status ApplyRobustness(const Flags& flags, v1::ModelOptions& options) const;
   absl::Status ApplyInference(const Flags& flags, v1::ModelOptions& options) const;
@@ -49,6 +50,7 @@ class ModelFlags {
   bool no_item_effects_ = false;
   bool no_item_slope_ = false;
   bool no_mood_ = false;
+  std::string factors_;
   std::string task_half_life_;
   std::string prior_half_life_;
   std::string expire_after_;

@@ -273,7 +273,7 @@ class Replay final : public Command {
       const v1::ModelOptions from_columns = std::exchange(options, known);
       *options.mutable_features() = from_columns.features();
       if (from_columns.loss().has_experts()) *options.mutable_loss() = from_columns.loss();
-      if (from_columns.has_items()) {
+      if (from_columns.has_items() || known.loss().has_choice()) {
         options.mutable_items();
       } else {
         options.clear_items();

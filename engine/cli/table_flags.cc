@@ -24,7 +24,7 @@ void SplitAtCommas(std::vector<std::string>& lists) {
 void TableFlags::Declare(Flags& flags) {
   flags.Group(kColumnsGroup);
   flags.Add("--task", "COLUMN", &options_.task, "The task's id, such as a user");
-  flags.Add("--label", "COLUMN", &options_.label, "What to predict");
+  flags.Add("--label", "COLUMN", &options_.label, "What to predict; none under --loss choice");
   flags.Add("--item", "COLUMN", &options_.item, "An id that tasks share, such as a product");
   flags.Add("--time", "COLUMN", &options_.time, "Unix seconds, or a date and time");
   flags.Add("--weight", "COLUMN", &options_.weight, "How many times the row counts");

@@ -15,8 +15,11 @@ v1::ModelOptions BaselineOptions(Baseline baseline, v1::ModelOptions options) {
   // The model has passed every row's time, and a baseline may have no use for it.
   options.clear_max_time_jump_microseconds();
   if (baseline == Baseline::kIsolation || options.items().no_effects()) options.clear_items();
+  if (!options.has_items()) options.clear_factors();
   if (baseline == Baseline::kIsolation) return options;
 
+  // One task's tastes would add nothing to the items' effects.
+  if (options.has_factors()) options.mutable_factors()->Clear();
   if (options.has_items()) {
     options.mutable_items()->set_no_slope(true);
     options.mutable_items()->set_no_mood(true);
@@ -68,6 +71,9 @@ bool BaselineRun::Translate(const v1::Request& from, v1::Request& to) {
     has_items_ = create.options().has_items();
   } else if (from.has_retract()) {
     TranslateTask(from.retract(), *to.mutable_retract());
+  } else if (from.has_update_items() && has_items_) {
+    *to.mutable_update_items() = from.update_items();
+    to.mutable_update_items()->set_model(name);
   } else if (from.has_delete_model()) {
     to.mutable_delete_model()->set_model(name);
   } else if (from.has_forget_task() && baseline_ == Baseline::kIsolation) {

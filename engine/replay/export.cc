@@ -28,7 +28,8 @@ class TableWriter {
   TableWriter(const v1::ModelOptions& options, TableShape shape, char delimiter)
       : experts_(options.loss().experts().names_size()),
         dense_(experts_ > 0 ? options.loss().experts().names() : options.features()),
-        items_(options.has_items()),
+        labels_(HasLabels(options.loss())),
+        items_(HasItems(options)),
         shape_(std::move(shape)),
         delimiter_(delimiter) {
     for (const std::string& name : dense_) shape_.numbers.erase(name);
@@ -39,9 +40,12 @@ class TableWriter {
     std::vector<std::string> features(dense_.begin(), dense_.end());
     features.insert(features.end(), shape_.numbers.begin(), shape_.numbers.end());
     features.insert(features.end(), shape_.categories.begin(), shape_.categories.end());
-    const std::vector<std::pair<std::string, bool>> roles = {
-        {"task", true},         {"y", experts_ == 0},       {"item", items_},
-        {"time", shape_.times}, {"weight", shape_.weights}, {"offset", shape_.offsets}};
+    const std::vector<std::pair<std::string, bool>> roles = {{"task", true},
+                                                             {"y", labels_},
+                                                             {"item", items_},
+                                                             {"time", shape_.times},
+                                                             {"weight", shape_.weights},
+                                                             {"offset", shape_.offsets}};
     for (auto [name, present] : roles) {
       while (std::find(features.begin(), features.end(), name) != features.end()) name += '_';
       if (present) text += name + delimiter_;
@@ -90,7 +94,7 @@ class TableWriter {
   }
 
   void AddRoles(const v1::Rows& rows, int i, std::string& text) const {
-    if (experts_ == 0) AddNumber(i < rows.labels_size() ? rows.labels(i) : NAN, text);
+    if (labels_) AddNumber(i < rows.labels_size() ? rows.labels(i) : NAN, text);
     if (items_) AddText(i < rows.items_size() ? rows.items(i) : "", text);
     if (shape_.times) {
       if (i < rows.times_size()) {
@@ -114,6 +118,7 @@ class TableWriter {
 
   const int experts_;
   const google::protobuf::RepeatedPtrField<std::string>& dense_;
+  const bool labels_;
   const bool items_;
   TableShape shape_;
   const char delimiter_;

@@ -36,7 +36,12 @@ absl::StatusOr<Gatherer> Gatherer::Make(std::string model, const v1::ModelOption
         "its features are ", FeatureList(of_log), ", and those of the model ", Show(model), " are ",
         FeatureList(options), "; give the rows as they were learned"));
   }
-  if (options.has_items() != of_log.has_items()) {
+  if (options.loss().has_choice() != of_log.loss().has_choice()) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "the model ", Show(model), options.loss().has_choice() ? " has" : " does not have",
+        " choice loss, unlike these rows; give the rows as they were learned"));
+  }
+  if (HasItems(options) != HasItems(of_log)) {
     return absl::InvalidArgumentError(
         absl::StrCat("the model ", Show(model), options.has_items() ? " has" : " has no",
                      " items; give the rows as they were learned, ",

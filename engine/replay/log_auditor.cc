@@ -32,6 +32,7 @@ void LogAuditor::Start(const v1::ModelOptions& model) {
       model.has_label_range() && !model.loss().has_logistic() && !model.loss().has_zero_one();
   low_ = ranged ? model.label_range().low() : -std::numeric_limits<double>::infinity();
   high_ = ranged ? model.label_range().high() : std::numeric_limits<double>::infinity();
+  has_items_ = model.has_items();
   latest_ = std::numeric_limits<std::int64_t>::min();
 }
 
@@ -78,6 +79,13 @@ void LogAuditor::Warn(const Listeners& listeners) const {
         SeemingOrder(),
         "; such rows are predicted with the future known, so the score is not what live use "
         "would give; sort the rows by time, oldest first"));
+  }
+  // Equal labels in a short log may be chance, and items make choices the likelier cause.
+  if (labels_ >= (has_items_ ? 5 : 100) && label_changes_ == 0) {
+    listeners.Warn(absl::StrCat(
+        "the label is ", Number(label_), " in all ", Counted(labels_, "row"),
+        ", so there is nothing to learn from it; if each row is an item that its task chose, pass "
+        "--loss choice"));
   }
   if (stray_labels_.rows() > 0) {
     listeners.Warn(absl::StrCat("the label is outside --label-range ", range_, " ",

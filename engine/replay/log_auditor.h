@@ -13,7 +13,7 @@
 namespace priorstream::replay {
 
 // What tables and recordings alike can get wrong without an error: rows out of time
-// order, and labels outside the model's range. A place is an `Origin::place`.
+// order, and labels that are all equal or outside the model's range. A place is an `Origin::place`.
 class LogAuditor {
  public:
   // `log` describes the places, and must outlive it.
@@ -23,6 +23,8 @@ class LogAuditor {
   void Start(const v1::ModelOptions& model);
   void AddLabel(std::uint64_t place, double label) {
     if (label < low_ || label > high_) AddStrayLabel(place, label);
+    label_changes_ += labels_++ > 0 && label != label_;
+    label_ = label;
   }
   void AddTime(std::uint64_t place, std::string_view task, std::int64_t time) {
     if (time < latest_ || late_.rows() > 0) AddStep(place, task, time);
@@ -49,6 +51,10 @@ class LogAuditor {
   double high_ = std::numeric_limits<double>::infinity();
   std::string range_;
   RowTally stray_labels_;
+  bool has_items_ = false;
+  std::uint64_t labels_ = 0;
+  std::uint64_t label_changes_ = 0;
+  double label_ = 0;
 
   std::uint64_t timed_rows_ = 0;
   std::int64_t latest_ = std::numeric_limits<std::int64_t>::min();

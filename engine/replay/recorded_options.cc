@@ -13,6 +13,7 @@ absl::Status AdaptRecordedOptions(const ModelChoice::Adjust& adjust,
   options.clear_noise();
   options.clear_tails();
   options.clear_trail_rows();
+  options.clear_factors();
   options.clear_max_time_jump_microseconds();
   if (has_defaults) {
     v1::ModelOptions usual = options;
@@ -20,6 +21,9 @@ absl::Status AdaptRecordedOptions(const ModelChoice::Adjust& adjust,
     if (chosen.noise() == usual.noise()) chosen.clear_noise();
     if (chosen.tails() == usual.tails()) chosen.clear_tails();
     if (chosen.trail_rows() == usual.trail_rows()) chosen.clear_trail_rows();
+    if (chosen.factors().SerializeAsString() == usual.factors().SerializeAsString()) {
+      chosen.clear_factors();
+    }
     if (chosen.max_time_jump_microseconds() == usual.max_time_jump_microseconds()) {
       chosen.clear_max_time_jump_microseconds();
     }

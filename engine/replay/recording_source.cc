@@ -97,12 +97,18 @@ class RecordingSource final : public FileSource {
   absl::Status Create(v1::CreateModelRequest& create, bool ours) {
     v1::ModelOptions& options = *create.mutable_options();
     const bool experts = options.loss().has_experts();
+    const bool choices = options.loss().has_choice();
     const auto found = choice_.existing.find(create.model());
     const v1::ModelOptions* existing = found == choice_.existing.end() ? nullptr : &found->second;
     if (!ours) return AdaptRecordedOptions(ModelChoice().adjust, existing, options);
     RETURN_IF_ERROR(AdaptRecordedOptions(choice_.adjust, existing, options));
     loss_ = options.loss();
     auditor_.Start(options);
+    if (choices != loss_.has_choice()) {
+      return absl::InvalidArgumentError(
+          "choices and rows with labels cannot stand in for each other; make a table of the "
+          "recording with `priorstream convert`, and give this --loss to that");
+    }
     if (experts == loss_.has_experts()) return absl::OkStatus();
     return absl::InvalidArgumentError(
         "rows of experts' losses and rows with labels cannot stand in for each other; give "

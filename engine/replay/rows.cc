@@ -16,7 +16,7 @@ void CopyColumn(const Column& from, int count, int begin, int end, Column& to) {
 }  // namespace
 
 int RowCount(const v1::Rows& rows, int experts) {
-  return std::max({static_cast<int>(rows.count()), rows.labels_size(),
+  return std::max({static_cast<int>(rows.count()), rows.labels_size(), rows.items_size(),
                    experts > 0 ? rows.losses_size() / experts : 0});
 }
 
@@ -66,6 +66,8 @@ std::string* MutableModel(v1::Request& request) {
       return request.mutable_set_prior()->mutable_model();
     case v1::Request::kRefit:
       return request.mutable_refit()->mutable_model();
+    case v1::Request::kUpdateItems:
+      return request.mutable_update_items()->mutable_model();
     default:
       return nullptr;
   }

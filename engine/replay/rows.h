@@ -49,6 +49,12 @@ inline bool IsSquared(const v1::Loss& loss) {
   return loss.has_squared() || loss.kind_case() == v1::Loss::KIND_NOT_SET;
 }
 
+inline bool HasLabels(const v1::Loss& loss) { return !loss.has_experts() && !loss.has_choice(); }
+
+inline bool HasItems(const v1::ModelOptions& options) {
+  return options.has_items() || options.loss().has_choice();
+}
+
 inline bool IsOfCounts(const v1::Loss& loss) {
   return loss.has_poisson() || loss.has_negative_binomial();
 }

@@ -89,7 +89,9 @@ class Runner {
     // The baselines have the model's noise and tails, whatever their own defaults would be.
     FillDefaultsFrom(reply.create_model().options(),
                      *create.mutable_create_model()->mutable_options());
-    if (options_.scratch != nullptr) StartBaselines(create, reply.create_model().created());
+    if (options_.scratch != nullptr && !file_.options().loss().has_choice()) {
+      StartBaselines(create, reply.create_model().created());
+    }
     if (options_.predictions != nullptr) options_.predictions->FindAmong(scoreboard_.levels());
     if (options_.shots) schedules_.push_back(WithShots(source(), experts_, *options_.shots));
     if (options_.delay.rows > 0 || options_.delay.microseconds > 0) {
@@ -168,7 +170,7 @@ class Runner {
       ++trip.size;
       const int count = RowCount(RowsOf(request), experts_);
       bytes += BytesOf(RowsOf(request), count);
-      if (request.has_retract()) bytes += request.ByteSizeLong();
+      if (request.has_retract() || request.has_update_items()) bytes += request.ByteSizeLong();
       Prepare(request, origin, count);
       if (origin.use != Origin::Use::kNone) rows_read_ += count;
       if (options_.detailed && rows_read_ >= next_look_) AskForWeights(trip);

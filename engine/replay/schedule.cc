@@ -126,7 +126,8 @@ class DelayRewriter final : public Rewriter {
 
  private:
   void Rewrite(const Step& step, int count) override {
-    if (step.origin.use == Origin::Use::kNone) Finish();  // Such as `ForgetTask` or `Retract`.
+    // Such as `ForgetTask` or `Retract`, which may be about the rows that wait.
+    if (step.origin.use == Origin::Use::kNone && !step.request.has_update_items()) Finish();
     if (count == 0) return Emit(step);
     const v1::Rows& rows = RowsOf(step.request);
     for (int i = 0; i < count; ++i) {

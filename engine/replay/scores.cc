@@ -44,7 +44,7 @@ inline void Scoreboard::Losses::operator+=(const Losses& other) {
 }
 
 Scoreboard::Scoreboard(const v1::Loss& loss, bool calibrate, std::span<const double> other_levels)
-    : calibrate_(calibrate && !loss.has_experts() && !loss.has_clipped_squared()),
+    : calibrate_(calibrate && HasLabels(loss) && !loss.has_clipped_squared()),
       probabilities_(loss.has_logistic() || loss.has_zero_one()) {
   if (IsSquared(loss)) {
     levels_ = {0.05, 0.95};
@@ -67,7 +67,8 @@ void Scoreboard::Add(const PredictedRun& run, const Rivals& rivals) {
   } else {
     tasks_seen_ += run.history == 0;
   }
-  if (rows_seen_ == 0 && run.history == 0 && run.begin < run.end &&
+  if (rows_seen_ == 0 && run.history == 0 &&
+      run.begin < std::min(run.end, run.predictions.mean_size()) &&
       run.predictions.mean(run.begin) == 0) {
     first_row_loss_ = run.weight(run.begin) * run.predictions.loss(run.begin);
   }

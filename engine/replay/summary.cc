@@ -95,6 +95,11 @@ std::string OptionsLine(const v1::ModelOptions& options) {
     text += options.tails() == Options::TAILS_AUTO ? " --tails auto" : " --tails normal";
   }
   if (options.has_trail_rows()) absl::StrAppend(&text, " --trail ", options.trail_rows());
+  if (options.has_factors()) {
+    const v1::Factors& factors = options.factors();
+    absl::StrAppend(&text, " --factors ",
+                    factors.automatic() ? "auto" : absl::StrCat(factors.count()));
+  }
   if (options.has_max_time_jump_microseconds()) {
     absl::Duration rest = absl::Microseconds(options.max_time_jump_microseconds());
     const std::int64_t days = absl::IDivDuration(rest, absl::Hours(24), &rest);

@@ -64,7 +64,7 @@ def test_a_recording_is_checked_once_like_its_table(run):
 )
 def test_an_id_with_an_exponent(warnings, rounded):
     # Past the rows that other checks look at.
-    rows = [("a", 2, "i", "c")] * 2500 + [(rounded, 2, rounded, rounded)] * 2
+    rows = [("a", 2, "i", "c")] * 2500 + [(rounded, 3, rounded, rounded)] * 2
     lines = warnings("task,y,item,c", rows, "--item", "item", "--categorical", "c")
     assert len(lines) == 3
     for column, line in zip(["c", "item", "task"], lines, strict=True):

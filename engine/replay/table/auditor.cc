@@ -99,6 +99,7 @@ absl::Status Auditor::CheckNamed(const Row& row) {
 
 void Auditor::Finish() {
   if (rows_ < kAuditedRows) WarnOfSample();
+  WarnOfUnused();
   for (const auto& [column, ids] : rounded_) ids.Warn(column, listeners_);
   WarnOfTimes();
   if (total_line_ != 0) {
@@ -120,7 +121,18 @@ void Auditor::Sample(const Row& row) {
   }
 }
 
+void Auditor::WarnOfUnused() {
+  const auto names = std::span(columns_.unused).subspan(named_unused_);
+  named_unused_ = columns_.unused.size();
+  if (names.empty()) return;
+  listeners_.Warn(absl::StrCat(
+      "ignored the column", names.size() == 1 ? " " : "s ", ShowAll(names),
+      ": under --loss choice every row is a choice, whatever else it holds; give a column to "
+      "--time or --weight to use it, or to --ignore"));
+}
+
 void Auditor::WarnOfSample() {
+  WarnOfUnused();
   for (std::size_t i = 0; i < values_.size(); ++i) {
     const std::string& name = columns_.dense[i].name;
     if (!LooksLikeId(name, values_[i], rows_)) continue;

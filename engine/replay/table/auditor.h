@@ -37,6 +37,7 @@ class Auditor {
  private:
   void Sample(const Row& row);
   void WarnOfSample();
+  void WarnOfUnused();
   // `text` is shown, and `key` is the same for texts that may mean one thing.
   void CheckSpelling(const Row& row, const std::string& column, std::string_view text,
                      std::string key, const char* noun);
@@ -53,6 +54,8 @@ class Auditor {
   const v1::ModelOptions& model_;
   const Listeners& listeners_;
   std::uint64_t rows_ = 0;
+  // How many of `Columns::unused` have been named. JSON Lines may bring more.
+  std::size_t named_unused_ = 0;
 
   // Of the first rows.
   std::vector<std::set<double>> values_;

@@ -109,7 +109,12 @@ bool ListsParent(const std::vector<std::string>& list, const std::string& name) 
 
 absl::Status BindRoles(const TableOptions& options, Binder& binder, Columns& columns) {
   ASSIGN_OR_RETURN(columns.task, binder.Take("--task", options.task));
-  RETURN_IF_ERROR(binder.TakeIfGiven("--label", options.label, columns.label));
+  const absl::Status label = binder.TakeIfGiven("--label", options.label, columns.label);
+  const bool has_items = !options.item.empty() || !binder.Matches("item").empty();
+  if (!label.ok() && has_items && binder.Matches(options.label).empty()) {
+    return absl::InvalidArgumentError(absl::StrCat(label.message(), kChoiceHint));
+  }
+  RETURN_IF_ERROR(label);
   RETURN_IF_ERROR(binder.TakeIfGiven("--item", options.item, columns.item));
   RETURN_IF_ERROR(binder.TakeIfGiven("--time", options.time, columns.time));
   RETURN_IF_ERROR(binder.TakeIfGiven("--weight", options.weight, columns.weight));
@@ -133,13 +138,15 @@ absl::Status BindListed(const TableOptions& options, bool more_may_come, Binder&
   return absl::OkStatus();
 }
 
-absl::Status BindRest(const std::vector<std::string>& names, const Binder& binder,
+absl::Status BindRest(const std::vector<std::string>& names, const Binder& binder, bool choices,
                       Columns& columns) {
   std::map<std::string, std::size_t> seen;
   for (std::size_t i = 0; i < names.size(); ++i) {
     if (!binder.use(i).empty()) continue;
     if (names[i].empty()) {
       columns.blank.push_back(i);
+    } else if (choices) {
+      columns.unused.push_back(names[i]);
     } else if (const auto [other, added] = seen.emplace(names[i], i); added) {
       columns.dense.push_back({i, names[i]});
     } else {
@@ -169,7 +176,7 @@ absl::StatusOr<Columns> BindColumns(const std::vector<std::string>& names,
   for (const std::string& name : names) {
     if (more_may_come && ListsParent(options.ignore, name)) RETURN_IF_ERROR(binder.Ignore(name));
   }
-  if (options.features.empty()) RETURN_IF_ERROR(BindRest(names, binder, columns));
+  if (options.features.empty()) RETURN_IF_ERROR(BindRest(names, binder, options.choices, columns));
   return columns;
 }
 
@@ -180,6 +187,7 @@ void BindLateKey(std::size_t index, const std::string& name, const TableOptions&
   } else if (options.features.empty()
                  ? !Lists(options.ignore, name) && !ListsParent(options.ignore, name)
                  : Lists(options.features, name)) {
+    if (options.choices && options.features.empty()) return columns.unused.push_back(name);
     columns.sparse.push_back({index, name});
   }
 }

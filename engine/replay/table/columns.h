@@ -32,6 +32,8 @@ struct Columns {
   std::vector<Column> categorical;
   // Without a name, and so expected to be empty.
   std::vector<std::size_t> blank;
+  // Of a log of choices: the names of those that the options do not mention.
+  std::vector<std::string> unused;
 };
 
 // Matches the options to `names`, exactly or else in any letter case. An empty
@@ -39,6 +41,10 @@ struct Columns {
 // feature or category that is not among `names` is left for `BindLateKey`.
 absl::StatusOr<Columns> BindColumns(const std::vector<std::string>& names,
                                     const TableOptions& options, bool more_may_come);
+
+// For the error of a table that has items and lacks its label.
+inline constexpr const char* kChoiceHint =
+    "; or, for a log of what was chosen, with no label, pass --loss choice";
 
 // Gives the key at `index`, which the first row lacked, its use.
 void BindLateKey(std::size_t index, const std::string& name, const TableOptions& options,

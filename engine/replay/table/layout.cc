@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <span>
 #include <sstream>
 
 #include "absl/strings/str_cat.h"
@@ -127,6 +128,25 @@ absl::StatusOr<Layout> WithHeader(const Cut& cut, std::size_t at, const TableOpt
   return layout;
 }
 
+// With no label, a row of data too may hold no number. Empty if the sample does not tell.
+std::optional<bool> ChoicesHaveHeader(const Cut& cut) {
+  const std::vector<std::string>& first = cut.rows.front().cells;
+  const auto below = std::span(cut.rows).subspan(1);
+  bool recurs = false;
+  for (std::size_t i = 0; i < first.size() && !below.empty(); ++i) {
+    const auto number = [&](auto& row) {
+      return i < row.cells.size() && LooksNumeric(row.cells[i]);
+    };
+    if (std::ranges::all_of(below, number)) return true;
+    // A header comes again whole, where files were joined.
+    const auto same = [&](auto& row) {
+      return i < row.cells.size() && row.cells[i] == first[i] && row.cells != first;
+    };
+    recurs = recurs || (!first[i].empty() && std::ranges::any_of(below, same));
+  }
+  return recurs ? std::optional(false) : std::nullopt;
+}
+
 // The columns are given by number, so only the cells can tell a header from data.
 absl::StatusOr<Layout> Numbered(const Cut& cut, const TableOptions& options) {
   const std::vector<std::string>& first = cut.rows.front().cells;
@@ -146,7 +166,14 @@ absl::StatusOr<Layout> Numbered(const Cut& cut, const TableOptions& options) {
   const bool labelled =
       label <= first.size() && !IsMissingNumber(first[label - 1]) && !IsYesOrNo(first[label - 1]);
   if (labelled && std::none_of(first.begin(), first.end(), LooksNumeric)) {
-    return WithHeader(cut, 0, options);
+    const std::optional<bool> has_header = options.choices ? ChoicesHaveHeader(cut) : true;
+    if (!has_header) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "the first row, ", ShowAll(first),
+          ", could be a header or data; if it is a header, give the columns by name, and if not, "
+          "name them with --columns a,b"));
+    }
+    if (*has_header) return WithHeader(cut, 0, options);
   }
   std::vector<std::string> names;
   bool counts_from_0 = first.size() > 2;
@@ -176,6 +203,10 @@ std::optional<std::size_t> FindHeader(const Cut& cut, const std::vector<std::str
   return std::nullopt;
 }
 
+const std::string& OutcomeColumn(const TableOptions& options) {
+  return options.choices ? options.item : options.label;
+}
+
 // No row names the wanted columns. The layout is for a file that needs no header,
 // or else for the error that lists the columns.
 absl::StatusOr<Layout> WithoutMatch(const Cut& cut, const TableOptions& options) {
@@ -189,9 +220,11 @@ absl::StatusOr<Layout> WithoutMatch(const Cut& cut, const TableOptions& options)
     return WithoutHeader(cut, {"userId", "movieId", "rating", "timestamp"});
   }
   return absl::InvalidArgumentError(absl::StrCat(
-      "no header names the columns ", Show(options.task), " and ", Show(options.label),
+      "no header names the columns ", Show(options.task), " and ", Show(OutcomeColumn(options)),
       ", and the first row looks like data (", ShowAll(first),
-      "); name the columns with --columns a,b,c, or give their numbers, as in --task 1 --label 3"));
+      "); name the columns with --columns a,b,c, or give their numbers, as in --task 1 ",
+      options.choices ? "--item 2" : "--label 3",
+      options.choices || options.item.empty() ? "" : kChoiceHint));
 }
 
 }  // namespace
@@ -199,7 +232,7 @@ absl::StatusOr<Layout> WithoutMatch(const Cut& cut, const TableOptions& options)
 absl::StatusOr<Layout> FindLayout(const std::string& sample, const TableOptions& options) {
   const std::vector<Cut> cuts = CandidateCuts(sample, options);
   std::vector<std::string> wanted;
-  for (const std::string& column : {options.task, options.label}) {
+  for (const std::string& column : {options.task, OutcomeColumn(options)}) {
     if (!column.empty() && !ColumnNumber(column)) wanted.push_back(column);
   }
   for (const Cut& cut : cuts) {

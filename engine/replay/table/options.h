@@ -33,6 +33,8 @@ struct TableOptions {
   std::vector<std::string> features;
   std::vector<std::string> ignore;
   std::vector<std::string> categorical;
+  // Each row is a choice of its item. There is no label, and no feature that is not listed.
+  bool choices = false;
 
   // The columns' names, for a table without a header.
   std::vector<std::string> columns;

@@ -86,7 +86,9 @@ class TableSource final : public FileSource, public BlockSource {
     }
     if (!options_.item.empty()) model_options_.mutable_items();
     RETURN_IF_ERROR(choice.adjust(model_options_));
-    if (model_options_.loss().has_experts()) options_.label.clear();
+    options_.choices = model_options_.loss().has_choice();
+    if (options_.choices || model_options_.loss().has_experts()) options_.label.clear();
+    if (options_.choices && options_.item.empty()) options_.item = "item";
 
     RETURN_IF_ERROR(SkipLines(lines_, options_.skip_rows));
     ASSIGN_OR_RETURN(const std::string sample, lines_.Sample());
@@ -286,7 +288,7 @@ class TableSource final : public FileSource, public BlockSource {
       return absl::OkStatus();
     }
     RETURN_IF_ERROR(auditor_->Check(row_));
-    log_auditor_.AddLabel(row_.line, row_.label);
+    if (columns_.label) log_auditor_.AddLabel(row_.line, row_.label);
     if (columns_.time) log_auditor_.AddTime(row_.line, row_.task, row_.time);
     ++read_.count;
     if (keeps_bookmark_) HashRow();
@@ -369,7 +371,8 @@ class TableSource final : public FileSource, public BlockSource {
 
   // `position` is the number of rows that `rows` has.
   [[gnu::always_inline]] void Append(int position, v1::Rows& rows) {
-    auto& numbers = columns_.label ? *rows.mutable_features() : *rows.mutable_losses();
+    auto& numbers =
+        columns_.label || options_.choices ? *rows.mutable_features() : *rows.mutable_losses();
     if (!row_.dense.empty()) numbers.Add(row_.dense.data(), row_.dense.data() + row_.dense.size());
     if (columns_.label) rows.add_labels(row_.label);
     if (columns_.weight) rows.add_weights(row_.weight);
