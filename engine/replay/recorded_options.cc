@@ -29,10 +29,18 @@ absl::Status AdaptRecordedOptions(const ModelChoice::Adjust& adjust,
     }
   }
   RETURN_IF_ERROR(adjust(options));
-  FillDefaultsFrom(chosen, options);
-  if (existing != nullptr) FillDefaultsFrom(*existing, options);
-  if (has_defaults) FillNewDefaults(options);
-  FillFirstDefaults(options);
+  const auto filled = [&](v1::ModelOptions given) {
+    FillDefaultsFrom(chosen, given);
+    if (existing != nullptr) FillDefaultsFrom(*existing, given);
+    if (has_defaults) FillNewDefaults(given);
+    FillFirstDefaults(given);
+    return given;
+  };
+  // First, since factors are taken only where there is a trail.
+  if (const v1::ModelOptions first = filled(options); first.has_trail_rows()) {
+    options.set_trail_rows(first.trail_rows());
+  }
+  options = filled(options);
   return absl::OkStatus();
 }
 

@@ -79,7 +79,8 @@ absl::Status Auditor::Check(const Row& row) {
 }
 
 void Auditor::WarnOfId(const Row& row, std::string_view id) {
-  const bool null = id == "NULL" || id == "null" || id == "nan" || id == "NaN" || id == "None";
+  const bool null =
+      id == "NULL" || id == "null" || id == "nan" || id == "NaN" || id == "None" || id == "-";
   if (!null && (rows_ <= kAuditedRows || !id.ends_with(".0"))) return;
   if (!warned_columns_.insert(null ? "NULL" : ".0").second) return;
   listeners_.Warn(

@@ -165,7 +165,7 @@ absl::StatusOr<Layout> Numbered(const Cut& cut, const TableOptions& options) {
   const std::size_t label = ColumnNumber(options.label).value_or(first.size());
   const bool labelled =
       label <= first.size() && !IsMissingNumber(first[label - 1]) && !IsYesOrNo(first[label - 1]);
-  if (labelled && std::none_of(first.begin(), first.end(), LooksNumeric)) {
+  if ((labelled || options.choices) && std::none_of(first.begin(), first.end(), LooksNumeric)) {
     const std::optional<bool> has_header = options.choices ? ChoicesHaveHeader(cut) : true;
     if (!has_header) {
       return absl::InvalidArgumentError(absl::StrCat(
