@@ -9,8 +9,10 @@ from importlib.metadata import version
 from pathlib import Path
 
 import events
+import lists
 import programs
 import real
+import recommend
 import speed
 import workers
 from harness import Bench
@@ -20,6 +22,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     section.__name__: section
     for section in (
         events.events,
+        recommend.recommend,
         speed.replay,
         speed.threads,
         speed.logistic,
@@ -35,8 +38,11 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
         real.refit,
         real.accuracy,
         real.clicks,
+        lists.lists,
     )
 }
+ROWS = {"events": events.ROWS, "recommend": recommend.ROWS, "lists": lists.ROWS}
+ALL_ROWS = [row for rows in ROWS.values() for row in rows]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -50,10 +56,11 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "--only",
         action="append",
-        choices=events.ROWS,
-        help="a row of `events` to run alone; may be repeated",
+        choices=ALL_ROWS,
+        help="a row of `events`, `recommend` or `lists` to run alone; may be repeated",
     )
     add("--data", type=Path, help="a folder with the real streams; default: rebuild them with R")
+    add("--logs", type=Path, help="for `lists`, a folder with the logs that lists.py names")
     add("--scratch", type=Path, default=BUILD / "bench", help="for streams and data directories")
     add("--programs", type=Path, default=BUILD / "bin", help="the folder of the build to measure")
     add("--binary", type=Path, help="another priorstream to measure; default: that of --programs")
@@ -63,7 +70,10 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"there is no section {unknown[0]!r}; choose from {', '.join(SECTIONS)}")
     if arguments.rows < 10_000 or arguments.repeat < 1:
         parser.error("--rows must be at least 10000, and --repeat at least 1")
-    arguments.sections = arguments.sections or (["events"] if arguments.only else list(SECTIONS))
+    named = [name for name, rows in ROWS.items() if set(rows) & set(arguments.only or ())]
+    if "lists" in (arguments.sections or named) and arguments.logs is None:
+        parser.error("`lists` needs --logs; tests/bench/lists.py says what its folder holds")
+    arguments.sections = arguments.sections or named or list(SECTIONS)
     return arguments
 
 
@@ -71,7 +81,7 @@ def needs(sections: list[str], has_data: bool) -> list[str]:
     """What ./dev has to install or build first."""
     modules = {SECTIONS[name].__module__ for name in sections}
     wanted = {
-        "programs": "programs" in modules,
+        "programs": bool({"programs", "recommend"} & modules),
         "broker": "workers" in modules,
         "r": "refit" in sections or ("real" in modules and not has_data),
         "streams": "real" in modules and not has_data,
@@ -82,7 +92,8 @@ def needs(sections: list[str], has_data: bool) -> list[str]:
 def describe(bench: Bench) -> None:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     processor = model[1] if model else platform.machine()
-    print(" ".join(bench.run("--version").split()), "and Vowpal Wabbit", version("vowpalwabbit"))
+    peers = f"Vowpal Wabbit {version('vowpalwabbit')} and implicit {version('implicit')}"
+    print(" ".join(bench.run("--version").split()), "beside", peers)
     print(f"{processor}, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
     print(f"The grouped stream: {bench.rows:,} rows of 16 features, 20 a task")
     print(f"A ratio with a range is the median of {bench.repeat} alternating pairs")
@@ -99,9 +110,10 @@ def main() -> None:
         (arguments.binary or arguments.programs / "priorstream").resolve(),
         arguments.scratch,
         arguments.data,
+        arguments.logs,
         arguments.rows,
         arguments.repeat,
-        tuple(arguments.only or events.ROWS),
+        tuple(arguments.only or ALL_ROWS),
     )
     describe(bench)
     for name in arguments.sections:

@@ -3,6 +3,7 @@
 import gc
 import tempfile
 import time
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,18 +33,18 @@ def event_stream(bench: Bench, features: int = 16, clicks: bool = False) -> Stre
     return Stream(bench, USERS, features, clicks, events=bench.rows * 2 // 5)
 
 
-def call_ms(stream: Stream, table: NDArray[np.float64]) -> list[float]:
+def call_ms(bench: Bench, table: NDArray[np.float64], **options: Any) -> list[float]:
     """Sends a new durable server `IN_FLIGHT` rows at a time, and waits for all their replies.
 
     A call's time includes the client's own work, so no Observe of it took longer.
     """
     times = []
     with (
-        tempfile.TemporaryDirectory(dir=stream.bench.scratch) as directory,
-        stream.bench.serve("--data-dir", directory) as server,
+        tempfile.TemporaryDirectory(dir=bench.scratch) as directory,
+        bench.serve("--data-dir", directory) as server,
         priorstream.Client(server.address) as client,
     ):
-        client.create_model(features=stream.names, items=True)
+        client.create_model(items=True, **options)
         # Python's collector would otherwise pause a call to walk all that is imported.
         gc.freeze()
         for first in range(0, len(table), IN_FLIGHT):
@@ -55,11 +56,11 @@ def call_ms(stream: Stream, table: NDArray[np.float64]) -> list[float]:
     return times
 
 
-def slowest(stream: Stream) -> None:
-    table = np.concatenate(list(stream.blocks()))
+def slowest(bench: Bench, table: NDArray[np.float64], **options: Any) -> None:
+    """`table` has rows of label, task, item and any features. `options` are the model's."""
     first_rows = np.sort(np.unique(table[:, 1], return_index=True)[1])
-    warm = first_rows[WARM_UP_TASKS] // IN_FLIGHT + 1
-    runs = np.array([call_ms(stream, table) for _ in range(stream.bench.repeat)])
+    warm = first_rows[min(WARM_UP_TASKS, len(first_rows) // 2)] // IN_FLIGHT + 1
+    runs = np.array([call_ms(bench, table, **options) for _ in range(bench.repeat)])
     heading(f"a durable server, {IN_FLIGHT} Observes in flight", "", "")
     for work, calls in (
         ("from the first row", runs),
@@ -94,7 +95,7 @@ def events(bench: Bench) -> None:
     if "threads" in bench.only:
         speed.compare_threads("single events, 16 features", stream, stream.csv(), *ITEM)
     if "slowest" in bench.only:
-        slowest(stream)
+        slowest(bench, np.concatenate(list(stream.blocks())), features=stream.names)
     if "grouped" in bench.only:
         heading("a recording / its cache: rows a CPU second", against="Vowpal Wabbit")
         speed.compare_priors("grouped rows", speed.main_stream(bench), (10, 7))

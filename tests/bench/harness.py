@@ -35,9 +35,10 @@ class Bench:
     binary: Path
     scratch: Path
     real_data: Path | None
+    logs: Path | None
     rows: int
     repeat: int
-    # The rows of `events` to run.
+    # The rows to run, of the sections that name theirs.
     only: tuple[str, ...]
 
     def run(self, *arguments: object) -> str:

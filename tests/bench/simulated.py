@@ -23,6 +23,17 @@ def zipf(random: np.random.Generator, ids: int, draws: int) -> NDArray[np.int64]
     return random.choice(random.permutation(ids), draws, p=weights / weights.sum())
 
 
+def kept_file(path: Path, write: Callable[[Path], object], maker: Path | None) -> Path:
+    """Writes it, unless it is newer than this module and than `maker`."""
+    made = path.stat().st_mtime if path.exists() else 0
+    if any(made < source.stat().st_mtime for source in (Path(__file__), maker) if source):
+        partial = path.with_name(f"partial-{path.name}")
+        partial.unlink(missing_ok=True)
+        write(partial)
+        partial.rename(path)
+    return path
+
+
 @dataclass(frozen=True)
 class Stream:
     """Tasks with Gaussian coefficients of full covariance, standard features and unit noise."""
@@ -103,10 +114,4 @@ class Stream:
         kind = "-logistic" if self.logistic else ""
         kind += f"-{self.events}-events" if self.events else ""
         path = self.bench.scratch / f"{self.tasks}x{self.features}{kind}.{suffix}"
-        made = path.stat().st_mtime if path.exists() else 0
-        if any(made < source.stat().st_mtime for source in (Path(__file__), maker) if source):
-            partial = path.with_name(f"partial-{path.name}")
-            partial.unlink(missing_ok=True)
-            write(partial)
-            partial.rename(path)
-        return path
+        return kept_file(path, write, maker)

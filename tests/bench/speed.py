@@ -13,7 +13,7 @@ from harness import Bench, Measure, compare, heading, timed
 from simulated import ROWS_A_TASK, Stream
 
 PYTHON_LOOP_ROWS = 200_000
-PLAIN = ("--noise", "shared", "--tails", "normal")
+PLAIN = ("--noise", "shared", "--tails", "normal", "--factors", "0")
 
 
 def main_stream(bench: Bench) -> Stream:

@@ -31,22 +31,27 @@ def _settings(stream: Stream) -> str:
 
 
 def rate(stream: Stream, *, cached: bool = False, wall: bool = False) -> Measure:
-    """Rows a CPU second on one core, from text or its cache. With `wall`, rows a second on all.
-
-    Its Python package has no --onethread, and always parses on a second thread. The two threads
-    cost as much CPU or less when they share a core.
-    """
+    """As `pass_rate`, from text or its cache."""
     source: list[str | Path] = ["-d", stream.vw_text()]
     if cached:
         cache = stream.file("cache", lambda path: run("--noop", *source, "--cache_file", path))
         source = ["--cache_file", cache]
+    return pass_rate(stream.rows, _settings(stream), source, wall=wall)
+
+
+def pass_rate(rows: int, settings: str, source: list[str | Path], *, wall: bool = False) -> Measure:
+    """Rows a CPU second on one core. With `wall`, rows a second on all.
+
+    Its Python package has no --onethread, and always parses on a second thread. The two threads
+    cost as much CPU or less when they share a core.
+    """
 
     def measure() -> float:
         cores = os.sched_getaffinity(0)
         os.sched_setaffinity(0, cores if wall else {max(cores)})
-        seconds = timed(lambda: run(_settings(stream), *source))
+        seconds = timed(lambda: run(settings, *source))
         os.sched_setaffinity(0, cores)
-        return stream.rows / (seconds.wall if wall else seconds.cpu)
+        return rows / (seconds.wall if wall else seconds.cpu)
 
     return measure
 
