@@ -28,6 +28,7 @@ class ModelFlags {
   // Whether it is one of these but --model, and whether any such was given.
   static bool IsOption(const Flag& flag);
   static bool SetsOptions(const Flags& flags);
+  bool asks_for_choices() const { return loss_ == "choice"; }
   const std::vector<std::string>& prior_files() const { return prior_files_; }
 
  private:

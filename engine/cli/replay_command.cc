@@ -55,6 +55,8 @@ class Replay final : public Command {
     flags.AddSwitch("--json", &json_, "Print one JSON object");
     flags.AddSwitch("--compare", &compare_, "Also run a pooled model, and each task in isolation");
     flags.Add("--report", "OUT.html", &report_path_, "Write a page of charts; implies --compare");
+    flags.AddSwitch("--rank", &rank_, "Score each task's top ten items before each event");
+    flags.AddSwitch("--no-rank", &no_rank_, "Do not, even under --loss choice; it is much faster");
     flags.Add("--shots", "K", &shots_, "Learn each task's first K rows, and score only the rest");
     flags.Add("--delay", "SPAN", &delay_, "Labels arrive this late: rows, or a time such as 2h");
     table_flags_.Declare(flags);
@@ -120,6 +122,8 @@ class Replay final : public Command {
       }
       ASSIGN_OR_RETURN(levels_, replay::ParseLevels("--quantiles", quantiles_));
     }
+    if (rank_ && no_rank_) return absl::InvalidArgumentError("give --rank or --no-rank, not both");
+    if (rank_ || no_rank_) options_.rank = rank_;
     if (flags.Given("--shots")) options_.shots = shots_;
     if (flags.Given("--delay")) {
       ASSIGN_OR_RETURN(const v1::HalfLife delay, replay::ParseRowsOrDuration("--delay", delay_));
@@ -137,7 +141,10 @@ class Replay final : public Command {
 
   absl::Status CheckRetractFlags(const Flags& flags) const {
     for (const Flag& flag : flags.all()) {
-      const bool about_scores = flag.group == kResultsGroup && flag.name != "--json";
+      // It also says how a table is read.
+      if (flag.name == "--loss" && model_flags_.asks_for_choices()) continue;
+      const bool about_scores =
+          flag.group == kResultsGroup && flag.name != "--json" && flag.name != "--no-rank";
       if (!flag.given || !(about_scores || ModelFlags::IsOption(flag) || KafkaFlags::Owns(flag)))
         continue;
       return absl::InvalidArgumentError(
@@ -306,6 +313,8 @@ class Replay final : public Command {
   bool retract_ = false;
   bool json_ = false;
   bool compare_ = false;
+  bool rank_ = false;
+  bool no_rank_ = false;
   std::uint64_t shots_ = 0;
   std::string delay_;
   TableFlags table_flags_;
@@ -329,6 +338,7 @@ const bool kReplay = Register<Replay>(
     "replay", "Predict and then learn each row of a table or a recording, and print the scores",
     "priorstream replay users.csv --compare\n"
     "priorstream replay ratings.csv --task user --item movie --label rating --report out.html\n"
+    "priorstream replay plays.csv --task user --item song --loss choice\n"
     "priorstream replay log.csv --time when --since 2024-03-14 --retract --data-dir state");
 
 }  // namespace

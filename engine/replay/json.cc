@@ -100,12 +100,42 @@ Json IntervalJson(const std::optional<Interval>& interval) {
   return interval ? ListOf(std::array{interval->low, interval->high}) : Json();
 }
 
-Json ScoreJson(const Score& score) {
+Json ListScoreJson(const ListScore& score, std::uint64_t events) {
+  Json json;
+  json["hit_rate"] = events > 0 ? Json(score.hit_rate) : Json();
+  json["ndcg"] = events > 0 ? Json(score.ndcg) : Json();
+  return json;
+}
+
+Json RankScoreJson(const RankScore& score) {
+  Json json;
+  json["events"] = score.events;
+  json.update(ListScoreJson(score.model, score.events));
+  json["popularity"] = ListScoreJson(score.popularity, score.events);
+  return json;
+}
+
+Json RankingJson(const Ranking& ranking) {
+  Json json;
+  json["k"] = kListLength;
+  json["gain_interval"] = IntervalJson(ranking.interval);
+  json["unknown_item_events"] = ranking.unknown;
+  json["repeats"] = RankScoreJson(ranking.repeats);
+  json["items"] = ranking.items;
+  json["recommended_items"] = ranking.listed_by_model;
+  json["popularity_items"] = ranking.listed_by_popularity;
+  return json;
+}
+
+// `row` is as in `Scores::at`.
+Json ScoreJson(const Outcome& outcome, int row) {
+  const Score& score = outcome.scores.at(row);
   Json json;
   json["rows"] = score.rows;
   json["loss"] = score.rows > 0 ? Json(score.loss) : Json();
   json["log_density"] = OrNull(score.log_density);
   json["coverage"] = OrNull(score.coverage);
+  if (outcome.ranking) json.update(RankScoreJson(outcome.ranking->at(row)));
   for (int b = 0; b < kBaselines; ++b) {
     const std::optional<Comparison>& comparison = score.against[b];
     if (!comparison) continue;
@@ -310,10 +340,11 @@ std::string ToJson(const Outcome& outcome) {
   json["replayed_rows"] = outcome.rows;
   json["already_applied"] = outcome.already_applied;
   json["left_out_rows"] = outcome.left_out;
-  json["score"] = ScoreJson(outcome.scores.all);
+  json["score"] = ScoreJson(outcome, kHistories);
+  if (outcome.ranking) json["ranking"] = RankingJson(*outcome.ranking);
   json["calibration_by_task"] = TaskCalibrationJson(outcome.scores.by_task);
   for (int h = 0; h < kHistories; ++h) {
-    json["by_history"][kHistoryNames[h]] = ScoreJson(outcome.scores.by_history[h]);
+    json["by_history"][kHistoryNames[h]] = ScoreJson(outcome, h);
   }
   return Print(json);
 }

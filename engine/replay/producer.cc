@@ -2,16 +2,22 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "api/status_macros.h"
 #include "replay/model_view.h"
+#include "replay/rows.h"
+#include "replay/schedule.h"
 #include "replay/text.h"
 
 namespace priorstream::replay {
 namespace {
 
-// As stored with the sequence number: "COUNT HASH", in decimal.
-std::string Encoded(const Bookmark& bookmark) {
-  return absl::StrCat(bookmark.count, " ", bookmark.hash);
+// As stored with the sequence number: "COUNT HASH", in decimal, and then any rows that are left
+// of the last request.
+std::string Encoded(const Bookmark& bookmark, int rows_left) {
+  std::string text = absl::StrCat(bookmark.count, " ", bookmark.hash);
+  if (rows_left > 0) absl::StrAppend(&text, " ", rows_left);
+  return text;
 }
 
 }  // namespace
@@ -32,13 +38,28 @@ absl::StatusOr<Producer> Producer::Resume(const std::string& name, const std::st
                                           Service& service, FileSource& source) {
   ASSIGN_OR_RETURN(Producer producer, Find(name, model, service));
   const std::string& stored = producer.stored();
+  const std::vector<std::string> words = absl::StrSplit(stored, ' ');
   std::uint64_t count = 0;
-  if (producer.has_sent() && !absl::SimpleAtoi(stored.substr(0, stored.find(' ')), &count)) {
+  int left = 0;
+  if (producer.has_sent() && (!absl::SimpleAtoi(words[0], &count) ||
+                              (words.size() > 2 && !absl::SimpleAtoi(words[2], &left)))) {
     return absl::FailedPreconditionError("another program has used --producer " + Show(name) +
                                          " on this model, or --retract has; choose another name");
   }
-  RETURN_IF_ERROR(source.Resume(count));
-  if (producer.has_sent() && Encoded(source.bookmark()) != stored) return producer.OtherFile(count);
+  RETURN_IF_ERROR(source.Resume(left > 0 ? count - 1 : count));
+  v1::Request last;
+  Origin origin;
+  if (left > 0) RETURN_IF_ERROR(source.Next(last, origin).status());
+  const int rows = RowCount(last.observe().rows(), 0);
+  if (producer.has_sent() && (Encoded(source.bookmark(), left) != stored || left > rows)) {
+    return producer.OtherFile(count);
+  }
+  if (left > 0) {
+    v1::Rows unsent;
+    CopyRows(last.observe().rows(), rows, rows - left, rows, unsent);
+    last.mutable_observe()->mutable_rows()->Swap(&unsent);
+    producer.rest_ = StartingWith(std::move(last), origin, source);
+  }
   return producer;
 }
 
@@ -49,8 +70,8 @@ absl::Status Producer::OtherFile(std::uint64_t count) const {
       " has sent; a producer follows one file as it grows, so give another file another name"));
 }
 
-void Producer::Stamp(const Bookmark& bookmark, v1::Request& request) {
-  Stamp(Encoded(bookmark), request);
+void Producer::Stamp(const Bookmark& bookmark, int rows_left, v1::Request& request) {
+  Stamp(Encoded(bookmark, rows_left), request);
 }
 
 void Producer::Stamp(std::string bookmark, v1::Request& request) {

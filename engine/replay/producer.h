@@ -2,6 +2,7 @@
 #define PRIORSTREAM_REPLAY_PRODUCER_H_
 
 #include <cstdint>
+#include <memory>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -27,8 +28,12 @@ class Producer {
   // The error for a file that does not begin with the `count` rows or requests that were sent.
   absl::Status OtherFile(std::uint64_t count) const;
 
-  // `bookmark` is the source's, just behind `request`.
-  void Stamp(const Bookmark& bookmark, v1::Request& request);
+  // After `Resume`, if the last run stopped within a request: the source to read in place of its
+  // own, which begins with the rest of that request.
+  std::unique_ptr<Source> TakeRest() { return std::move(rest_); }
+
+  // `bookmark` is the source's, just behind `request`, and `rows_left` is as in `Origin`.
+  void Stamp(const Bookmark& bookmark, int rows_left, v1::Request& request);
   void Stamp(std::string bookmark, v1::Request& request);
 
  private:
@@ -37,6 +42,7 @@ class Producer {
   std::string name_;
   std::uint64_t sequence_ = 0;
   std::string stored_;
+  std::unique_ptr<Source> rest_;
 };
 
 }  // namespace priorstream::replay

@@ -43,6 +43,7 @@ const v1::Rows& RowsOf(const v1::Request& request) {
 
 const std::string& TaskOf(const v1::Request& request) {
   if (request.has_retract()) return request.retract().task();
+  if (request.has_recommend()) return request.recommend().task();
   return request.has_predict() ? request.predict().task() : request.observe().task();
 }
 

@@ -10,6 +10,10 @@
 // Small operations on requests and their rows.
 namespace priorstream::replay {
 
+inline double WeightOfRow(const v1::Rows& rows, int row) {
+  return row < rows.weights_size() ? rows.weights(row) : 1;
+}
+
 // Rows [begin, end) of one task, and their predictions, in the columns of a block or of a
 // request and its reply. A request that had been applied already has no predictions.
 struct PredictedRun {
@@ -22,7 +26,7 @@ struct PredictedRun {
   int begin;
   int end;
 
-  double weight(int row) const { return rows.weights().empty() ? 1 : rows.weights(row); }
+  double weight(int row) const { return WeightOfRow(rows, row); }
 };
 
 // `experts` is the number of losses in a row: 0 for other losses.
@@ -34,7 +38,7 @@ void CopyRows(const v1::Rows& rows, int count, int begin, int end, v1::Rows& par
 // The same, after those that `part` has, which must be in the same columns.
 void AppendRows(const v1::Rows& rows, int count, int begin, int end, v1::Rows& part);
 
-// The rows of an `Observe` or a `Predict`, and the task of those or a `Retract`.
+// The rows of an `Observe` or a `Predict`, and the task of those, a `Retract` or a `Recommend`.
 const v1::Rows& RowsOf(const v1::Request& request);
 const std::string& TaskOf(const v1::Request& request);
 const v1::Predictions& PredictionsOf(const v1::Reply& reply);

@@ -70,6 +70,10 @@ class Runner {
 
  private:
   absl::Status Start() {
+    const bool ranks = options_.rank.value_or(file_.options().loss().has_choice());
+    if (ranks && !HasItems(file_.options())) {
+      return absl::InvalidArgumentError("--rank needs a log with items; give --item COLUMN");
+    }
     v1::Request create;
     create.mutable_create_model()->set_model(model_);
     *create.mutable_create_model()->mutable_options() = file_.options();
@@ -85,6 +89,7 @@ class Runner {
     if (!options_.producer.empty()) {
       ASSIGN_OR_RETURN(producer_, Producer::Resume(options_.producer, model_, service_, file_));
       outcome_.already_applied = file_.bookmark().count;
+      if (auto rest = producer_->TakeRest()) schedules_.push_back(std::move(rest));
     }
     // The baselines have the model's noise and tails, whatever their own defaults would be.
     FillDefaultsFrom(reply.create_model().options(),
@@ -97,6 +102,7 @@ class Runner {
     if (options_.delay.rows > 0 || options_.delay.microseconds > 0) {
       schedules_.push_back(WithDelay(source(), experts_, options_.delay));
     }
+    if (ranks) RETURN_IF_ERROR(StartRanking());
     // Whatever numbers, copies, rewrites or stores requests needs them as such.
     if (!producer_ && baselines_.empty() && schedules_.empty() && !options_.detailed &&
         !options_.lasting) {
@@ -113,6 +119,22 @@ class Runner {
     if (model_is_new) return;
     options_.listeners.Warn("the model " + Show(model_) +
                             " existed already, and the baselines start from nothing");
+  }
+
+  absl::Status StartRanking() {
+    const absl::Status status = rank_board_.emplace(model_).Start(service_);
+    if (!status.ok()) {
+      return {status.code(), absl::StrCat("the model cannot be ranked: ", status.message())};
+    }
+    // A table's bookmark can then stand after any row.
+    file_.SplitRuns();
+    schedules_.push_back(WithRanking(source(), *rank_board_));
+    if (stats_before_.rows() == 0) return absl::OkStatus();
+    options_.listeners.Warn(
+        "the model " + Show(model_) +
+        " existed already, and this run does not know which items its tasks had had: a repeat of "
+        "one is a miss for the model, and popularity's lists may hold them");
+    return absl::OkStatus();
   }
 
   Source& source() { return schedules_.empty() ? static_cast<Source&>(file_) : *schedules_.back(); }
@@ -180,7 +202,8 @@ class Runner {
   void Prepare(v1::Request& request, const Origin& origin, int count) {
     constexpr int kMostRowsWithQuantiles = 1 << 18;  // Keeps the reply within its limit.
     request.clear_producer();
-    if (producer_) producer_->Stamp(file_.bookmark(), request);
+    if (producer_ && IsChange(request))
+      producer_->Stamp(file_.bookmark(), origin.rows_left, request);
     if (!request.has_observe() && !request.has_predict()) return;
     auto& quantiles = request.has_observe() ? *request.mutable_observe()->mutable_quantiles()
                                             : *request.mutable_predict()->mutable_quantiles();
@@ -269,6 +292,7 @@ class Runner {
     const v1::Reply& reply = trip.replies[index];
     const Origin& origin = trip.origins[index];
     if (reply.has_get_prior()) NoteWeights(origin.place, reply.get_prior());
+    if (request.has_recommend()) rank_board_->Answer(reply.recommend());
     if (request.has_delete_model() && ModelOf(request) == model_) stats_before_.Clear();
     if (origin.use == Origin::Use::kNone) return absl::OkStatus();
     const v1::Rows& rows = RowsOf(request);
@@ -318,6 +342,7 @@ class Runner {
     }
     outcome_.left_out = file_.left_out();
     outcome_.scores = scoreboard_.Finish(complete);
+    if (rank_board_) outcome_.ranking = rank_board_->Finish();
     // A recording may end by deleting its model.
     absl::StatusOr<ModelView> view = ViewModel(service_, model_);
     if (!view.ok() && !absl::IsNotFound(view.status())) return view.status();
@@ -342,6 +367,7 @@ class Runner {
   std::uint64_t rows_applied_ = 0;
 
   // Of the thread that reads and scores.
+  std::optional<RankBoard> rank_board_;
   std::vector<std::unique_ptr<Source>> schedules_;
   std::optional<Producer> producer_;
   bool exhausted_ = false;

@@ -12,6 +12,7 @@
 #include "priorstream/service.h"
 #include "replay/model_view.h"
 #include "replay/predictions_file.h"
+#include "replay/ranking.h"
 #include "replay/schedule.h"
 #include "replay/scores.h"
 #include "replay/source.h"
@@ -27,6 +28,8 @@ struct RunOptions {
   bool detailed = false;
   std::optional<std::uint64_t> shots;
   Delay delay;
+  // Also score the lists of `Recommend`. Unset: under choice loss only.
+  std::optional<bool> rank;
   // Sends only what the service has not yet applied under this name.
   std::string producer;
 
@@ -56,11 +59,12 @@ struct Outcome {
   // Rows that their times left out.
   std::uint64_t left_out = 0;
   Scores scores;
+  std::optional<Ranking> ranking;
   std::vector<CandidateWeights> weights;
 };
 
 // Creates the source's model if need be, and sends it the whole source. Results do
-// not depend on `lasting` or `overlap`. Memory does not grow with the rows.
+// not depend on `lasting` or `overlap`. Memory does not grow with the rows, except for ranking.
 absl::StatusOr<Outcome> Run(FileSource& source, Service& service, const RunOptions& options);
 
 // Reads the source to its end, for its errors and warnings.

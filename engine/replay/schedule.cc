@@ -5,7 +5,9 @@
 #include <map>
 #include <string>
 #include <unordered_map>
+#include <utility>
 
+#include "api/messages.h"
 #include "api/reuse.h"
 #include "api/status_macros.h"
 #include "replay/rows.h"
@@ -23,6 +25,28 @@ void CopyTask(const From& from, To& to) {
   to.set_model(from.model());
   to.set_task(from.task());
   if (from.has_attributes()) *to.mutable_attributes() = from.attributes();
+}
+
+// Rows [begin, end) of a request of `count` rows, to learn or only to predict.
+Step Learning(const Step& whole, int count, int begin, int end, Origin::Use use) {
+  const v1::ObserveRequest& from = whole.request.observe();
+  Step part{{}, {whole.origin.place, use}};
+  v1::ObserveRequest& observe = ResetToObserve(part.request);
+  CopyTask(from, observe);
+  CopyRows(from.rows(), count, begin, end, *observe.mutable_rows());
+  return part;
+}
+
+Step Predicting(const Step& whole, int count, int begin, int end) {
+  Step part{{}, whole.origin};
+  v1::PredictRequest& predict = *part.request.mutable_predict();
+  if (whole.request.has_predict()) {
+    CopyTask(whole.request.predict(), predict);
+  } else {
+    CopyTask(whole.request.observe(), predict);
+  }
+  CopyRows(RowsOf(whole.request), count, begin, end, *predict.mutable_rows());
+  return part;
 }
 
 // Turns each request of a source into any number of others.
@@ -53,27 +77,6 @@ class Rewriter : public Source {
 
   int experts() const { return experts_; }
   void Emit(Step step) { ready_.push_back(std::move(step)); }
-
-  // Rows [begin, end) of a request of `count` rows, to learn or only to predict.
-  static Step Learning(const Step& whole, int count, int begin, int end, Origin::Use use) {
-    const v1::ObserveRequest& from = whole.request.observe();
-    Step part{{}, {whole.origin.place, use}};
-    v1::ObserveRequest& observe = ResetToObserve(part.request);
-    CopyTask(from, observe);
-    CopyRows(from.rows(), count, begin, end, *observe.mutable_rows());
-    return part;
-  }
-  static Step Predicting(const Step& whole, int count, int begin, int end) {
-    Step part{{}, whole.origin};
-    v1::PredictRequest& predict = *part.request.mutable_predict();
-    if (whole.request.has_predict()) {
-      CopyTask(whole.request.predict(), predict);
-    } else {
-      CopyTask(whole.request.observe(), predict);
-    }
-    CopyRows(RowsOf(whole.request), count, begin, end, *predict.mutable_rows());
-    return part;
-  }
 
  private:
   Source& inner_;
@@ -166,7 +169,83 @@ class DelayRewriter final : public Rewriter {
   std::multimap<std::uint64_t, Step> late_;
 };
 
+// Not a `Rewriter`, which would hold two requests for each row of a long one.
+class RankingSource final : public Source {
+ public:
+  RankingSource(Source& inner, RankBoard& board) : inner_(inner), board_(board) {}
+
+  absl::StatusOr<bool> Next(v1::Request& request, Origin& origin) override {
+    if (!std::exchange(asked_, false)) {
+      ASSIGN_OR_RETURN(const bool more, Advance());
+      if (!more) return false;
+      asked_ = count_ > 0 && board_.Ask(part_.request, request);
+      origin = {part_.origin.place, Origin::Use::kNone};
+      if (asked_) return true;
+    }
+    if (ModelOf(part_.request) == board_.model()) board_.Follow(part_.request);
+    request.Swap(&part_.request);
+    origin = part_.origin;
+    return true;
+  }
+
+ private:
+  // Puts the next scored row, or other request, in `part_`.
+  absl::StatusOr<bool> Advance() {
+    if (row_ >= count_) {
+      ASSIGN_OR_RETURN(const bool more, inner_.Next(part_.request, part_.origin));
+      if (!more) return false;
+      const v1::Rows& rows = RowsOf(part_.request);
+      const bool ranked =
+          part_.origin.use == Origin::Use::kScored && rows.items_size() == RowCount(rows, 0);
+      count_ = ranked ? rows.items_size() : 0;
+      row_ = count_ > 1 ? 0 : count_;
+      if (count_ <= 1) return true;
+      std::swap(whole_, part_);
+    }
+    part_ = whole_.request.has_predict()
+                ? Predicting(whole_, count_, row_, row_ + 1)
+                : Learning(whole_, count_, row_, row_ + 1, Origin::Use::kScored);
+    part_.origin.rows_left = count_ - ++row_;
+    return true;
+  }
+
+  Source& inner_;
+  RankBoard& board_;
+  Step whole_;
+  Step part_;
+  // The ranked rows of the last request that was read, and how many of them have been taken.
+  int count_ = 0;
+  int row_ = 0;
+  // The `Recommend` for `part_` has gone.
+  bool asked_ = false;
+};
+
+class StartedSource final : public Source {
+ public:
+  StartedSource(Step first, Source& inner) : first_(std::move(first)), inner_(inner) {}
+
+  absl::StatusOr<bool> Next(v1::Request& request, Origin& origin) override {
+    if (std::exchange(started_, true)) return inner_.Next(request, origin);
+    request.Swap(&first_.request);
+    origin = first_.origin;
+    return true;
+  }
+
+ private:
+  Step first_;
+  Source& inner_;
+  bool started_ = false;
+};
+
 }  // namespace
+
+std::unique_ptr<Source> WithRanking(Source& inner, RankBoard& board) {
+  return std::make_unique<RankingSource>(inner, board);
+}
+
+std::unique_ptr<Source> StartingWith(v1::Request request, const Origin& origin, Source& inner) {
+  return std::make_unique<StartedSource>(Step{std::move(request), origin}, inner);
+}
 
 std::unique_ptr<Source> WithShots(Source& inner, int experts, std::uint64_t shots) {
   return std::make_unique<ShotsRewriter>(inner, experts, shots);

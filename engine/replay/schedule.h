@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "replay/ranking.h"
 #include "replay/source.h"
 
 // Other schedules than "predict a row, then learn it". Each rewrites the scored
@@ -23,6 +24,13 @@ struct Delay {
 // have been predicted, or a row that much later has come. Rows are learned as they fall
 // due, and all of them by the end.
 std::unique_ptr<Source> WithDelay(Source& inner, int experts, Delay delay);
+
+// Sends scored rows one at a time, each event after the `Recommend` that `board` asks about it.
+// `board` must outlive it, and is to be given the replies.
+std::unique_ptr<Source> WithRanking(Source& inner, RankBoard& board);
+
+// Gives `request`, and then those of `inner`.
+std::unique_ptr<Source> StartingWith(v1::Request request, const Origin& origin, Source& inner);
 
 }  // namespace priorstream::replay
 

@@ -2,16 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "boost/math/distributions/students_t.hpp"
 
 namespace priorstream::replay {
 namespace {
 
-// Where each of `kHistoryNames` ends.
-constexpr std::array<std::uint64_t, kHistories> kHistoryEnds = {
-    1, 5, 20, std::numeric_limits<std::uint64_t>::max()};
 constexpr int kCalibrationBins = 48;
 
 // Probabilities are binned by their log-odds, so that rare clicks are resolved too.
@@ -25,6 +21,26 @@ int CalibrationBin(double mean, bool probability) {
 
 double StudentQuantile(double degrees_of_freedom) {
   return quantile(boost::math::students_t(degrees_of_freedom), 0.975);
+}
+
+// The difference is a ratio d = sum D_t / sum W_t of the tasks' summed differences
+// and weights. To first order its variance is T/(T-1) sum (D_t - d W_t)^2 / (sum W_t)^2.
+std::optional<Interval> IntervalOverTasks(std::span<const TaskDifference> tasks,
+                                          double difference) {
+  double count = 0;
+  double weight = 0;
+  double squares = 0;
+  for (const TaskDifference& task : tasks) {
+    if (task.weight == 0) continue;
+    const double residual = task.sum - difference * task.weight;
+    count += 1;
+    weight += task.weight;
+    squares += residual * residual;
+  }
+  if (count < 2) return std::nullopt;
+  const double half_width =
+      StudentQuantile(count - 1) * std::sqrt(squares * count / (count - 1)) / weight;
+  return Interval{difference - half_width, difference + half_width};
 }
 
 inline void Scoreboard::Losses::operator+=(const Losses& other) {
@@ -59,7 +75,7 @@ Scoreboard::Scoreboard(const v1::Loss& loss, bool calibrate, std::span<const dou
 }
 
 void Scoreboard::Add(const PredictedRun& run, const Rivals& rivals) {
-  static_assert(kBaselines == 2 && kHistories == 4);
+  static_assert(kBaselines == 2);
   std::array<Losses, kHistories>* of_task = nullptr;
   if (rivals[0] != nullptr || rivals[1] != nullptr) {
     of_task = &LossesOf(run.task);
@@ -74,10 +90,7 @@ void Scoreboard::Add(const PredictedRun& run, const Rivals& rivals) {
   }
   std::uint64_t history = run.history;
   for (int begin = run.begin, end = begin; begin < run.end; begin = end) {
-    // Counted, since a search would branch at random on interleaved tasks.
-    const int bucket = static_cast<int>(history >= kHistoryEnds[0]) +
-                       static_cast<int>(history >= kHistoryEnds[1]) +
-                       static_cast<int>(history >= kHistoryEnds[2]);
+    const int bucket = HistoryOf(history);
     do {
       if (run.learned && run.weight(end) > 0) ++history;
     } while (++end < run.end && history < kHistoryEnds[bucket]);
@@ -201,26 +214,16 @@ Score Scoreboard::Summarise(int first, int last, std::array<bool, kBaselines> co
   return score;
 }
 
-// The difference is a ratio d = sum D_t / sum W_t of the tasks' summed differences
-// and weights. To first order its variance is T/(T-1) sum (D_t - d W_t)^2 / (sum W_t)^2.
 std::optional<Interval> Scoreboard::IntervalOf(int first, int last, int baseline,
                                                double difference) const {
-  double tasks = 0;
-  double weight = 0;
-  double squares = 0;
+  std::vector<TaskDifference> differences;
+  differences.reserve(tasks_.size());
   for (const std::array<Losses, kHistories>& task : tasks_) {
     Losses sums;
     for (int h = first; h <= last; ++h) sums += task[h];
-    if (sums.weight == 0) continue;
-    const double residual = sums.loss - sums.baseline_loss[baseline] - difference * sums.weight;
-    tasks += 1;
-    weight += sums.weight;
-    squares += residual * residual;
+    differences.push_back({sums.loss - sums.baseline_loss[baseline], sums.weight});
   }
-  if (tasks < 2) return std::nullopt;
-  const double half_width =
-      StudentQuantile(tasks - 1) * std::sqrt(squares * tasks / (tasks - 1)) / weight;
-  return Interval{difference - half_width, difference + half_width};
+  return IntervalOverTasks(differences, difference);
 }
 
 }  // namespace priorstream::replay

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <span>
 #include <string>
@@ -22,6 +23,16 @@ namespace priorstream::replay {
 // By the number of rows that the task had learned.
 inline constexpr int kHistories = 4;
 inline constexpr std::array<const char*, kHistories> kHistoryNames = {"0", "1-4", "5-19", "20+"};
+// Where each of them ends.
+inline constexpr std::array<std::uint64_t, kHistories> kHistoryEnds = {
+    1, 5, 20, std::numeric_limits<std::uint64_t>::max()};
+
+// Counted, since a search would branch at random on interleaved tasks.
+inline int HistoryOf(std::uint64_t rows) {
+  static_assert(kHistories == 4);
+  return static_cast<int>(rows >= kHistoryEnds[0]) + static_cast<int>(rows >= kHistoryEnds[1]) +
+         static_cast<int>(rows >= kHistoryEnds[2]);
+}
 
 struct Interval {
   double low = 0;
@@ -30,6 +41,14 @@ struct Interval {
 
 // The standard errors on each side of a 95% interval.
 double StudentQuantile(double degrees_of_freedom);
+
+// A task's weighted sum of its rows' differences between two scores.
+struct TaskDifference {
+  double sum = 0;
+  double weight = 0;
+};
+// Of `difference`, the weighted mean over all rows, at 95%. Needs two tasks with rows.
+std::optional<Interval> IntervalOverTasks(std::span<const TaskDifference> tasks, double difference);
 
 struct Comparison {
   // The baseline's loss, and the model's minus that.

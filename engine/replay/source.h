@@ -30,6 +30,8 @@ struct Origin {
   Use use = Use::kNone;
   // A `Retract` of a row that this run may never have learned.
   bool may_miss = false;
+  // Of a request that is sent in parts: its rows that follow this part.
+  int rows_left = 0;
 };
 
 // How far a log has been read: in rows of a table, or requests of a recording.
@@ -59,6 +61,9 @@ class FileSource : public Source {
   virtual const v1::ModelOptions& options() const = 0;
   // Such as "row 7", for an `Origin::place`.
   virtual std::string Describe(std::uint64_t place) const = 0;
+
+  // From now on a table makes a request of each row. A recording's stay as they are.
+  virtual void SplitRuns() {}
 
   // Passes over `count` rows or requests, or all if there are fewer, and from then
   // on keeps `bookmark` just behind the last request returned. Call it first.

@@ -12,6 +12,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/time/time.h"
 #include "api/messages.h"
+#include "replay/ranking_text.h"
 #include "replay/text.h"
 
 namespace priorstream::replay {
@@ -78,10 +79,23 @@ std::string ComparisonTable(const Scores& scores) {
 }
 
 std::string Heading(const ModelView& model) {
+  const std::string prior =
+      model.options.loss().has_choice() ? "" : ", " + FamilyName(model.options.family()) + " prior";
   return absl::StrCat("Model ", Show(model.stats.name()), " (", LossName(model.options.loss()),
-                      " loss, ", FamilyName(model.options.family()),
-                      " prior): ", Counted(model.stats.rows(), "row"), ", ",
+                      " loss", prior, "): ", Counted(model.stats.rows(), "row"), ", ",
                       Counted(model.stats.tasks(), "task"), "\n");
+}
+
+std::string RankingLines(const Outcome& outcome) {
+  if (!outcome.ranking || outcome.rows == 0) return "";
+  const Ranking& ranking = *outcome.ranking;
+  if (ranking.all.events + ranking.repeats.events == 0)
+    return "\nNo scored row is an event to rank.\n";
+  std::string text = absl::StrCat(
+      "\nThe top ten before each event, among the known items that the task had not had:\n",
+      Aligned(RankingTable(ranking)));
+  for (const std::string& note : RankingNotes(ranking)) absl::StrAppend(&text, note, "\n");
+  return absl::StrCat(text, "\nDo the lists beat popularity? ", Judge(ranking).sentence, "\n");
 }
 
 // As the flags that give them.
@@ -304,7 +318,7 @@ std::string Summary(const Outcome& outcome) {
   }
   text += LeftOutLine(outcome.left_out);
   const Score& all = outcome.scores.all;
-  if (all.rows == 0) return text + WildRowLines(outcome.model.stats);
+  if (all.rows == 0) return text + WildRowLines(outcome.model.stats) + RankingLines(outcome);
   absl::StrAppend(&text, "\nProgressive scores, by the rows that the task had learned:\n",
                   ScoreTable(outcome));
   if (all.first_row_loss > 0.1 * all.loss) {
@@ -319,7 +333,7 @@ std::string Summary(const Outcome& outcome) {
                     ComparisonTable(outcome.scores), "\nDoes the prior help? ",
                     Judge(outcome).sentence, "\n");
   }
-  return text;
+  return text + RankingLines(outcome);
 }
 
 std::string Summary(const ModelView& model) {

@@ -1,6 +1,7 @@
 #include "replay/report/report.h"
 
 #include "absl/strings/str_cat.h"
+#include "replay/ranking_text.h"
 #include "replay/report/chart.h"
 #include "replay/report/sections.h"
 #include "replay/summary.h"
@@ -52,7 +53,7 @@ polyline { fill: none; stroke: var(--c); stroke-width: 2; stroke-linejoin: round
 circle, polygon { fill: var(--c) }
 .reference { stroke: var(--soft); stroke-width: 1; stroke-dasharray: 4 3 }
 .spread { stroke: var(--c); stroke-width: 7; stroke-linecap: round; opacity: .3 }
-.model, .c0 { --c: #2f6fe0 } .pooled, .c4 { --c: #e08a1e } .isolation, .unclear { --c: #8a93a1 }
+.model, .c0 { --c: #2f6fe0 } .pooled, .popularity, .c4 { --c: #e08a1e } .isolation, .unclear { --c: #8a93a1 }
 .c1, .yes { --c: #1f9d72 } .c2 { --c: #9163cb } .c3, .no { --c: #d1495b } .c5 { --c: #4cc3d9 } .c6 { --c: #8c6d46 }
 </style>
 )";
@@ -60,6 +61,11 @@ circle, polygon { fill: var(--c) }
 const char* AnswerStyle(Verdict::Answer answer) {
   if (answer == Verdict::Answer::kYes) return "yes";
   return answer == Verdict::Answer::kNo ? "no" : "unclear";
+}
+
+Verdict JudgeChoices(const Outcome& outcome) {
+  if (outcome.ranking) return Judge(*outcome.ranking);
+  return {Verdict::Answer::kUnclear, "Not measured: --no-rank leaves the lists out.", ""};
 }
 
 }  // namespace
@@ -88,19 +94,24 @@ std::string TextCell(std::string_view text) {
 }
 
 std::string Report(const Outcome& outcome, const std::string& log_name) {
-  const Verdict verdict = Judge(outcome);
   const ModelView& model = outcome.model;
+  const bool choices = model.options.loss().has_choice();
+  const Verdict verdict = choices ? JudgeChoices(outcome) : Judge(outcome);
   std::string html =
       absl::StrCat(kHead, "<title>", Html(log_name), ": priorstream report</title>\n");
-  absl::StrAppend(&html, "<header class='", AnswerStyle(verdict.answer),
-                  "'><p class='note'>Would a learned prior help on <b>", Html(log_name),
-                  "</b>?</p><h1>", Html(verdict.sentence), "</h1><p>", Html(verdict.cold_start),
-                  "</p>");
+  absl::StrAppend(&html, "<header class='", AnswerStyle(verdict.answer), "'><p class='note'>",
+                  choices ? "Do the lists beat popularity" : "Would a learned prior help",
+                  " on <b>", Html(log_name), "</b>?</p><h1>", Html(verdict.sentence), "</h1><p>",
+                  Html(verdict.cold_start), "</p>");
   absl::StrAppend(&html, "<p class='note'>", Counted(outcome.scores.all.rows, "row"),
                   " scored &middot; ", Counted(model.stats.tasks(), "task"), " &middot; ",
-                  LossName(model.options.loss()), " loss &middot; ",
-                  FamilyName(model.options.family()), " prior</p></header>\n<main>\n");
-  if (outcome.scores.all.rows > 0) {
+                  LossName(model.options.loss()), " loss",
+                  choices ? "" : " &middot; " + FamilyName(model.options.family()) + " prior",
+                  "</p></header>\n<main>\n");
+  if (outcome.ranking) html += RankingSections(*outcome.ranking);
+  if (outcome.scores.all.rows > 0 && choices) {
+    absl::StrAppend(&html, HistorySection(outcome), CurveSection(outcome));
+  } else if (outcome.scores.all.rows > 0) {
     absl::StrAppend(&html, HistorySection(outcome), DifferenceSection(outcome),
                     ScoreSection(outcome), CurveSection(outcome), CalibrationSection(outcome),
                     TaskCalibrationSection(outcome.scores.by_task));

@@ -4,6 +4,8 @@
 #include <map>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "replay/ranking_text.h"
 #include "replay/report/chart.h"
 #include "replay/report/sections.h"
 #include "replay/rows.h"
@@ -56,12 +58,42 @@ Axis LossAxis(const Outcome& outcome, const std::vector<Series>& all, double tim
   return Axis::Linear(MetricName(outcome.model.options.loss()), values);
 }
 
-Axis HistoryAxis(const Scores& scores) {
-  int count = kHistories;
-  while (count > 1 && scores.by_history[count - 1].rows == 0) --count;
+Axis HistoryAxis(int count) {
   Axis axis{"rows that the task had learned", -0.5, count - 0.5, false, {}};
   for (int h = 0; h < count; ++h) axis.ticks.push_back({1.0 * h, kHistoryNames[h]});
   return axis;
+}
+
+Axis HistoryAxis(const Scores& scores) {
+  int count = kHistories;
+  while (count > 1 && scores.by_history[count - 1].rows == 0) --count;
+  return HistoryAxis(count);
+}
+
+std::string HistoryChart(Axis x, Axis y, const std::vector<Series>& all, const std::string& what) {
+  Chart chart(std::move(x), std::move(y));
+  for (const Series& series : all) {
+    chart.Line(series.points, series.style);
+    for (const Point& point : series.points)
+      chart.Dot(point, series.style, series.name + ": " + Figure(point.y));
+  }
+  return Legend(all) + chart.Svg(what);
+}
+
+std::string RankingChart(const Ranking& ranking, const std::string& name, double ListScore::*part) {
+  std::vector<Series> all = {{"popularity", "popularity", {}}, {"this model", "model", {}}};
+  std::vector<double> values = {0};
+  int count = 1;
+  for (int h = 0; h < kHistories; ++h) {
+    const RankScore& score = ranking.by_history[h];
+    if (score.events == 0) continue;
+    count = h + 1;
+    all[0].points.push_back({1.0 * h, score.popularity.*part});
+    all[1].points.push_back({1.0 * h, score.model.*part});
+    values.insert(values.end(), {score.popularity.*part, score.model.*part});
+  }
+  return HistoryChart(HistoryAxis(count), Axis::Linear(name, values), all,
+                      "The " + name + " by the task's history, for the model and popularity");
 }
 
 // Joins the first stretches, which are mostly noise, where the log is long enough.
@@ -106,6 +138,21 @@ std::vector<std::string> HeaviestCandidates(const std::vector<CandidateWeights>&
 
 }  // namespace
 
+std::string RankingSections(const Ranking& ranking) {
+  if (ranking.all.events == 0) return "";
+  return absl::StrCat(
+      Section("Hit rate by history", "The share of events whose item was in the top ten.",
+              RankingChart(ranking, "hit rate", &ListScore::hit_rate)),
+      Section("NDCG by history", "A hit counts 1 in first place, and 0.29 in tenth.",
+              RankingChart(ranking, "NDCG", &ListScore::ndcg)),
+      Section("The top ten",
+              "Each list is made before its event is learned, of the known items that the task had "
+              "not had. Popularity lists those with the most events so far.",
+              absl::StrCat(HtmlTable(RankingTable(ranking)), "<p>",
+                           absl::StrJoin(RankingNotes(ranking), "</p><p>"), "</p>"),
+              /*wide=*/true));
+}
+
 std::string HistorySection(const Outcome& outcome) {
   const Scores& scores = outcome.scores;
   const std::vector<Series> all = Contenders(scores, [&](int b) {
@@ -118,15 +165,9 @@ std::string HistorySection(const Outcome& outcome) {
     }
     return points;
   });
-  Chart chart(HistoryAxis(scores), LossAxis(outcome, all, INFINITY));
-  for (const Series& series : all) {
-    chart.Line(series.points, series.style);
-    for (const Point& point : series.points)
-      chart.Dot(point, series.style, series.name + ": " + Figure(point.y));
-  }
-  return Section(
-      "Loss by history", "Every row is predicted before it is learned. Lower is better.",
-      Legend(all) + chart.Svg("Loss by the task's history, for the model and the baselines"));
+  return Section("Loss by history", "Every row is predicted before it is learned. Lower is better.",
+                 HistoryChart(HistoryAxis(scores), LossAxis(outcome, all, INFINITY), all,
+                              "Loss by the task's history, for the model and the baselines"));
 }
 
 std::string DifferenceSection(const Outcome& outcome) {

@@ -20,6 +20,7 @@ std::string HtmlTable(const std::vector<std::vector<std::string>>& cells,
 // The user's text as a cell, cut short if it is long.
 std::string TextCell(std::string_view text);
 
+std::string RankingSections(const Ranking& ranking);
 std::string HistorySection(const Outcome& outcome);
 std::string DifferenceSection(const Outcome& outcome);
 std::string ScoreSection(const Outcome& outcome);

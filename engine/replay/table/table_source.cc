@@ -143,6 +143,7 @@ class TableSource final : public FileSource, public BlockSource {
     return fault_;
   }
 
+  void SplitRuns() override { most_run_rows_ = 1; }
   const std::string& model() const override { return model_; }
   const v1::ModelOptions& options() const override { return model_options_; }
   std::string Describe(std::uint64_t place) const override { return absl::StrCat("row ", place); }
@@ -237,7 +238,7 @@ class TableSource final : public FileSource, public BlockSource {
       Append(end++, rows);
       bookmark_ = read_;
       Advance();
-    } while (has_row_ && end - begin < kRowsInRequest && HasTask(task));
+    } while (has_row_ && end - begin < most_run_rows_ && HasTask(task));
     return end;
   }
 
@@ -390,6 +391,7 @@ class TableSource final : public FileSource, public BlockSource {
   std::string model_;
   v1::ModelOptions model_options_;
 
+  int most_run_rows_ = kRowsInRequest;
   bool json_lines_ = false;
   std::string delimiter_;
   bool has_header_ = false;
