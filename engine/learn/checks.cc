@@ -31,6 +31,15 @@ constexpr double kLargestLinkOffset = 700;
 bool HasCounts(const v1::Loss& loss) { return loss.has_poisson() || loss.has_negative_binomial(); }
 bool HasLink(const v1::Loss& loss) { return loss.has_logistic() || HasCounts(loss); }
 
+bool IsBlank(const v1::NamedFeatures& named) {
+  return named.numbers().empty() && named.categories().empty();
+}
+
+absl::Status NotForChoices(const std::string& field) {
+  return Invalid(field, " is not available with choice loss, whose only features are the items' ",
+                 "own; give those with UpdateItems");
+}
+
 int ExpertCount(const v1::ModelOptions& options) { return options.loss().experts().names_size(); }
 
 // The first value outside [low, high], or -1.
@@ -89,6 +98,21 @@ absl::Status CheckExpertRows(const v1::ModelOptions& options, const RowColumns& 
                     options.loss_bound());
 }
 
+absl::Status CheckChoiceRows(const RowColumns& rows, const char* field) {
+  if (!rows.labels.empty()) {
+    return Invalid(field, ".labels must be empty: under choice loss a row only names the item ",
+                   "that was chosen; send weights if some rows count for more");
+  }
+  const bool named = std::ranges::any_of(rows.named, [](auto* row) { return !IsBlank(*row); });
+  for (const auto& [column, given] : {std::pair("features", !rows.features.empty()),
+                                      {"named", named},
+                                      {"offsets", !rows.offsets.empty()},
+                                      {"losses", !rows.losses.empty()}}) {
+    if (given) return NotForChoices(absl::StrCat(field, ".", column));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CheckLinearRows(const v1::ModelOptions& options, const RowColumns& rows,
                              const char* field, Labels labels, int count) {
   if (!rows.losses.empty()) return Invalid(field, ".losses is for experts loss only");
@@ -143,6 +167,7 @@ absl::Status CheckAttributes(const v1::ModelOptions& options, bool given,
                              const v1::NamedFeatures& attributes) {
   if (!given) return absl::OkStatus();
   if (options.loss().has_experts()) return Invalid("attributes has no meaning for experts loss");
+  if (options.loss().has_choice() && !IsBlank(attributes)) return NotForChoices("attributes");
   return CheckNamed("attributes", attributes);
 }
 
@@ -240,6 +265,7 @@ absl::Status CheckRows(const v1::ModelOptions& options, const RowColumns& rows, 
   RETURN_IF_ERROR(CheckColumn(field, "weights", rows.weights, 0,
                               HasLink(options.loss()) ? kLargestLinkWeight : limits::kMagnitude));
   RETURN_IF_ERROR(CheckItems(options, rows, field, count));
+  if (options.loss().has_choice()) return CheckChoiceRows(rows, field);
   return options.loss().has_experts() ? CheckExpertRows(options, rows, field, count)
                                       : CheckLinearRows(options, rows, field, labels, count);
 }
@@ -258,6 +284,7 @@ absl::Status CheckRequest(const v1::ModelOptions& options, const v1::ObserveRequ
 absl::Status CheckRequest(const v1::ModelOptions& options, const v1::RetractRequest& request) {
   const v1::Rows& rows = request.rows();
   RETURN_IF_ERROR(CheckRows(options, rows, "rows", Labels::kOptional));
+  if (options.loss().has_choice()) return absl::OkStatus();
   if (rows.labels_size() == RowCount(options, rows)) return absl::OkStatus();
   return Invalid("rows.labels is empty; send the rows as they were observed");
 }
@@ -287,6 +314,7 @@ absl::Status CheckRequest(const v1::ModelOptions& options, const v1::RecommendRe
   RETURN_IF_ERROR(CheckLength("the size of exclude", request.exclude_size(), limits::kItems));
   RETURN_IF_ERROR(CheckRows(options, request.context(), "context", Labels::kRequired));
   RETURN_IF_ERROR(CheckAttributes(options, request.has_attributes(), request.attributes()));
+  if (options.loss().has_choice() && !IsBlank(request.features())) return NotForChoices("features");
   RETURN_IF_ERROR(CheckNamed("features", request.features()));
   if (request.want_parts() && request.policy() != v1::RankRequest::POLICY_MEAN) {
     return Invalid("want_parts is for POLICY_MEAN: a bound or a draw has no parts");

@@ -105,6 +105,9 @@ absl::Status ResolveCommonOptions(v1::ModelOptions& options) {
   if (options.family().has_fixed() && !options.family().fixed().has_prior()) {
     return Invalid("family.fixed.prior is missing; give a prior (--prior-file)");
   }
+  if (options.variational() && options.loss().has_choice()) {
+    return Invalid("variational is not available with choice loss");
+  }
   if (options.variational() && !options.family().has_mixture() && !options.loss().has_experts()) {
     const v1::Family& family = options.family();
     if (!family.has_automatic() && !family.has_gaussian() && !family.has_diagonal()) {

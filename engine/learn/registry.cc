@@ -3,6 +3,7 @@
 
 #include "api/status_macros.h"
 #include "learn/checks.h"
+#include "learn/choice/choice_learner.h"
 #include "learn/experts/experts_learner.h"
 #include "learn/learner.h"
 #include "learn/linear/linear_learner.h"
@@ -20,7 +21,9 @@ struct Kind {
                                                    SharedTable* items);
 };
 
+// The first that handles the options has them.
 constexpr std::array kKinds = {
+    Kind{HasChoices, ResolveChoiceOptions, MakeChoiceLearner},
     Kind{HasPotential, ResolveLinearOptions, MakeLinearLearner},
     Kind{IsSampled, ResolveSampledOptions,
          [](const v1::ModelOptions& options, SharedTable*) { return MakeSampledLearner(options); }},

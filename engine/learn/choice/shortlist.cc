@@ -1,0 +1,80 @@
+#include "learn/choice/shortlist.h"
+
+#include <algorithm>
+
+namespace priorstream::learn::choice {
+namespace {
+
+constexpr std::size_t kScannedWhole = 4096;
+// Leaders that a task may have, beyond twice its k.
+constexpr std::size_t kSpareLeaders = 48;
+constexpr std::size_t kFollowedPartners = 4;
+constexpr std::size_t kNewest = 32;
+constexpr std::size_t kAkinRows = 3;
+constexpr int kAkinItems = 32;
+constexpr std::uint64_t kExplored = 256;
+// More than all of these and the leaders can add.
+constexpr std::size_t kMostAdded = 5500;
+
+void FollowPartners(const SharedTable& table, Links& links) {
+  Best strongest(kFollowedPartners);
+  for (std::size_t k = 0; k < links.items().size(); ++k) {
+    const double near = links.sums(k)[2];
+    if (near >= strongest.bar()) strongest.Offer(near, links.items()[k]);
+  }
+  for (const Best::Scored& partner : std::move(strongest).Take()) {
+    ViewOf(table, partner.item).ForEachPartner([&](const Partner& next) { links.Add(next.item); });
+  }
+}
+
+// Entries and their states are far apart in a large catalogue, so each is asked for ahead.
+void FetchAhead(const SharedTable& table, std::span<const std::uint32_t> items) {
+  for (const std::uint32_t item : items) __builtin_prefetch(&table.At(item).state);
+  for (const std::uint32_t item : items) {
+    const std::vector<float>& state = table.At(item).state;
+    if (state.empty()) continue;
+    for (const int at : {0, 16, 32}) __builtin_prefetch(state.data() + at);
+  }
+}
+
+}  // namespace
+
+std::vector<std::uint32_t> Shortlist(Outlook& outlook, std::size_t k, bool explores,
+                                     absl::FunctionRef<bool(std::uint32_t)> may_have) {
+  const Learned& learned = outlook.learned();
+  const std::size_t size = learned.table.size();
+  const auto is_enough = [&](const Leaders& leaders) {
+    std::size_t wanted = 2 * k + kSpareLeaders;
+    return std::ranges::any_of(leaders.items(),
+                               [&](std::uint32_t item) { return may_have(item) && --wanted == 0; });
+  };
+  const bool front = size > kScannedWhole && is_enough(learned.front);
+  std::vector<std::uint32_t> items;
+  if (!front && (size <= kScannedWhole || !is_enough(learned.reserve))) {
+    outlook.LinkAll();
+    for (std::uint32_t item = 0; item < size; ++item) {
+      if (may_have(item)) items.push_back(item);
+    }
+    return items;
+  }
+
+  Links& links = outlook.LinkAll(kMostAdded);
+  const auto add = [&](std::uint32_t item) { links.Add(item); };
+  FollowPartners(learned.table, links);
+  std::ranges::for_each(learned.front.items(), add);
+  if (!front) std::ranges::for_each(learned.reserve.items(), add);
+  for (std::size_t item = size - kNewest; item < size; ++item) add(item);
+  for (const Choice& row : outlook.window().last(std::min(outlook.window().size(), kAkinRows))) {
+    learned.kinds.ForEachAkin(learned.table.At(row.item), kAkinItems, add);
+  }
+  // The request's seed has no part in this, so that propensities hold over all seeds.
+  for (std::uint64_t draw = 0; explores && draw < kExplored; ++draw) {
+    add(gibbs::StableHash({learned.Key(Purpose::kExploring), draw}) % size);
+  }
+  FetchAhead(learned.table, links.items());
+  items.reserve(links.items().size());
+  std::ranges::copy_if(links.items(), std::back_inserter(items), may_have);
+  return items;
+}
+
+}  // namespace priorstream::learn::choice

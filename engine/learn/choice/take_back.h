@@ -1,0 +1,24 @@
+#ifndef PRIORSTREAM_LEARN_CHOICE_TAKE_BACK_H_
+#define PRIORSTREAM_LEARN_CHOICE_TAKE_BACK_H_
+
+#include <cstdint>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "learn/choice/learned.h"
+#include "learn/learner.h"
+
+// Takes rows of a task's trail out of the counts, trends and pair counts. An embedding shrinks by
+// the share of its item's count that goes. On an error nothing has changed.
+namespace priorstream::learn::choice {
+
+// The request has passed its checks.
+absl::Status RetractChoices(Learned& learned, const v1::RetractRequest& request, TaskRecord& record,
+                            Host& host);
+// All of them. Returns the number of the task's rows that were out of reach.
+absl::StatusOr<std::uint64_t> WithdrawChoices(Learned& learned, std::string_view task,
+                                              const TaskRecord& record, Host& host);
+
+}  // namespace priorstream::learn::choice
+
+#endif  // PRIORSTREAM_LEARN_CHOICE_TAKE_BACK_H_

@@ -1,0 +1,127 @@
+#include "learn/choice/weights.h"
+
+#include <Eigen/Cholesky>
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <vector>
+
+namespace priorstream::learn::choice {
+namespace {
+
+enum Group : std::uint8_t { kOfItem, kOfTastes, kOfAfter, kOfNear, kOfFeatures, kOfHad, kGroups };
+constexpr std::array<const char*, kGroups> kGroupNames = {"",     "",         "after",
+                                                          "near", "features", "had"};
+
+struct Meaning {
+  const char* name;
+  Group group;
+  // Before any row: what is popular, what goes with the task's items, and what is like them.
+  double start;
+};
+
+constexpr std::array<Meaning, kSignals> kMeanings = {{
+    {"popularity", kOfItem, 0.4},      {"fast_trend", kOfItem, 0},
+    {"trend", kOfItem, 0.4},           {"slow_trend", kOfItem, 0},
+    {"after_last", kOfAfter, 0.25},    {"after_recent", kOfAfter, 0.25},
+    {"near_recent", kOfNear, 0.25},    {"near_any", kOfNear, 0.25},
+    {"near_squared", kOfNear, 0},      {"near_early", kOfNear, 0},
+    {"unchosen", kOfItem, 0},          {"taste", kOfTastes, 0.5},
+    {"popularity_late", kOfTastes, 0}, {"features", kOfFeatures, 0.5},
+    {"features_rare", kOfFeatures, 1}, {"had", kOfHad, 0},
+    {"had_often", kOfHad, 0.5},        {"had_lately", kOfHad, 0},
+    {"had_last", kOfHad, 0},           {"had_habit", kOfHad, 1},
+    {"had_among", kOfHad, 0},          {"had_popularity", kOfHad, 0},
+    {"had_near", kOfHad, 0},           {"had_taste", kOfHad, 0},
+}};
+
+constexpr double kLeastPrecision = 4;
+constexpr double kRememberedSteps = 1000;
+
+}  // namespace
+
+Weights::Weights() : precision_(kLeastPrecision * Matrix::Identity()) {
+  for (int s = 0; s < kSignals; ++s) mean_[s] = kMeanings[s].start;
+  used_ = mean_.cast<float>();
+}
+
+void Weights::Explain(const Signals& signals, v1::Parts& parts) const {
+  const Signals terms = signals * used_;
+  std::array<double, kGroups> sums{};
+  for (int s = 0; s < kSignals; ++s) sums[kMeanings[s].group] += terms[s];
+  parts.set_item(sums[kOfItem]);
+  parts.set_tastes(sums[kOfTastes]);
+  for (int group = kOfAfter; group < kGroups; ++group) {
+    if (sums[group] == 0) continue;
+    parts.add_features(kGroupNames[group]);
+    parts.add_feature_parts(sums[group]);
+  }
+}
+
+// The gradient is the chosen item's signals less their mean under the softmax, and the curvature
+// is their covariance.
+void Weights::Learn(std::span<const Rival> rivals, double strength) {
+  constexpr double kNegligible = 1e-9;
+  const double top = std::ranges::max_element(rivals, {}, &Rival::score)->score;
+  std::vector<double> odds;
+  odds.reserve(rivals.size());
+  double total = 0;
+  Vector center = Vector::Zero();
+  for (const Rival& rival : rivals) {
+    total += odds.emplace_back(rival.stands_for * std::exp(rival.score - top));
+    center += odds.back() * rival.signals.matrix().cast<double>();
+  }
+  center /= total;
+  Matrix curvature = Matrix::Zero();
+  for (std::size_t r = 0; r < rivals.size(); ++r) {
+    if (odds[r] < kNegligible * total) continue;
+    const Vector away = rivals[r].signals.matrix().cast<double>() - center;
+    curvature.noalias() += (odds[r] / total * away) * away.transpose();
+  }
+  const double faded = strength / kRememberedSteps;
+  precision_ = (1 - faded) * precision_ + strength * curvature;
+  precision_.diagonal().array() += faded * kLeastPrecision;
+
+  const Vector gradient = rivals[0].signals.matrix().cast<double>() - center;
+  const Vector step = strength * precision_.llt().solve(gradient);
+  // A surprise, such as a log's first repeat, lies where the curvature says nothing. It may gain
+  // the chosen item no more than 1 on the rest.
+  mean_ += step / std::max(1.0, step.dot(gradient));
+  used_ = mean_.cast<float>();
+  ++steps_;
+}
+
+void Weights::Describe(v1::Candidate& candidate) const {
+  v1::Prior& prior = *candidate.mutable_prior();
+  v1::Prior::Component& component = *prior.add_components();
+  component.set_weight(1);
+  // Every task has the same weights.
+  component.mutable_covariance()->Resize(kSignals * kSignals, 0);
+  const Eigen::LLT<Matrix> factor(precision_);
+  for (int s = 0; s < kSignals; ++s) {
+    prior.add_features(kMeanings[s].name);
+    component.add_mean(mean_[s]);
+    (*candidate.mutable_parameters())[kMeanings[s].name] = mean_[s];
+    const Vector column = factor.solve(Vector(Vector::Unit(s)));
+    candidate.mutable_mean_covariance()->Add(column.begin(), column.end());
+  }
+}
+
+void Weights::Save(state::ChoiceLearner::Weights& stored) const {
+  stored.mutable_mean()->Assign(mean_.begin(), mean_.end());
+  stored.mutable_precision()->Assign(precision_.data(), precision_.data() + precision_.size());
+  stored.set_steps(steps_);
+}
+
+bool Weights::Load(const state::ChoiceLearner::Weights& stored) {
+  if (stored.mean_size() != mean_.size() || stored.precision_size() != precision_.size()) {
+    return false;
+  }
+  mean_ = Vector::Map(stored.mean().data());
+  precision_ = Matrix::Map(stored.precision().data());
+  used_ = mean_.cast<float>();
+  steps_ = stored.steps();
+  return true;
+}
+
+}  // namespace priorstream::learn::choice
