@@ -71,7 +71,8 @@ std::string FamilyName(const v1::Family& family) {
 }
 
 std::string MetricName(const v1::Loss& loss) {
-  if (loss.has_logistic() || loss.has_choice() || IsOfCounts(loss)) return "log-loss";
+  if (loss.has_choice()) return "estimated log-loss";
+  if (loss.has_logistic() || IsOfCounts(loss)) return "log-loss";
   if (loss.has_zero_one()) return "zero-one loss";
   if (loss.has_clipped_squared()) return "clipped squared error";
   return loss.has_experts() ? "expected loss" : "squared error";

@@ -197,6 +197,15 @@ std::string PriorSection(const ModelView& model) {
   return text;
 }
 
+std::string SignalTable(const ModelView& model) {
+  const std::vector<double> weights = MomentsOf(model.prior.prior()).mean;
+  TextTable table = {{"signal", "weight"}};
+  for (int i = 0; i < std::ssize(weights); ++i) {
+    table.push_back({Printable(CoefficientName(model, i)), Figure(weights[i])});
+  }
+  return Aligned(table);
+}
+
 std::string CandidateTable(const v1::GetPriorReply& prior) {
   TextTable table = {{"candidate", "weight", "log evidence"}};
   for (const v1::Candidate& candidate : prior.candidates()) {
@@ -349,6 +358,7 @@ std::string Summary(const ModelView& model) {
     absl::StrAppend(&text, "Producer ", Show(producer.name()), " is at sequence number ",
                     producer.sequence(), "\n");
   }
+  if (model.options.loss().has_choice()) return text + "\n" + SignalTable(model);
   absl::StrAppend(&text, WildRowLines(model.stats), "\n", PriorSection(model), "\n",
                   CandidateTable(model.prior), "\nTheorem 5 ",
                   model.prior.theorem_applies() ? "applies.\n" : "does not apply:\n");

@@ -26,8 +26,8 @@ SCANNED_LISTS = 20
 RECALL = 0.95
 
 
-def learning_log(bench: Bench) -> Log:
-    rows = bench.rows // 16
+def learning_log(bench: Bench, share: int = 16) -> Log:
+    rows = bench.rows // share
     return Log(bench, rows // 50, rows // 100, rows)
 
 
@@ -46,7 +46,7 @@ def fitted_als(matrix: Any, **settings: int) -> Any:
 
 
 def factors(bench: Bench) -> None:
-    log = learning_log(bench)
+    log = learning_log(bench, 8)
     ratings, text = log.ratings(), log.vw_text()
     print(f"\n{describe(log)}, with {RANK} planted factors")
     losses: dict[str, float] = {}

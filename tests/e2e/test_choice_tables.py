@@ -35,6 +35,7 @@ def test_other_columns_are_named_and_ignored(read):
         assert result.stdout == "task,item\nann,7\nbob,8\n"
         assert 'ignored the columns "rating", "time"' in result.stderr
     assert read(RATED, *CHOICE, "--ignore", "rating,time").stderr == ""
+    assert "no features" in read(RATED, *CHOICE, "--features", "rating", check=False).stderr
     late = read('{"user": "a", "item": 1}\n{"user": "a", "item": 2, "stars": 5}\n', *CHOICE)
     assert late.stdout == "task,item\na,1\na,2\n"
     assert 'ignored the column "stars"' in late.stderr

@@ -192,7 +192,7 @@ def test_the_summary_and_the_report_of_choices(write, run, summary, tmp_path):
     assert "Hit rate by history" in page
     assert result.stderr == ""
     for text in (result.stdout, page.split("</style>")[1]):
-        assert not re.search(r"\b(nan|inf|pooled|isolation|baselines?|Calibration)\b", text)
+        assert not re.search(r"\b(nan|inf|pooled|isolation|baselines?|Calibration|Correlations)\b", text)
 
 
 @pytest.mark.parametrize(

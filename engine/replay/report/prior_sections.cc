@@ -145,12 +145,24 @@ std::string ExpertSection(const ModelView& model) {
                  HtmlTable(cells));
 }
 
+std::string SignalSection(const ModelView& model, const std::vector<double>& weights) {
+  double reach = 1e-100;
+  for (const double weight : weights) reach = std::max(reach, std::abs(weight));
+  std::vector<std::vector<std::string>> cells = {{"signal", "weight", ""}};
+  for (int i = 0; i < std::ssize(weights); ++i) {
+    cells.push_back({NameCell(model, i), Figure(weights[i]), SpreadBar(weights[i], 0, reach)});
+  }
+  return Section("Signals", "An item's score is the sum of these, each times its learned weight.",
+                 HtmlTable(cells));
+}
+
 }  // namespace
 
 std::string PriorSections(const ModelView& model) {
   if (!model.prior.prior().probabilities().empty()) return ExpertSection(model);
   const Moments moments = MomentsOf(model.prior.prior());
   if (moments.mean.empty()) return "";
+  if (model.options.loss().has_choice()) return SignalSection(model, moments.mean);
   const std::vector<int> shown =
       Largest(static_cast<int>(moments.mean.size()), kListedFeatures,
               [&](int i) { return std::abs(moments.mean[i]) + moments.sd(i); });

@@ -167,7 +167,7 @@ std::string HistorySection(const Outcome& outcome) {
   });
   return Section("Loss by history", "Every row is predicted before it is learned. Lower is better.",
                  HistoryChart(HistoryAxis(scores), LossAxis(outcome, all, INFINITY), all,
-                              "Loss by the task's history, for the model and the baselines"));
+                              "Loss by the task's history"));
 }
 
 std::string DifferenceSection(const Outcome& outcome) {

@@ -169,6 +169,12 @@ std::optional<std::size_t> ColumnNumber(const std::string& column) {
 
 absl::StatusOr<Columns> BindColumns(const std::vector<std::string>& names,
                                     const TableOptions& options, bool more_may_come) {
+  if (options.choices &&
+      !(options.features.empty() && options.categorical.empty() && options.offset.empty())) {
+    return absl::InvalidArgumentError(
+        "a row of --loss choice has no features or offset; drop --features, --categorical and "
+        "--offset, and give features to the items in the catalogue");
+  }
   Binder binder(names);
   Columns columns;
   RETURN_IF_ERROR(BindRoles(options, binder, columns));
@@ -187,7 +193,7 @@ void BindLateKey(std::size_t index, const std::string& name, const TableOptions&
   } else if (options.features.empty()
                  ? !Lists(options.ignore, name) && !ListsParent(options.ignore, name)
                  : Lists(options.features, name)) {
-    if (options.choices && options.features.empty()) return columns.unused.push_back(name);
+    if (options.choices) return columns.unused.push_back(name);
     columns.sparse.push_back({index, name});
   }
 }

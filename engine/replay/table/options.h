@@ -33,7 +33,7 @@ struct TableOptions {
   std::vector<std::string> features;
   std::vector<std::string> ignore;
   std::vector<std::string> categorical;
-  // Each row is a choice of its item. There is no label, and no feature that is not listed.
+  // Each row is a choice of its item. There is no label, and there are no features.
   bool choices = false;
 
   // The columns' names, for a table without a header.

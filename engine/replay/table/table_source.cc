@@ -372,8 +372,7 @@ class TableSource final : public FileSource, public BlockSource {
 
   // `position` is the number of rows that `rows` has.
   [[gnu::always_inline]] void Append(int position, v1::Rows& rows) {
-    auto& numbers =
-        columns_.label || options_.choices ? *rows.mutable_features() : *rows.mutable_losses();
+    auto& numbers = columns_.label ? *rows.mutable_features() : *rows.mutable_losses();
     if (!row_.dense.empty()) numbers.Add(row_.dense.data(), row_.dense.data() + row_.dense.size());
     if (columns_.label) rows.add_labels(row_.label);
     if (columns_.weight) rows.add_weights(row_.weight);
