@@ -163,7 +163,12 @@ absl::Status Model::ReadTask(const v1::Request& request, const std::string& id,
     return learner_->Predict(request.predict(), *record, *Reuse(reply.mutable_predict()));
   }
   if (request.has_rank()) {
-    return learner_->Rank(request.rank(), *record, Cleared(reply.mutable_rank()));
+    RETURN_IF_ERROR(learner_->Rank(request.rank(), *record, Cleared(reply.mutable_rank())));
+    if (reply.rank().indices().empty() && options_.has_items()) {
+      reply.mutable_rank()->set_warning(
+          "candidates is empty, so nothing was ranked; Recommend chooses from the whole catalogue");
+    }
+    return absl::OkStatus();
   }
   if (request.has_recommend()) {
     return learner_->Recommend(request.recommend(), *record, *this,

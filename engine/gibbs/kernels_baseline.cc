@@ -1,6 +1,7 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "gibbs/factor_kernel_bodies.h"
 #include "gibbs/kernel_bodies.h"
 
 // glibc's view of the processor follows GLIBC_TUNABLES; the compiler's does not.
@@ -15,6 +16,7 @@
 namespace priorstream::gibbs {
 
 extern const Kernels kAvx2Kernels;
+extern const FactorKernels kAvx2FactorKernels;
 
 const Kernels& BaselineKernels() {
   static constexpr Kernels kKernels =
@@ -36,6 +38,15 @@ const Kernels& ActiveKernels() {
     return baseline || Avx2Kernels() == nullptr ? &BaselineKernels() : Avx2Kernels();
   }();
   return *kActive;
+}
+
+const FactorKernels& ActiveFactorKernels() {
+  static constexpr FactorKernels kBaseline =
+      FactorKernelTable<float __attribute__((vector_size(16)))>::Table();
+#ifdef PRIORSTREAM_HAS_AVX2
+  if (&ActiveKernels() == &kAvx2Kernels) return kAvx2FactorKernels;
+#endif
+  return kBaseline;
 }
 
 const char* KernelName() { return ActiveKernels().name; }

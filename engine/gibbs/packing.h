@@ -2,12 +2,18 @@
 #define PRIORSTREAM_GIBBS_PACKING_H_
 
 #include <algorithm>
+#include <cstddef>
 #include <span>
 #include <vector>
 
 // A task is stored as a flat list of numbers, with each list in it preceded by
 // its length.
 namespace priorstream::gibbs {
+
+// The numbers that so many bytes take.
+constexpr std::size_t NumbersFor(std::size_t bytes) {
+  return (bytes + sizeof(double) - 1) / sizeof(double);
+}
 
 // Writes into room that is known to be enough.
 class Packer {
@@ -23,6 +29,11 @@ class Packer {
     Rest(list);
   }
   void Rest(std::span<const double> list) { next_ = std::copy_n(list.data(), list.size(), next_); }
+  void Bytes(std::span<const std::byte> bytes) {
+    if (bytes.size() % sizeof(double) != 0) next_[bytes.size() / sizeof(double)] = 0;
+    std::ranges::copy(bytes, reinterpret_cast<std::byte*>(next_));
+    next_ += NumbersFor(bytes.size());
+  }
   const double* next() const { return next_; }
 
  private:
@@ -47,6 +58,10 @@ class Unpacker {
     std::ranges::copy(Take(numbers.size()), numbers.begin());
   }
   void List(std::vector<double>& list) { Assign(Take(Count()), list); }
+  void Bytes(std::span<std::byte> bytes) {
+    const auto taken = std::as_bytes(Take(NumbersFor(bytes.size())));
+    std::copy_n(taken.data(), std::min(taken.size(), bytes.size()), bytes.data());
+  }
   // All that is left.
   void Rest(std::vector<double>& list) { Assign(Take(left_.size()), list); }
 

@@ -169,6 +169,7 @@ Ensemble Ensemble::Refitted(const gibbs::Units& units, const Accumulator& now, c
 }
 
 bool Ensemble::Searches(const gibbs::Units& units) const {
+  if (units.scale.size() < rules_.fewest_columns) return false;
   return search_ && (candidates_[0].name == kMixture || Breadth(units) <= kWidestSearch);
 }
 

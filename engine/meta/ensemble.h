@@ -40,6 +40,8 @@ class Ensemble {
     std::optional<double> alpha;
     // When set, mixtures of this many components (0: any) are searched for.
     std::optional<int> components;
+    // But not while there are fewer columns than this.
+    Index fewest_columns = 0;
   };
 
   // How the next version is made.

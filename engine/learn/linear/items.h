@@ -5,6 +5,8 @@
 
 #include "gibbs/algebra.h"
 #include "gibbs/likelihood.h"
+#include "learn/factors/embedding.h"
+#include "learn/factors/tastes.h"
 #include "learn/shared_table.h"
 #include "priorstream/v1/model.pb.h"
 
@@ -29,6 +31,7 @@ struct ItemNews {
   // The label less its prediction, and the inverse of that's variance in the user's units.
   double innovation = 0;
   double precision = 0;
+  factors::Clue clue = {};
 };
 
 // What the rows' news add up to.
@@ -67,9 +70,17 @@ class ItemTerms {
 
   // The posterior of an item's effect, given the sum of its messages or null.
   gibbs::Moments Effect(const SharedTable::Message* sum) const {
-    if (sum == nullptr) return {0, effects_ ? effect_variance_ : 0};
+    if (sum == nullptr || !effects_) return {0, effects_ ? effect_variance_ : 0};
     const double variance = effect_variance_ / (sum->precision * effect_variance_ + 1);
     return {variance * sum->pull, variance};
+  }
+
+  // The sum with the prior mean that the item's features give it.
+  SharedTable::Message WithPrior(SharedTable::Message sum, const SharedTable::Entry& item) const {
+    if (!item.features.empty()) {
+      sum.pull += factors::ConstEmbedding(item.state).effect_prior() / effect_variance_;
+    }
+    return sum;
   }
 
   // Moves the parameters by the rows since the last step.

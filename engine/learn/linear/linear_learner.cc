@@ -6,8 +6,10 @@
 #include "gibbs/random.h"
 #include "learn/checks.h"
 #include "learn/linear/observer.h"
+#include "learn/linear/parts.h"
 #include "learn/linear/rank.h"
 #include "learn/linear/reading.h"
+#include "learn/linear/recommend.h"
 #include "learn/linear/take_back.h"
 #include "learn/linear/trainer.h"
 
@@ -33,6 +35,10 @@ class LinearLearner final : public Learner {
     const Task task = TaskFor(request, record);
     PredictRows(trainer_.learned(), task, request.rows(), SpanOf(request.quantiles()),
                 *reply.mutable_predictions());
+    if (request.want_parts()) {
+      ExplainRows(trainer_.learned(), task, request.rows(), SpanOf(reply.predictions().mean()),
+                  *reply.mutable_parts());
+    }
     if (request.want_posterior())
       DescribePosterior(trainer_.learned(), task, *reply.mutable_posterior());
     snapshot().features.ListUnknown({&request.rows(), &request.context()}, request.attributes(),
@@ -48,7 +54,36 @@ class LinearLearner final : public Learner {
     reply.set_prior_version(prior_version());
     snapshot().features.ListUnknown({&request.candidates(), &request.context()},
                                     request.attributes(), *reply.mutable_unknown_features());
-    return RankCandidates(trainer_.learned(), TaskFor(request, record), request, reply);
+    return RankCandidates(trainer_.learned(), TaskFor(request, record), request,
+                          request.candidates(), reply);
+  }
+
+  absl::Status Recommend(const v1::RecommendRequest& request, const TaskRecord& record,
+                         const Pages& pages, v1::RecommendReply& reply) const override {
+    if (!snapshot().items) return NoItems();
+    RETURN_IF_ERROR(CheckRequest(snapshot().options(), request));
+    reply.set_history(Task::RowsOf(record));
+    reply.set_prior_version(prior_version());
+    v1::Rows occasion;
+    if (request.has_features()) *occasion.add_named() = request.features();
+    snapshot().features.ListUnknown({&occasion, &request.context()}, request.attributes(),
+                                    *reply.mutable_unknown_features());
+    return RecommendItems(trainer_.learned(), TaskFor(request, record), request, pages, index_,
+                          reply);
+  }
+  absl::Status ListItems(const v1::ListItemsRequest& request,
+                         v1::ListItemsReply& reply) const override {
+    return snapshot().items ? DescribeItems(trainer_.learned(), request, reply) : NoItems();
+  }
+  absl::Status SimilarItems(const v1::SimilarItemsRequest& request,
+                            v1::SimilarItemsReply& reply) const override {
+    if (!snapshot().items) return NoItems();
+    return FindLikeItems(trainer_.learned(), trainer_.sweep()->priors(), request, reply);
+  }
+  absl::Status UpdateItems(const v1::UpdateItemsRequest& request, Host& host,
+                           v1::UpdateItemsReply& reply) override {
+    if (!snapshot().items) return NoItems();
+    return trainer_.sweep()->UpdateItems(snapshot(), request, host, reply);
   }
 
   void GetTask(std::string_view, const TaskRecord& record, v1::GetTaskReply& reply) const override {
@@ -77,8 +112,11 @@ class LinearLearner final : public Learner {
                                          Host& host) override {
     return WithdrawFromItems(trainer_, id, task, host);
   }
-  void DropPages(std::string_view id, const TaskRecord& task, Host& host) override {
-    DropTrail(id, task, host);
+  void DropPages(std::string_view id, const TaskRecord& record, Host& host) override {
+    Task task;
+    task.Unpack(record);
+    DropTrail(id, task.trail, host);
+    if (Sweep* sweep = trainer_.sweep()) sweep->Leave(task, host);
   }
 
   void Forget(std::string_view id, const TaskRecord& task, Host& host) override {
@@ -99,6 +137,7 @@ class LinearLearner final : public Learner {
   std::size_t MemoryBytes() const override {
     return trainer_.MemoryBytes() + observer_.MemoryBytes();
   }
+  std::size_t IndexBytes() const override { return index_.MemoryBytes(); }
 
  private:
   const Snapshot& snapshot() const { return trainer_.snapshot(); }
@@ -113,6 +152,7 @@ class LinearLearner final : public Learner {
   const std::shared_ptr<const v1::ModelOptions> options_;
   Trainer trainer_;
   Observer observer_;
+  mutable ItemIndex index_;
 };
 
 }  // namespace

@@ -234,6 +234,15 @@ void Mix(const Snapshot& snapshot, const Rows& rows, const Solved& solved,
   }
 }
 
+void Scores(const Snapshot& snapshot, const Solved& solved, std::vector<gibbs::Moments>& out) {
+  const std::vector<double> weights = ForecastWeights(snapshot, solved);
+  std::vector<gibbs::Moments> scores(weights.size());
+  for (Index i = 0; i < solved.rows; ++i) {
+    for (Index f = 0; f < std::ssize(weights); ++f) scores[f] = solved.cell(f, i).score;
+    out.push_back(gibbs::MixtureMoments(weights, scores));
+  }
+}
+
 void Means(const Snapshot& snapshot, const Solved& solved, std::vector<double>& out) {
   const std::vector<double> weights = ForecastWeights(snapshot, solved);
   for (Index i = 0; i < solved.rows; ++i) {

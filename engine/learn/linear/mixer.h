@@ -27,7 +27,9 @@ inline PredictionColumns From(const PredictionColumns& all, int row, std::size_t
 void Mix(const Snapshot& snapshot, const Rows& rows, const Solved& solved,
          std::span<const double> levels, const PredictionColumns& out);
 
-// For rows from `Query`, these append each one's expected label, or a quantile of it.
+// For rows from `Query`, these append each one's linear score, its expected label, or a quantile of
+// that.
+void Scores(const Snapshot& snapshot, const Solved& solved, std::vector<gibbs::Moments>& out);
 void Means(const Snapshot& snapshot, const Solved& solved, std::vector<double>& out);
 void UpperBounds(const Snapshot& snapshot, const Solved& solved, double level,
                  std::vector<double>& out);

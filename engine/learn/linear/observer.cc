@@ -134,12 +134,14 @@ void Observer::Plan(const Input& input, Host& host) {
     }
     if (order_.size() >= most_steps_) Flush(&copy, host);
     bool due = false;
-    begin += PlanStep(input, begin, copy.rows == history, copy, due, host);
-    if (due) {
-      Flush(&copy, host);
-      trainer_.Advance(host);
-    }
-    current = !due;
+    const int count = PlanStep(input, begin, copy.rows == history, copy, due, host);
+    begin += count;
+    const Sweep* sweep = trainer_.sweep();
+    const bool sweeps = sweep != nullptr && sweep->IsDue(trainer_.schedule().rows(), count);
+    current = !due && !sweeps;
+    if (!current) Flush(&copy, host);
+    if (due) trainer_.Advance(host);
+    if (sweeps) SweepOn(copy, host);
   }
   if (request == nullptr) {
     input.observation.run->history = history;
@@ -234,11 +236,12 @@ int Observer::PlanStep(const Input& input, int begin, bool first, TaskCopy& copy
   step.reply = nullptr;
 
   step.item_key.reset();
-  if (has_news && snapshot.items->has_effects()) {
+  // A model of format 1 keeps only those that it sends a message.
+  if (snapshot.items && (snapshot.extended() || (has_news && snapshot.items->has_effects()))) {
     trainer_.items()->PrefetchIndex(step.item_key.emplace(*columns.items[begin]));
   }
   order_.push_back({trainer_.learned().accumulator.LaneOf(copy.hash), -1});
-  copy.rows += count;
+  step.history = copy.rows += count;
   copy.last_step = index;
   copy.changed = true;
   copy.midway = begin + count < input.end;

@@ -79,9 +79,14 @@ class Observer {
     int attributes_end;
     bool new_task;
     bool has_news;
-    // Its item, if that has an effect. The entry is found when the step is about to be solved.
+    // The task's rows after it.
+    std::uint64_t history;
+    // Its item, if that is kept. The entry is found when the step is about to be solved.
     std::optional<SharedTable::Key> item_key;
     SharedTable::Entry* item;
+    // What the item had been told, with its prior.
+    SharedTable::Message seen;
+    factors::Factors::Proof proof;
     std::span<const double> levels;
     PredictionColumns predictions;
     // The reply that it completes, or null.
@@ -121,6 +126,8 @@ class Observer {
   void Solve(int index, bool threaded);
   void Commit(Step& step, Host& host);
   void Store(TaskCopy& copy);
+  // With no step waiting.
+  void SweepOn(TaskCopy& open, Host& host);
 
   Trainer& trainer_;
   std::size_t most_steps_ = 0;

@@ -73,7 +73,7 @@ void Observer::FindItems(std::span<Step> steps) {
     if (step.item_key) {
       step.item = &table->Insert(*step.item_key);
       for (Row& row : std::span(store_.rows).subspan(step.first_row, step.rows)) {
-        row.item = &step.item->working;
+        row.item = &step.seen;
         row.item_number = static_cast<std::int32_t>(step.item->number);
       }
       const std::uint64_t back = number - std::exchange(step.item->last_step, number);
@@ -108,19 +108,28 @@ void Observer::Solve(int index, bool threaded) {
   }
   const Scoring scoring = trainer_.ScoringOf(copy.hash);
   const Rows rows = store_.Slice(step.first_row, step.rows);
+  const factors::Factors* factors = trainer_.learned().factors;
+  if (step.item != nullptr) step.seen = snapshot.items->WithPrior(step.item->working, *step.item);
+  if (factors != nullptr) {
+    const factors::Term term =
+        factors->Forecast(task.tastes, step.item, Left(snapshot, rows.LatestTime(), task));
+    for (Row& row : std::span(store_.rows).subspan(step.first_row, step.rows)) row.factors = term;
+  }
   TaskSolver::Local().Learn(snapshot, rows, &scoring, task, step.solved);
+  ItemNews& news = step.solved.news;
+  if (!step.has_news || !snapshot.items->has_effects()) news.message = {}, news.clue = {};
+  if (factors != nullptr) step.proof = factors->Learn(step.item, news.clue, task.tastes);
   task.stamp = step.stamp;
   // The fences are taken from the rows in tasks' records.
   if (snapshot.keeps_trail() || snapshot.bounded()) {
-    auto sent = step.item == nullptr ? SharedTable::Message() : step.solved.news.message;
-    for (const Row& row : rows.rows) {
+    for (ItemNews first = news; const Row& row : rows.rows) {
       task.trail.Add(snapshot.trail_layout(), row, rows.named, task.attributes,
-                     std::exchange(sent, {}));
+                     std::exchange(first.message, {}), std::exchange(first.clue, {}));
     }
     TurnPages(snapshot, task, step.pages);
   }
   copy.keeps_filters = copy.returns && AreAffordable(task);
-  if (step.item != nullptr) step.item->working += step.solved.news.message;
+  if (step.item != nullptr) step.item->working += news.message;
   // Getting memory is slow, and so is reading another core's, so neither is left to `Store`.
   const std::size_t size = task.PackedSize(copy.keeps_filters);
   copy.is_packed = index == copy.last_step && (threaded || !Task::Fits(*copy.record, size));
@@ -139,10 +148,17 @@ void Observer::Commit(Step& step, Host& host) {
   const Learned learned = trainer_.learned();
   step.solved.Weigh(learned.accumulator);
   trainer_.Commit(step.copy->hash, step.solved, step.new_task, step.has_news, step.item);
-  for (const Page& page : step.pages) {
-    host.WritePage(IdOf(*step.observation), page.number, page.numbers);
+  if (step.item != nullptr) {
+    trainer_.items()->Edit(*step.item, [&](SharedTable::Entry& item) { item.rows += step.rows; });
+    if (trainer_.sweep()->Commit(IdOf(*step.observation), step.history, step.proof,
+                                 step.copy->task.tastes, host)) {
+      step.copy->is_packed = false;
+    }
   }
-  step.pages.clear();
+  if (!step.pages.empty()) {
+    WritePages(learned.snapshot.trail_layout(), IdOf(*step.observation), step.pages, host);
+    step.pages.clear();
+  }
   for (const auto& [history, column, value] : step.solved.wild) {
     step.observation->wild.push_back({history,
                                       column == gibbs::kTarget ? "label"
@@ -154,6 +170,12 @@ void Observer::Commit(Step& step, Host& host) {
   if (step.reply == nullptr) return;
   step.reply->set_log_partition(
       step.solved.log_partitions[learned.snapshot.ensemble.Best(learned.accumulator)]);
+}
+
+void Observer::SweepOn(TaskCopy& open, Host& host) {
+  if (!trainer_.SweepOn({open.record, open.task}, host)) return;
+  open.is_packed = false;
+  if (!open.midway) Store(open);
 }
 
 void Observer::Store(TaskCopy& copy) {

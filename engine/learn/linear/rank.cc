@@ -65,12 +65,10 @@ std::vector<World> DrawWorlds(const Learned& learned, const gibbs::Potential& po
 // The candidates' linear scores, a column for each draw. The first column does
 // not depend on the number of draws.
 Matrix DrawScores(const Learned& learned, const Task& task, const v1::RankRequest& request,
-                  int count, int draws) {
-  const v1::Rows& rows = request.candidates();
+                  const RowColumns& rows, int count, int draws) {
   const Snapshot& snapshot = learned.snapshot;
   TaskSolver& solver = TaskSolver::Local();
-  const double time =
-      rows.times().empty() ? NAN : static_cast<double>(std::ranges::max(rows.times()));
+  const double time = rows.times.empty() ? NAN : static_cast<double>(std::ranges::max(rows.times));
   const Task& advanced = solver.Advanced(snapshot, time, task);
   const std::uint64_t seed = gibbs::StableHash(
       {snapshot.options().seed(), request.seed(), gibbs::StableHash(request.task()), task.rows});
@@ -83,8 +81,8 @@ Matrix DrawScores(const Learned& learned, const Task& task, const v1::RankReques
   gibbs::Potential encoded;
   std::vector<RowTerms> all_terms;
   for (int begin = 0; begin < count; begin += kBlock) {
-    Encode(snapshot, ResolveRows(learned, rows, begin, std::min(begin + kBlock, count)), advanced,
-           encoded, all_terms);
+    Encode(snapshot, ResolveRows(learned, task, rows, begin, std::min(begin + kBlock, count)),
+           advanced, encoded, all_terms);
     const gibbs::FactoredPrior* prior = nullptr;
     Matrix standardised;
     for (int draw = 0; draw < draws; ++draw) {
@@ -102,9 +100,10 @@ Matrix DrawScores(const Learned& learned, const Task& task, const v1::RankReques
         if (!snapshot.items) continue;
         // By the item's id, so that an item that is offered twice is drawn once.
         const double effect = gibbs::NormalQuantile(gibbs::KeyedUniform(
-            {seed, gibbs::StableHash(rows.items(begin + i)), static_cast<std::uint64_t>(draw)}));
-        score += std::sqrt(prior->user_noise()) * (std::sqrt(terms.effect.variance) * effect +
-                                                   std::sqrt(terms.mood_variance) * world.mood);
+            {seed, gibbs::StableHash(*rows.items[begin + i]), static_cast<std::uint64_t>(draw)}));
+        score += std::sqrt(prior->user_noise()) *
+                 (std::sqrt(terms.effect.variance + terms.factor_variance) * effect +
+                  std::sqrt(terms.mood_variance) * world.mood);
       }
     }
   }
@@ -113,36 +112,35 @@ Matrix DrawScores(const Learned& learned, const Task& task, const v1::RankReques
 
 // Means are not clipped to the label range here, which would make ties.
 std::vector<double> PlainScores(const Learned& learned, const Task& task,
-                                const v1::RankRequest& request, int count) {
+                                const v1::RankRequest& request, const RowColumns& rows, int count) {
   std::vector<double> scores;
-  ForecastRows(learned, task, request.candidates(), 0, count,
-               [&](int, const Rows&, const Solved& solved) {
-                 if (request.policy() == v1::RankRequest::POLICY_MEAN) {
-                   Means(learned.snapshot, solved, scores);
-                 } else {
-                   UpperBounds(learned.snapshot, solved,
-                               request.has_level() ? request.level() : 0.95, scores);
-                 }
-               });
+  ForecastRows(learned, task, rows, 0, count, [&](int, const Rows&, const Solved& solved) {
+    if (request.policy() == v1::RankRequest::POLICY_MEAN) {
+      Means(learned.snapshot, solved, scores);
+    } else {
+      UpperBounds(learned.snapshot, solved, request.has_level() ? request.level() : 0.95, scores);
+    }
+  });
   return scores;
 }
 
 }  // namespace
 
 absl::Status RankCandidates(const Learned& learned, const Task& task,
-                            const v1::RankRequest& request, v1::RankReply& reply) {
+                            const v1::RankRequest& request, const RowColumns& rows,
+                            v1::RankReply& reply) {
   const Snapshot& snapshot = learned.snapshot;
-  const int count = RowCount(snapshot.options(), request.candidates());
+  const int count = RowCount(snapshot.options(), rows);
   if (count == 0) return absl::OkStatus();
   const bool drawn = request.policy() == v1::RankRequest::POLICY_THOMPSON;
   const int draws = drawn && request.want_propensities() ? kPropensityDraws : 1;
   if (draws > 1 && count > kMostPropensities) {
-    return Invalid("candidates has ", count, " rows, and the limit with propensities is ",
+    return Invalid("there are ", count, " candidates, and the limit with propensities is ",
                    kMostPropensities);
   }
   const Matrix scores =
-      drawn ? DrawScores(learned, task, request, count, draws)
-            : Matrix(Vector::Map(PlainScores(learned, task, request, count).data(), count));
+      drawn ? DrawScores(learned, task, request, rows, count, draws)
+            : Matrix(Vector::Map(PlainScores(learned, task, request, rows, count).data(), count));
   const int k = request.k() == 0 ? count : static_cast<int>(std::min<Index>(request.k(), count));
   const auto top = [&](int draw) { return TopK({&scores(0, draw), &scores(0, draw) + count}, k); };
 

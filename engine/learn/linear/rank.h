@@ -6,9 +6,10 @@
 
 namespace priorstream::learn::linear {
 
-// Ranks a checked request's candidates for the task. Ties go to the earlier one.
+// Ranks checked rows for the task, by the request's policy. Ties go to the earlier one.
 absl::Status RankCandidates(const Learned& learned, const Task& task,
-                            const v1::RankRequest& request, v1::RankReply& reply);
+                            const v1::RankRequest& request, const RowColumns& rows,
+                            v1::RankReply& reply);
 
 }  // namespace priorstream::learn::linear
 

@@ -38,6 +38,7 @@ void DescribeCandidate(const Learned& learned, Index c, v1::Candidate& out) {
                  *out.mutable_mean_covariance());
   }
   if (snapshot.items) snapshot.items->Describe(learned.items->size(), noise, out);
+  if (learned.factors != nullptr) learned.factors->Describe(out);
   auto& parameters = *out.mutable_parameters();
   if (snapshot.counts != nullptr) parameters["dispersion"] = snapshot.dispersion;
   if (!snapshot.noise.favoured) return;
@@ -53,13 +54,21 @@ void DescribeCandidate(const Learned& learned, Index c, v1::Candidate& out) {
 
 }  // namespace
 
-Rows ResolveRows(const Learned& learned, const RowColumns& rows, int begin, int end) {
+Rows ResolveRows(const Learned& learned, const Task& task, const RowColumns& rows, int begin,
+                 int end) {
   thread_local RowStore store;
+  thread_local std::vector<SharedTable::Message> seen;
+  const Snapshot& snapshot = learned.snapshot;
   store.Clear();
-  learned.snapshot.features.Resolve(rows, begin, end, store);
-  for (int i = begin; learned.items != nullptr && i < end; ++i) {
-    const SharedTable::Entry* entry = learned.items->Find(SharedTable::Key(*rows.items[i]));
-    if (entry != nullptr) store.rows[i - begin].item = &entry->committed;
+  snapshot.features.Resolve(rows, begin, end, store);
+  seen.resize(end - begin);
+  for (int i = 0; learned.items != nullptr && i < end - begin; ++i) {
+    Row& row = store.rows[i];
+    const SharedTable::Entry* entry = learned.items->Find(SharedTable::Key(*rows.items[begin + i]));
+    if (entry != nullptr)
+      row.item = &(seen[i] = snapshot.items->WithPrior(entry->committed, *entry));
+    if (learned.factors == nullptr) continue;
+    row.factors = learned.factors->Forecast(task.tastes, entry, Left(snapshot, row.time, task));
   }
   return store.Slice(0, end - begin);
 }
@@ -83,8 +92,11 @@ Task WithContext(const Learned& learned, const TaskRecord& record,
   for (int begin = 0, end = 0; begin < count; begin = end) {
     end = EndOfRun(context, begin, std::min(begin + TaskSolver::MostLearned(snapshot), count));
     if (context.weight(begin) == 0) continue;
-    TaskSolver::Local().Learn(snapshot, ResolveRows(learned, context, begin, end), nullptr, task,
-                              solved);
+    TaskSolver::Local().Learn(snapshot, ResolveRows(learned, task, context, begin, end), nullptr,
+                              task, solved);
+    if (learned.factors == nullptr) continue;
+    learned.factors->Learn(learned.items->Find(SharedTable::Key(*context.items[begin])),
+                           solved.news.clue, task.tastes);
   }
   return task;
 }
@@ -94,7 +106,7 @@ void ForecastRows(const Learned& learned, const Task& task, const RowColumns& ro
   const int most = TaskSolver::MostQueried(learned.snapshot, !rows.times.empty());
   thread_local Solved solved;
   for (; begin < end; begin += most) {
-    const Rows some = ResolveRows(learned, rows, begin, std::min(begin + most, end));
+    const Rows some = ResolveRows(learned, task, rows, begin, std::min(begin + most, end));
     TaskSolver::Local().Query(learned.snapshot, some, task, solved);
     solved.Weigh(learned.accumulator);
     visit(begin, some, solved);
@@ -176,6 +188,29 @@ void DescribePosterior(const Learned& learned, const Task& task, v1::Posterior& 
   out.mutable_features()->Swap(whole.mutable_features());
   out.mutable_mean()->Swap(whole.mutable_components(0)->mutable_mean());
   out.mutable_covariance()->Swap(whole.mutable_components(0)->mutable_covariance());
+}
+
+std::vector<double> Coefficients(const Learned& learned, const Task& task) {
+  v1::Posterior posterior;
+  DescribePosterior(learned, task, posterior);
+  const std::vector<Index> columns = learned.snapshot.features.UserColumns();
+  std::vector<double> coefficients(columns.size());
+  const Index first = std::ssize(columns) - posterior.mean_size();
+  for (int i = 0; i < posterior.mean_size(); ++i)
+    coefficients[columns[first + i]] = posterior.mean(i);
+  return coefficients;
+}
+
+std::vector<double> UsualRow(const Snapshot& snapshot) {
+  const Features& features = snapshot.features;
+  std::vector<double> usual(features.columns());
+  usual[gibbs::kConstant] = 1;
+  for (Index j = gibbs::kFirstFeature;
+       j < std::min(features.columns(), snapshot.units.center.size()); ++j) {
+    const bool category = features.Name(j).find('=') != std::string::npos;
+    if (j != features.slope_column() && !category) usual[j] = snapshot.units.center[j];
+  }
+  return usual;
 }
 
 void DescribeCache(const Snapshot& snapshot, const Task& task, v1::Cache& out) {

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "api/row_block.h"
+#include "learn/factors/factors.h"
 #include "learn/learner.h"
 #include "learn/linear/snapshot.h"
 #include "learn/linear/solve.h"
@@ -19,6 +20,8 @@ struct Learned {
   const meta::Accumulator& accumulator;
   // Null without items.
   const SharedTable* items;
+  // Null without them.
+  const factors::Factors* factors;
 
   const meta::Candidate& best() const {
     return snapshot.ensemble.candidates()[snapshot.ensemble.Best(accumulator)];
@@ -33,8 +36,9 @@ inline int EndOfRun(const RowColumns& rows, int begin, int limit) {
   return end;
 }
 
-// Rows [begin, end) with their items, until this thread's next call.
-Rows ResolveRows(const Learned& learned, const RowColumns& rows, int begin, int end);
+// Rows [begin, end) with their items as the task would find them, until this thread's next call.
+Rows ResolveRows(const Learned& learned, const Task& task, const RowColumns& rows, int begin,
+                 int end);
 
 void SetAttributes(const Snapshot& snapshot, const v1::NamedFeatures& attributes, Task& task);
 // The task with a request's attributes, if not null, and its context rows learned.
@@ -55,6 +59,10 @@ double LogPartitionOf(const Learned& learned, const Task& task);
 
 // The mean and covariance are those of the mixture that predicts.
 void DescribePosterior(const Learned& learned, const Task& task, v1::Posterior& out);
+// That mean alone, by column.
+std::vector<double> Coefficients(const Learned& learned, const Task& task);
+// The constant, and each number's mean over the rows. Categories are 0.
+std::vector<double> UsualRow(const Snapshot& snapshot);
 void DescribeCache(const Snapshot& snapshot, const Task& task, v1::Cache& out);
 void DescribePrior(const Learned& learned, v1::GetPriorReply& out);
 

@@ -27,10 +27,13 @@ void TurnPages(const Snapshot& snapshot, Task& task, std::vector<Page>& pages) {
   }
   trail.Turn(trail.open.size(), pages);
   for (std::uint64_t page = trail.earlier.page; page < trail.later.page; ++page) {
-    pages.push_back({page, {}});
+    pages.push_back({page, {}, !trail.IsStart(page)});
   }
   trail.earlier = std::exchange(trail.later, {task.rows, trail.next_page});
+  // Tastes are solved from the rows alone.
+  factors::Tastes tastes = std::exchange(task.tastes, {});
   task.Pack(pages.emplace_back(trail.next_page++).numbers, /*with_filters=*/false);
+  task.tastes = std::move(tastes);
 }
 
 void TaskSolver::Relearn(const Snapshot& snapshot, std::span<Footprint> footprints,
@@ -61,6 +64,7 @@ void TaskSolver::Renew(const Snapshot& snapshot, Task& task) {
   renewed.stamp = task.stamp;
   renewed.attributes = std::move(task.attributes);
   renewed.trail = std::move(task.trail);
+  renewed.tastes = std::move(task.tastes);
   renewed.filters.clear();
   task = std::move(renewed);
 }

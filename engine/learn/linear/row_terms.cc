@@ -43,7 +43,13 @@ double SharedSlope(const Snapshot& snapshot) {
 
 }  // namespace
 
+double Left(const Snapshot& snapshot, double time, const Task& task) {
+  const double elapsed = task.rows == 0 || std::isnan(time) ? 0 : time - task.time;
+  return Fading(snapshot.options().task_half_life(), 1, std::max(elapsed, 0.0));
+}
+
 double Age(const Snapshot& snapshot, double time, Task& task) {
+  const double left = Left(snapshot, time, task);
   if (std::isnan(time)) time = task.time;
   const double elapsed = task.rows == 0 ? 0 : time - task.time;
   task.time = task.rows == 0 ? time : std::max(task.time, time);
@@ -53,9 +59,9 @@ double Age(const Snapshot& snapshot, double time, Task& task) {
   }
   if (!snapshot.options().has_task_half_life()) return 1;
   const v1::HalfLife& half_life = snapshot.options().task_half_life();
-  const double left = Fading(half_life, 1, std::max(elapsed, 0.0));
   task.cache.Fade(left);
   task.window.Fade(left);
+  task.tastes.Fade(left);
   task.filters.clear();
   return std::max(Fading(half_life, 0, std::max(-elapsed, 0.0)), 1e-30);
 }
@@ -76,7 +82,9 @@ void Encode(const Snapshot& snapshot, const Rows& rows, const Task& task, gibbs:
     }
     if (snapshot.items) {
       of_row.effect = snapshot.items->Effect(rows[i].item);
-      of_row.shift += of_row.effect.mean;
+      const double sd = rows[i].factors.sd;
+      of_row.shift += of_row.effect.mean + rows[i].factors.mean;
+      if (sd > 0) of_row.factor_variance = sd * sd / snapshot.reference().user_noise();
       if (const Index j = snapshot.features.slope_column(); j > 0) row[j] += of_row.effect.mean;
     }
     if (learned != nullptr) NoteDeviations(snapshot, row, *learned);
@@ -148,10 +156,20 @@ gibbs::Site Weigh(const Snapshot& snapshot, const Row& source, const RowTerms& t
   const double variance = score.variance / noise + 1 / site.precision;
   const double precision = 1 / std::max(variance - terms.effect.variance, 1e-12 * variance);
   const double location = innovation + (1 + SharedSlope(snapshot)) * terms.effect.mean;
-  const double sent =
-      verdict.wild ? 0 : precision * task.guard.Sway(snapshot, source, precision, task.rows);
+  const double sway = verdict.wild ? 0 : task.guard.Sway(snapshot, source, precision, task.rows);
+  const double sent = precision * sway;
   solved.news = {
       {sent, sent * location}, {0, 0}, innovation, solved.influence / (variance * noise)};
+  if (sway > 0 && HasFactors(snapshot.options())) {
+    // A task's own noise counts in full here, where it cannot bias a mean.
+    const double own = solved.noises.empty() ? 1 / site.precision
+                                             : std::max(solved.noises[0].Variance(), 0.5) / weight;
+    const double sd = std::sqrt(score.variance + noise * own);
+    const double rest = std::max(score.variance - noise * terms.factor_variance, 0.0);
+    const double surprise = squared ? std::clamp(innovation, -4 * sd, 4 * sd) : innovation;
+    solved.news.clue = {static_cast<float>(surprise + source.factors.mean),
+                        static_cast<float>(std::sqrt((rest + noise * own) / sway))};
+  }
   if (!items.has_mood()) return site;
   solved.news.mood_slope = {
       task.mood.variance_slope(),

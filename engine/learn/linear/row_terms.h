@@ -14,12 +14,13 @@
 namespace priorstream::learn::linear {
 
 // A row's score is shift + scale (x'theta), for its row x of the potential, plus
-// the uncertainty of the item, the mood and the task's own level. Variances are relative to the
-// noise.
+// the uncertainty of the item, the factors, the mood and the task's own level. Variances are
+// relative to the noise.
 struct RowTerms {
   double shift = 0;
   double scale = 1;
   gibbs::Moments effect = {};
+  double factor_variance = 0;
   double mood_variance = 0;
   double level_variance = 0;
   // As in `Guard`.
@@ -28,7 +29,9 @@ struct RowTerms {
   // Of a learned row.
   Verdict verdict = {};
 
-  double variance() const { return effect.variance + mood_variance + level_variance; }
+  double variance() const {
+    return effect.variance + factor_variance + mood_variance + level_variance;
+  }
   gibbs::Outcome OutcomeOf(const Snapshot& snapshot, double label) const {
     return {label, shift, verdict.weight, snapshot.options().alpha() * verdict.count};
   }
@@ -38,6 +41,8 @@ struct RowTerms {
   }
 };
 
+// The share of a task's evidence that is left at its next row, at `time` unless that is NaN.
+double Left(const Snapshot& snapshot, double time, const Task& task);
 // Ages the task up to its next row, at `time` unless that is NaN. Returns the share of that
 // row's weight that is left: a late row counts as if it had come on time and faded since.
 double Age(const Snapshot& snapshot, double time, Task& task);

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "learn/factors/tastes.h"
 #include "learn/shared_table.h"
 
 namespace priorstream::learn::linear {
@@ -24,8 +25,9 @@ struct Row {
   // Its named features, in `Rows::named`.
   std::uint32_t named_begin;
   std::uint32_t named_end;
-  // The number of its item's entry, if it is to send that a message.
+  // The number of its item's entry, if it is being learned and its trail is to name that.
   std::int32_t item_number = -1;
+  factors::Term factors = {};
 };
 
 // Consecutive rows of one task.

@@ -12,6 +12,7 @@
 #include "learn/priors.h"
 #include "meta/gaussian_family.h"
 #include "meta/variational_family.h"
+#include "priorstream/limits.h"
 
 namespace priorstream::learn {
 namespace linear {
@@ -124,6 +125,10 @@ meta::Ensemble::Rules RulesOf(const v1::ModelOptions& options) {
   if (family.has_automatic() || (family.has_mixture() && components != 1)) {
     rules.components = components;
   }
+  // Over a level and a slope alone, components stand in for the noise's tails, and make far too
+  // much of a task's first rows. The factors tell how such tasks differ.
+  if (family.has_automatic() && HasFactors(options))
+    rules.fewest_columns = gibbs::kFirstFeature + 2;
   return rules;
 }
 
@@ -170,6 +175,25 @@ absl::StatusOr<meta::FamilyPtr> Snapshot::Adopt(const v1::Prior& prior, const st
 
 }  // namespace linear
 
+namespace {
+
+absl::Status CheckFactors(const v1::ModelOptions& options) {
+  if (options.factors().automatic() && options.factors().count() > 0) {
+    return Invalid("factors has both automatic and a count; give one");
+  }
+  RETURN_IF_ERROR(CheckRange("factors.count", options.factors().count(), 0, limits::kFactors));
+  if (!options.loss().has_squared() && !options.loss().has_logistic()) {
+    return Invalid("factors are for squared and logistic loss, not ", LossName(options.loss()));
+  }
+  if (!options.has_items() || options.items().no_effects()) {
+    return Invalid("factors need items and their effects; name the item's column (--item)");
+  }
+  if (options.trail_rows() > 0) return absl::OkStatus();
+  return Invalid("factors are learned from tasks' trails, and trail_rows = 0");
+}
+
+}  // namespace
+
 bool HasPotential(const v1::ModelOptions& options) {
   return !IsBounded(options.loss()) && options.inference() == v1::ModelOptions::INFERENCE_DEFAULT;
 }
@@ -185,6 +209,7 @@ absl::Status ResolveLinearOptions(v1::ModelOptions& options) {
   if (options.has_items() && std::ranges::count(options.features(), linear::kItemSlope) > 0) {
     return Invalid("features has ", Quote(linear::kItemSlope), ", which items add; rename it");
   }
+  if (linear::HasFactors(options)) RETURN_IF_ERROR(CheckFactors(options));
   return linear::Snapshot::First(options).status();
 }
 

@@ -19,6 +19,10 @@
 
 namespace priorstream::learn::linear {
 
+inline bool HasFactors(const v1::ModelOptions& options) {
+  return options.factors().automatic() || options.factors().count() > 0;
+}
+
 // One version of all that was learned across tasks: what a task is solved under. Once it is
 // in use it is shared by pointer and never changed, so any thread may read it.
 struct Snapshot {
@@ -63,7 +67,8 @@ struct Snapshot {
   // Whether it has anything that format 1 had no place for.
   bool extended() const { return guarded() || keeps_trail() || counts != nullptr; }
   TrailLayout trail_layout() const {
-    return {static_cast<std::size_t>(options().features_size()), items.has_value()};
+    return {static_cast<std::size_t>(options().features_size()), items.has_value(),
+            HasFactors(options())};
   }
   // What a label is fenced by: the score that it points to.
   double Size(const Row& row) const {

@@ -9,33 +9,10 @@
 #include "api/messages.h"
 #include "api/status_macros.h"
 #include "gibbs/random.h"
+#include "learn/linear/whole_trail.h"
 
 namespace priorstream::learn::linear {
 namespace {
-
-// A task's trail with its pages read. The footprints point into `numbers`.
-struct WholeTrail {
-  // The task before the first of them.
-  TaskRecord start;
-  std::vector<double> numbers;
-  std::vector<Footprint> footprints;
-
-  absl::Status Read(const Snapshot& snapshot, std::string_view id, const Trail& trail, Host& host) {
-    TaskRecord page;
-    for (std::uint64_t number = trail.earlier.page; number < trail.next_page; ++number) {
-      RETURN_IF_ERROR(host.ReadPage(id, number, page));
-      if (page.empty()) return absl::DataLossError("task " + Quote(id) + " lacks a page of rows");
-      if (!trail.IsStart(number)) {
-        numbers.insert(numbers.end(), page.begin(), page.end());
-      } else if (number == trail.earlier.page) {
-        start = page;
-      }
-    }
-    numbers.insert(numbers.end(), trail.open.begin(), trail.open.end());
-    ReadFootprints(snapshot.trail_layout(), numbers, footprints);
-    return absl::OkStatus();
-  }
-};
 
 // All that must be equal in two rows, whether a feature came by position or by name.
 std::vector<double> KeyOf(const Snapshot& snapshot, const Row& row, const double* named,
@@ -66,24 +43,21 @@ absl::StatusOr<std::vector<bool>> Match(Trainer& trainer, const v1::RetractReque
     learned[KeyOf(snapshot, row, trail.numbers.data(), timed)].push_back(at);
   }
   std::vector<bool> taken(trail.footprints.size());
-  // A row may have been learned without its time. The stream's first rows, and all without
-  // effects, were noted without their items.
+  const Task nobody;
   const auto take = [&](int i) {
-    const Rows one = ResolveRows(trainer.learned(), rows, i, i + 1);
+    const Rows one = ResolveRows(trainer.learned(), nobody, rows, i, i + 1);
     const SharedTable::Entry* item =
         rows.items.empty() ? nullptr : trainer.items()->Find(SharedTable::Key(*rows.items[i]));
     Row row = one[0];
+    row.item_number = item == nullptr ? -1 : static_cast<std::int32_t>(item->number);
+    // A row may have been learned without its time.
     for (const double time : {one[0].time, double{NAN}}) {
-      for (const std::int32_t number :
-           {item == nullptr ? -1 : static_cast<std::int32_t>(item->number), -1}) {
-        row.time = time;
-        row.item_number = number;
-        const auto found = learned.find(KeyOf(snapshot, row, one.named, timed));
-        if (found == learned.end() || found->second.empty()) continue;
-        taken[found->second.back()] = true;
-        found->second.pop_back();
-        return true;
-      }
+      row.time = time;
+      const auto found = learned.find(KeyOf(snapshot, row, one.named, timed));
+      if (found == learned.end() || found->second.empty()) continue;
+      taken[found->second.back()] = true;
+      found->second.pop_back();
+      return true;
     }
     return false;
   };
@@ -113,7 +87,7 @@ absl::Status RetractRows(Trainer& trainer, const v1::RetractRequest& request, Ta
   Task before;
   before.Unpack(record);
   WholeTrail trail;
-  RETURN_IF_ERROR(trail.Read(snapshot, id, before.trail, host));
+  RETURN_IF_ERROR(trail.Read(snapshot.trail_layout(), id, before.trail, host));
   ASSIGN_OR_RETURN(const std::vector<bool> taken,
                    Match(trainer, request, trail, before.trail.earlier.rows));
   auto unchanged = std::ranges::find(taken, true) - taken.begin();
@@ -143,21 +117,29 @@ absl::Status RetractRows(Trainer& trainer, const v1::RetractRequest& request, Ta
     residuals.insert(residuals.end(), solved.residuals.begin(), solved.residuals.end());
     for (Footprint& footprint : some) {
       if (some.data() - kept.data() >= unchanged) {
-        footprint.sent = &footprint == some.data() ? solved.news.message : SharedTable::Message();
+        const ItemNews news = &footprint == some.data() ? solved.news : ItemNews();
+        footprint.sent = news.message;
+        footprint.clue = news.clue;
       }
       Row row = footprint.row;
       row.named_end = footprint.attributes_begin;
       after.trail.Add(
           snapshot.trail_layout(), row, trail.numbers.data(),
           std::span(trail.numbers).subspan(row.named_end, footprint.row.named_end - row.named_end),
-          footprint.sent);
+          footprint.sent, footprint.clue);
     }
     TurnPages(snapshot, after, pages);
   };
   host.WithReaders(
       [&] { TaskSolver::Local().Relearn(snapshot, kept, trail.numbers.data(), after, note); });
   after.attributes = before.attributes;
+  after.tastes = {{}, before.tastes.place, after.rows};
 
+  Sweep* const sweep = trainer.sweep();
+  if (sweep != nullptr) RETURN_IF_ERROR(sweep->Withdraw(before, trail, host));
+  for (std::size_t at = 0; sweep != nullptr && at < taken.size(); ++at) {
+    if (taken[at]) sweep->Discount(trail.footprints[at].row.item_number);
+  }
   for (const Footprint& gone : std::span(trail.footprints).subspan(unchanged)) {
     trainer.Tell(gone.row.item_number, {-gone.sent.precision, -gone.sent.pull});
   }
@@ -167,11 +149,13 @@ absl::Status RetractRows(Trainer& trainer, const v1::RetractRequest& request, Ta
   for (std::uint64_t page = after.trail.next_page; page < before.trail.next_page; ++page) {
     pages.push_back({page, {}});
   }
-  for (const Page& page : pages) host.WritePage(id, page.number, page.numbers);
+  WritePages(snapshot.trail_layout(), id, pages, host);
   const std::uint64_t hash = gibbs::StableHash(id);
   if (after.rows == 0) {
+    if (sweep != nullptr) sweep->Leave(before, host);
     trainer.Forget(hash, std::exchange(record, {}), host);
   } else {
+    if (sweep != nullptr) sweep->Relearn(snapshot, id, after, host);
     after.Pack(record, /*with_filters=*/false);
     trainer.Revise(hash, before, after, residuals, host);
   }
@@ -181,23 +165,17 @@ absl::Status RetractRows(Trainer& trainer, const v1::RetractRequest& request, Ta
 absl::StatusOr<std::uint64_t> WithdrawFromItems(Trainer& trainer, std::string_view id,
                                                 const TaskRecord& record, Host& host) {
   const Snapshot& snapshot = trainer.snapshot();
-  if (!snapshot.items || !snapshot.items->has_effects()) return 0;
+  if (!snapshot.items) return 0;
   Task task;
   task.Unpack(record);
   WholeTrail trail;
-  RETURN_IF_ERROR(trail.Read(snapshot, id, task.trail, host));
+  RETURN_IF_ERROR(trail.Read(snapshot.trail_layout(), id, task.trail, host));
+  RETURN_IF_ERROR(trainer.sweep()->Withdraw(task, trail, host));
   for (const Footprint& gone : trail.footprints) {
     trainer.Tell(gone.row.item_number, {-gone.sent.precision, -gone.sent.pull});
+    trainer.sweep()->Discount(gone.row.item_number);
   }
-  return task.rows - trail.footprints.size();
-}
-
-void DropTrail(std::string_view id, const TaskRecord& record, Host& host) {
-  Task task;
-  task.Unpack(record);
-  for (std::uint64_t page = task.trail.earlier.page; page < task.trail.next_page; ++page) {
-    host.WritePage(id, page, {});
-  }
+  return snapshot.items->has_effects() ? task.rows - trail.footprints.size() : 0;
 }
 
 }  // namespace priorstream::learn::linear

@@ -15,7 +15,6 @@ absl::Status RetractRows(Trainer& trainer, const v1::RetractRequest& request, Ta
                          Host& host);
 absl::StatusOr<std::uint64_t> WithdrawFromItems(Trainer& trainer, std::string_view id,
                                                 const TaskRecord& record, Host& host);
-void DropTrail(std::string_view id, const TaskRecord& record, Host& host);
 
 }  // namespace priorstream::learn::linear
 

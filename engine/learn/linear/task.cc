@@ -32,13 +32,14 @@ using GuardNumbers = std::array<double, sizeof(Guard) / sizeof(double)>;
   extension.Numbers(numbers);
   guard = std::bit_cast<Guard>(numbers);
   trail.Unpack(extension);
+  tastes.Unpack(extension);
   in.Rest(filters);
   return record.empty() || in.complete();
 }
 
 std::size_t Task::PackedSize(bool with_filters) const {
   return 5 + attributes.size() + mood.PackedSize() + cache.PackedSize() + window.PackedSize() +
-         (extended ? 1 + GuardNumbers().size() + trail.PackedSize() : 0) +
+         (extended ? 1 + GuardNumbers().size() + trail.PackedSize() + tastes.PackedSize() : 0) +
          (with_filters ? filters.size() : 0);
 }
 
@@ -56,6 +57,7 @@ void Task::Pack(std::vector<double>& record, bool with_filters) const {
     out.Numbers(generation);
     out.Rest(std::bit_cast<GuardNumbers>(guard));
     trail.Pack(out);
+    tastes.Pack(out);
   }
   if (with_filters) out.Rest(filters);
 }

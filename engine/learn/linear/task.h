@@ -27,12 +27,13 @@ struct Task {
   Mood mood;
   gibbs::Cache cache;
   gibbs::SiteWindow window;
-  // Whether its record has the next three, which one of format 1 lacks.
+  // Whether its record has the next four, which one of format 1 lacks.
   bool extended = false;
   // The snapshot's, when it last learned a row.
   std::uint64_t generation = 0;
   Guard guard;
   Trail trail;
+  factors::Tastes tastes;
   // The states of its filters, one after the other; see solve_row.cc. They only save time.
   // But they round otherwise than the cache, so only `Observer::Solve` may choose to drop them.
   std::vector<double> filters;

@@ -1,12 +1,15 @@
 #include "learn/linear/trail.h"
 
+#include <array>
 #include <cmath>
+#include <cstring>
 
 namespace priorstream::learn::linear {
 namespace {
 
 // A row is a header, its label, and those of these parts that it has, in this order. Then come
-// its item, its named features and the attributes, whose sizes the header has above the flags.
+// its item, its factors, its named features and the attributes, whose sizes the header has above
+// the flags.
 enum Part : std::uint8_t { kHasTime = 1, kHasWeight = 2, kHasOffset = 4, kHasFeatures = 8 };
 constexpr int kFlagBits = 4;
 constexpr int kSizeBits = 16;
@@ -14,14 +17,15 @@ constexpr int kSizeBits = 16;
 }  // namespace
 
 void Trail::Add(const TrailLayout& layout, const Row& row, const double* named,
-                std::span<const double> attributes, const SharedTable::Message& sent) {
+                std::span<const double> attributes, const SharedTable::Message& sent,
+                const factors::Clue& clue) {
   const std::uint64_t named_size = row.named_end - row.named_begin;
   const std::uint64_t header =
       (std::isnan(row.time) ? 0 : kHasTime) | (row.weight == 1 ? 0 : kHasWeight) |
       (row.offset == 0 ? 0 : kHasOffset) | (row.features == nullptr ? 0 : kHasFeatures) |
       (named_size | attributes.size() << kSizeBits) << kFlagBits;
   last = open.size();
-  open.resize(last + 10 + layout.features + named_size + attributes.size());
+  open.resize(last + 12 + layout.features + named_size + attributes.size());
   gibbs::Packer out(open.data() + last);
   out.Numbers(header, row.label);
   if ((header & kHasTime) != 0) out.Numbers(row.time);
@@ -31,6 +35,10 @@ void Trail::Add(const TrailLayout& layout, const Row& row, const double* named,
   if (layout.items) {
     const SharedTable::Message seen = row.item == nullptr ? SharedTable::Message() : *row.item;
     out.Numbers(row.item_number, seen.precision, seen.pull, sent.precision, sent.pull);
+  }
+  if (layout.factors) {
+    const std::array<float, 4> floats = {row.factors.mean, row.factors.sd, clue.residual, clue.sd};
+    out.Bytes(std::as_bytes(std::span(floats)));
   }
   if (named_size > 0) out.Rest({named + row.named_begin, named_size});
   out.Rest(attributes);
@@ -59,6 +67,13 @@ void ReadFootprints(const TrailLayout& layout, std::span<const double> numbers,
       footprint.seen = {numbers[at + 1], numbers[at + 2]};
       footprint.sent = {numbers[at + 3], numbers[at + 4]};
       at += 5;
+    }
+    if (layout.factors) {
+      std::array<float, 4> floats{};
+      std::memcpy(floats.data(), &numbers[at], sizeof(floats));
+      row.factors = {floats[0], floats[1]};
+      footprint.clue = {floats[2], floats[3]};
+      at += 2;
     }
     const std::uint64_t sizes = header >> kFlagBits;
     row.named_begin = static_cast<std::uint32_t>(at);

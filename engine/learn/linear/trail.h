@@ -14,6 +14,7 @@ namespace priorstream::learn::linear {
 struct TrailLayout {
   std::size_t features;
   bool items;
+  bool factors;
 };
 
 // A row as it was learned.
@@ -24,6 +25,7 @@ struct Footprint {
   // What its item had been told before, and what the row told it.
   SharedTable::Message seen;
   SharedTable::Message sent;
+  factors::Clue clue;
 };
 
 // Appends the rows that are written in `numbers`. They point into it, and have no items yet.
@@ -33,6 +35,8 @@ void ReadFootprints(const TrailLayout& layout, std::span<const double> numbers,
 struct Page {
   std::uint64_t number;
   std::vector<double> numbers;
+  // Whether it is dropped because its rows are too old.
+  bool leaves = false;
 };
 
 // A task's latest rows, from which it can be learned again. The newest are in its record, and
@@ -56,7 +60,8 @@ struct Trail {
 
   // `attributes` are the task's, and `named` is what the row's named features are in.
   void Add(const TrailLayout& layout, const Row& row, const double* named,
-           std::span<const double> attributes, const SharedTable::Message& sent);
+           std::span<const double> attributes, const SharedTable::Message& sent,
+           const factors::Clue& clue);
   // Moves the rows before `end` to a page.
   void Turn(std::size_t end, std::vector<Page>& pages);
 

@@ -35,6 +35,7 @@ std::shared_future<Snapshot> Beside(Make make) {
 
 Trainer::Trainer(Snapshot first, SharedTable* items)
     : accumulator_(first.ensemble.candidates()), items_(first.items ? items : nullptr) {
+  if (items_ != nullptr) sweep_.emplace(first.options(), *items_);
   Install(std::move(first));
 }
 
@@ -71,7 +72,7 @@ void Trainer::Commit(std::uint64_t task_hash, const Solved& solved, bool new_tas
 }
 
 void Trainer::Tell(std::int32_t item_number, SharedTable::Message message) {
-  if (item_number < 0 || message.precision == 0) return;
+  if (item_number < 0 || message.precision == 0 || !snapshot_->items->has_effects()) return;
   SharedTable::Entry& item = items_->At(item_number);
   // Or the rounding of its last message would stay.
   if (item.committed.precision + message.precision < -1e-9 * message.precision) {
@@ -395,7 +396,7 @@ absl::Status Trainer::Refit(TaskScan tasks, v1::RefitReply& reply) {
 
 std::size_t Trainer::MemoryBytes() const {
   return (work_ ? 2 : 1) * snapshot_->ensemble.MemoryBytes() + accumulator_.MemoryBytes() +
-         sample_.MemoryBytes() + residuals_.MemoryBytes();
+         sample_.MemoryBytes() + residuals_.MemoryBytes() + (sweep_ ? sweep_->MemoryBytes() : 0);
 }
 
 }  // namespace priorstream::learn::linear

@@ -13,6 +13,7 @@
 #include "learn/linear/sample.h"
 #include "learn/linear/schedule.h"
 #include "learn/linear/solve.h"
+#include "learn/linear/sweep.h"
 
 namespace priorstream::learn::exchange {
 class Report_Scores;  // NOLINT(readability-identifier-naming)
@@ -33,8 +34,13 @@ class Trainer {
   Trainer(Snapshot first, SharedTable* items);
 
   const Snapshot& snapshot() const { return *snapshot_; }
-  Learned learned() const { return {*snapshot_, accumulator_, items_}; }
+  Learned learned() const {
+    return {*snapshot_, accumulator_, items_, sweep_ ? sweep_->factors() : nullptr};
+  }
   SharedTable* items() { return items_; }
+  // Null without items.
+  Sweep* sweep() { return sweep_ ? &*sweep_ : nullptr; }
+  const Sweep* sweep() const { return sweep_ ? &*sweep_ : nullptr; }
   const Schedule& schedule() const { return schedule_; }
   std::uint64_t version() const { return version_; }
 
@@ -50,7 +56,10 @@ class Trainer {
   // Shows the sample a task that has changed.
   void Offer(std::uint64_t task_hash, const Task& task);
   void Advance(Host& host);
-  // No rows may be waiting to be committed.
+  // For these two, no rows may be waiting to be committed. The first is as `Sweep::Slice`.
+  bool SweepOn(const Sweep::Held& held, Host& host) {
+    return sweep_ && sweep_->Slice(*snapshot_, schedule_.rows(), tasks_, held, host);
+  }
   void AddFeatures(const std::vector<std::string>& names);
   // Whether tasks' records should hold their filters.
   bool KeepsFilters() const { return !following_ && !snapshot_->options().has_task_half_life(); }
@@ -141,6 +150,7 @@ class Trainer {
   meta::Accumulator accumulator_;
   SharedTable* items_;
   ItemSums item_sums_;
+  std::optional<Sweep> sweep_;
   // As in `Evidence`.
   std::vector<double> deviations_;
   Residuals residuals_;

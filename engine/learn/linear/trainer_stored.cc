@@ -75,6 +75,7 @@ state::Learner Trainer::WithoutSample() const {
   SaveSnapshot(*snapshot_, stored);
   accumulator_.Save(*stored.mutable_ensemble());
   if (snapshot_->items) item_sums_.Save(*stored.mutable_items());
+  if (sweep_) sweep_->Save(*stored.mutable_sweep());
   if (work_) {
     SaveSnapshot(work_->result.get(), *stored.mutable_next());
     stored.set_next_is_version(work_->version);
@@ -117,7 +118,8 @@ absl::Status Trainer::Load(std::string_view saved) {
   accumulator_ = meta::Accumulator(snapshot.ensemble.candidates());
   if (!accumulator_.Load(stored.ensemble())) return misfit();
   if (items_ != nullptr &&
-      !(item_sums_.Load(stored.items()) && MigrateItems(stored.items(), *items_))) {
+      !(item_sums_.Load(stored.items()) && MigrateItems(stored.items(), *items_) &&
+        sweep_->Load(stored.sweep()))) {
     return misfit();
   }
   if (stored.has_next()) {

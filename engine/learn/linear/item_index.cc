@@ -1,0 +1,136 @@
+#include "learn/linear/item_index.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "gibbs/factor_kernels.h"
+
+namespace priorstream::learn::linear {
+
+void ItemIndex::Refresh(const Learned& learned) {
+  constexpr double kStepsInAnOctave = 64;
+  const std::lock_guard lock(refreshing_);
+  const SharedTable& table = *learned.items;
+  const double steps =
+      kStepsInAnOctave * std::log2(learned.snapshot.items->Effect(nullptr).variance);
+  const double variance = std::exp2(std::round(steps) / kStepsInAnOctave);
+  const int width = learned.factors == nullptr ? 0 : learned.factors->width();
+  const Index columns = learned.snapshot.features.columns();
+  if (variance != effect_variance_ || width != width_ || columns != columns_) {
+    effect_variance_ = variance;
+    width_ = width;
+    columns_ = columns;
+    heads_.clear();
+    features_.clear();
+    feature_numbers_ = 0;
+    column_counts_.assign(columns, 0);
+  }
+
+  const std::size_t known = heads_.size();
+  std::vector<std::size_t> blocks;
+  table.TakeTouched([&](const SharedTable::Entry& item) {
+    if (item.number >= known) return;
+    Set(learned, item);
+    blocks.push_back(item.number / kBlock);
+  });
+  for (const std::size_t block : blocks) Bound(block);
+  // Other readers may be searching, and so must find nothing written.
+  if (known == table.size()) return;
+  heads_.resize(table.size());
+  bounds_.resize((table.size() + kBlock - 1) / kBlock);
+  embeddings_.resize(table.size() * width_);
+  for (std::size_t item = known; item < table.size(); ++item) Set(learned, table.At(item));
+  for (std::size_t block = known / kBlock; block < bounds_.size(); ++block) Bound(block);
+  bytes_ = heads_.capacity() * sizeof(Head) + bounds_.capacity() * sizeof(Bounds) +
+           embeddings_.capacity() * sizeof(float) + features_.capacity() * sizeof(features_[0]) +
+           feature_numbers_ * sizeof(double);
+}
+
+void ItemIndex::Set(const Learned& learned, const SharedTable::Entry& item) {
+  const factors::ConstEmbedding embedding(item.state);
+  const double left = 1 / (1 + item.committed.precision * effect_variance_);
+  const double prior = effect_variance_ > 0 ? embedding.effect_prior() : 0;
+  Head& head = heads_[item.number] = {
+      static_cast<float>(left * (effect_variance_ * item.committed.pull + prior)),
+      static_cast<float>(left * effect_variance_)};
+  if (width_ > 0) {
+    float* const to = &embeddings_[static_cast<std::size_t>(item.number) * width_];
+    std::fill_n(to, width_, 0);
+    if (!item.state.empty()) std::copy_n(embedding.mean(), embedding.width(), to);
+    head.correction = std::exchange(to[factors::kItemCoordinate], 0);
+    to[factors::kTaskCoordinate] = 0;
+    head.norm = std::sqrt(gibbs::ActiveFactorKernels().dot(width_, to, to));
+  }
+
+  if (item.features.empty() && !HasFeatures(item.number)) return;
+  std::vector<double> pairs;
+  learned.snapshot.features.Resolve(FeaturesOf(item), pairs);
+  if (pairs.empty() && !HasFeatures(item.number)) return;
+  features_.resize(heads_.size());
+  const auto count = [&](const std::vector<double>& some, int sign) {
+    for (std::size_t at = 0; at < some.size(); at += 2) {
+      column_counts_[static_cast<std::size_t>(some[at])] += sign;
+    }
+  };
+  count(features_[item.number], -1);
+  count(pairs, 1);
+  feature_numbers_ += pairs.size() - features_[item.number].size();
+  features_[item.number] = std::move(pairs);
+}
+
+void ItemIndex::Bound(std::size_t block) {
+  auto& [least, most] = bounds_[block];
+  least = most = heads_[block * kBlock];
+  for (std::size_t i = block * kBlock; i < std::min(heads_.size(), (block + 1) * kBlock); ++i) {
+    for (float Head::*number : {&Head::effect, &Head::variance, &Head::correction, &Head::norm}) {
+      least.*number = std::min(least.*number, heads_[i].*number);
+      most.*number = std::max(most.*number, heads_[i].*number);
+    }
+  }
+}
+
+void ItemIndex::Search(const Query& query, const Eligible& eligible, Best& best) const {
+  const auto dot = gibbs::ActiveFactorKernels().dot;
+  double shared = 0;
+  double length = 0;
+  for (int a = 0; a < width_; ++a) {
+    const double taste = query.tastes[a];
+    if (a == factors::kItemCoordinate) shared = taste;
+    if (a >= factors::kFirstTaste) length += taste * taste;
+  }
+  // With room for the rounding of floats.
+  length = 1.00001 * std::sqrt(length);
+  const auto of_variance = [&](double variance) {
+    return query.tilt * variance +
+           (query.reach == 0 ? 0 : query.reach * std::sqrt(variance + query.common_variance));
+  };
+  const auto offer = [&](std::uint32_t item) {
+    const Head& head = heads_[item];
+    double score =
+        query.slope * head.effect + shared * head.correction + of_variance(head.variance);
+    for (std::size_t at = 0; item < features_.size() && at < features_[item].size(); at += 2) {
+      score += query.coefficients[static_cast<std::size_t>(features_[item][at])] *
+               features_[item][at + 1];
+    }
+    if (score + length * head.norm < best.bar()) return;
+    if (length > 0) {
+      score +=
+          dot(width_, query.tastes.data(), &embeddings_[static_cast<std::size_t>(item) * width_]);
+    }
+    if (score >= best.bar() && eligible.Has(item)) best.Offer(score, item);
+  };
+  if (eligible.allowed()) return void(std::ranges::for_each(*eligible.allowed(), offer));
+
+  for (std::size_t block = 0; block < bounds_.size(); ++block) {
+    const auto& [least, most] = bounds_[block];
+    const double bound = std::max(query.slope * least.effect, query.slope * most.effect) +
+                         shared * most.correction + length * most.norm +
+                         std::max(of_variance(least.variance), of_variance(most.variance));
+    if (bound < best.bar() && feature_numbers_ == 0) continue;
+    for (std::size_t i = block * kBlock; i < std::min(heads_.size(), (block + 1) * kBlock); ++i) {
+      offer(static_cast<std::uint32_t>(i));
+    }
+  }
+}
+
+}  // namespace priorstream::learn::linear

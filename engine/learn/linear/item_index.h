@@ -1,0 +1,82 @@
+#ifndef PRIORSTREAM_LEARN_LINEAR_ITEM_INDEX_H_
+#define PRIORSTREAM_LEARN_LINEAR_ITEM_INDEX_H_
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+#include <vector>
+
+#include "learn/catalogue.h"
+#include "learn/linear/reading.h"
+
+namespace priorstream::learn::linear {
+
+// What a search needs of every item, close together. It is a function of what has been learned,
+// and is made by the first reader that needs it.
+class ItemIndex {
+ public:
+  // How a task scores an item, but for what is the same for all. The effect's variance v counts as
+  // `tilt` v + `reach` sqrt(v + `common_variance`).
+  struct Query {
+    double slope = 1;
+    // Times an embedding.
+    std::vector<float> tastes;
+    // By column.
+    std::vector<double> coefficients;
+    double tilt = 0;
+    double reach = 0;
+    double common_variance = 0;
+  };
+
+  // Readers may call this at once. The rest then holds until the next change.
+  void Refresh(const Learned& learned);
+  // Offers every item that could be among the best. Most fall short by a bound alone.
+  void Search(const Query& query, const Eligible& eligible, Best& best) const;
+  // Whether an item has the feature of that column.
+  bool HasColumn(Index column) const { return column_counts_[column] > 0; }
+  // Whether the item has a feature that rows have had too.
+  bool HasFeatures(std::uint32_t item) const {
+    return item < features_.size() && !features_[item].empty();
+  }
+
+  std::size_t MemoryBytes() const { return bytes_; }
+
+ private:
+  static constexpr std::size_t kBlock = 16;
+
+  struct Head {
+    float effect = 0;
+    // Relative to the noise.
+    float variance = 0;
+    float correction = 0;
+    // Of the rest of its embedding.
+    float norm = 0;
+  };
+  // Of a block of items: each number's extremes.
+  struct Bounds {
+    Head least;
+    Head most;
+  };
+
+  void Set(const Learned& learned, const SharedTable::Entry& item);
+  void Bound(std::size_t block);
+
+  std::mutex refreshing_;
+  // What it was made under. The effects' variance is rounded, so that it is seldom made again.
+  double effect_variance_ = -1;
+  int width_ = 0;
+  Index columns_ = 0;
+
+  std::vector<Head> heads_;
+  std::vector<Bounds> bounds_;
+  std::vector<float> embeddings_;
+  // By item, as from `Features::Resolve`. Empty unless some item has a feature that rows have had.
+  std::vector<std::vector<double>> features_;
+  std::vector<std::int64_t> column_counts_;
+  std::size_t feature_numbers_ = 0;
+  std::atomic<std::size_t> bytes_ = 0;
+};
+
+}  // namespace priorstream::learn::linear
+
+#endif  // PRIORSTREAM_LEARN_LINEAR_ITEM_INDEX_H_

@@ -1,0 +1,17 @@
+#ifndef PRIORSTREAM_LEARN_LINEAR_PARTS_H_
+#define PRIORSTREAM_LEARN_LINEAR_PARTS_H_
+
+#include <span>
+
+#include "learn/linear/reading.h"
+
+namespace priorstream::learn::linear {
+
+// Appends the parts of each row's value, which is its expected label, clipped or not.
+void ExplainRows(const Learned& learned, const Task& task, const RowColumns& rows,
+                 std::span<const double> values,
+                 google::protobuf::RepeatedPtrField<v1::Parts>& out);
+
+}  // namespace priorstream::learn::linear
+
+#endif  // PRIORSTREAM_LEARN_LINEAR_PARTS_H_

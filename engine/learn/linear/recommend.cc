@@ -1,0 +1,237 @@
+#include "learn/linear/recommend.h"
+
+#include <algorithm>
+#include <cmath>
+#include <deque>
+
+#include "api/status_macros.h"
+#include "gibbs/normal_mixture.h"
+#include "learn/checks.h"
+#include "learn/linear/mixer.h"
+#include "learn/linear/parts.h"
+#include "learn/linear/rank.h"
+#include "learn/linear/whole_trail.h"
+#include "priorstream/limits.h"
+
+namespace priorstream::learn::linear {
+namespace {
+
+// Items of the catalogue as rows.
+class CandidateRows {
+ public:
+  CandidateRows(const SharedTable& table, const ItemIndex& index,
+                const v1::RecommendRequest& request, std::span<const std::uint32_t> items) {
+    for (const std::uint32_t item : items) {
+      names_.push_back(&table.At(item).name);
+      named_.push_back(index.HasFeatures(item) ? &features_.emplace_back(FeaturesOf(table.At(item)))
+                                               : &v1::NamedFeatures::default_instance());
+    }
+    if (request.has_time()) times_.assign(items.size(), request.time());
+  }
+
+  RowColumns columns() const {
+    RowColumns columns;
+    columns.items = names_;
+    columns.times = times_;
+    if (!features_.empty()) columns.named = named_;
+    return columns;
+  }
+
+ private:
+  std::vector<const std::string*> names_;
+  std::deque<v1::NamedFeatures> features_;
+  std::vector<const v1::NamedFeatures*> named_;
+  std::vector<std::int64_t> times_;
+};
+
+// A declared feature that nothing here gives would be 0, which may be far from any row.
+void AddOccasion(const Snapshot& snapshot, const ItemIndex& index,
+                 const v1::RecommendRequest& request, Task& task) {
+  snapshot.features.Resolve(request.features(), task.attributes);
+  if (snapshot.options().features().empty()) return;
+  std::vector<double> usual = UsualRow(snapshot);
+  for (std::size_t at = 0; at < task.attributes.size(); at += 2) {
+    usual[static_cast<std::size_t>(task.attributes[at])] = 0;
+  }
+  for (Index j = gibbs::kFirstFeature;
+       j < gibbs::kFirstFeature + snapshot.options().features_size(); ++j) {
+    const std::string& name = snapshot.features.Name(j);
+    if (usual[j] == 0 || index.HasColumn(j) || request.features().numbers().contains(name) ||
+        request.attributes().numbers().contains(name)) {
+      continue;
+    }
+    task.attributes.insert(task.attributes.end(), {static_cast<double>(j), usual[j]});
+  }
+}
+
+ItemIndex::Query QueryOf(const Learned& learned, const Task& task,
+                         const v1::RecommendRequest& request) {
+  const Snapshot& snapshot = learned.snapshot;
+  const double time = request.has_time() ? static_cast<double>(request.time()) : NAN;
+  const Task aged = TaskSolver::Local().Advanced(snapshot, time, task);
+  ItemIndex::Query query;
+  query.coefficients = Coefficients(learned, aged);
+  if (const Index j = snapshot.features.slope_column(); j > 0) query.slope += query.coefficients[j];
+  if (learned.factors != nullptr) {
+    const factors::Moments& tastes = learned.factors->PosteriorOf(aged.tastes);
+    query.tastes.resize(learned.factors->width());
+    for (int a = 0; a < tastes.width(); ++a) {
+      query.tastes[a] = static_cast<float>(learned.factors->scale() * tastes.mean()[a]);
+    }
+  }
+  const bool bound = request.policy() == v1::RankRequest::POLICY_UPPER_BOUND;
+  if (!bound && snapshot.likelihood == nullptr) return query;
+
+  // The score of an item that is known to be ordinary.
+  const SharedTable::Message certain{HUGE_VAL, 0};
+  const Row row{nullptr, NAN, time, 1, 0, &certain, 0, 0};
+  Solved solved;
+  TaskSolver::Local().Query(snapshot, {{&row, 1}}, task, solved);
+  solved.Weigh(learned.accumulator);
+  std::vector<gibbs::Moments> ordinary;
+  Scores(snapshot, solved, ordinary);
+  const double noise = snapshot.reference().user_noise();
+  query.common_variance = ordinary[0].variance / noise;
+  if (bound) {
+    query.reach =
+        std::sqrt(noise) * gibbs::NormalQuantile(request.has_level() ? request.level() : 0.95);
+  } else {
+    // Through a link that bends, uncertainty moves the mean.
+    const bool logistic = snapshot.options().loss().has_logistic();
+    query.tilt = 0.5 - (logistic ? snapshot.likelihood->Link(ordinary[0].mean) : 0);
+  }
+  return query;
+}
+
+// A draw has no bound, so Thompson sampling takes every item.
+std::vector<std::uint32_t> Shortlist(const Learned& learned, const Task& task,
+                                     const v1::RecommendRequest& request, const ItemIndex& index,
+                                     const Eligible& eligible) {
+  if (request.policy() == v1::RankRequest::POLICY_THOMPSON) return eligible.All();
+  // The index has the mean of squared loss but for rounding, and the rest roughly.
+  const bool close =
+      request.policy() == v1::RankRequest::POLICY_MEAN && learned.snapshot.likelihood == nullptr;
+  const std::size_t k = Best::Wanted(request.k());
+  Best best(close ? k + k / 8 + 8 : 2 * k + 236);
+  index.Search(QueryOf(learned, task, request), eligible, best);
+  std::vector<std::uint32_t> items;
+  for (const Best::Scored& found : std::move(best).Take()) items.push_back(found.item);
+  std::ranges::sort(items);
+  return items;
+}
+
+// The share of an embedding that is its mean, and the rest that is still unknown.
+struct Extent {
+  double known = 0;
+  double unknown = 0;
+};
+Extent ExtentOf(const factors::Factors& factors, const factors::ConstEmbedding& embedding) {
+  Extent extent;
+  for (int a = factors::kFirstTaste; a < embedding.width(); ++a) {
+    extent.known += embedding.mean()[a] * embedding.mean()[a];
+    extent.unknown += embedding.has_sums() ? embedding.variance()[a] : factors.variances()[a];
+  }
+  return extent;
+}
+
+}  // namespace
+
+absl::Status RecommendItems(const Learned& learned, Task task, const v1::RecommendRequest& request,
+                            const Pages& pages, ItemIndex& index, v1::RecommendReply& reply) {
+  const Snapshot& snapshot = learned.snapshot;
+  std::vector<std::uint32_t> had;
+  if (!request.include_had() && snapshot.keeps_trail()) {
+    ASSIGN_OR_RETURN(had, ItemsHad(snapshot.trail_layout(), request.task(), task.trail, pages));
+  } else if (!request.include_had() && reply.history() > 0) {
+    return absl::FailedPreconditionError(
+        "the model was made with trail_rows = 0, or by release 0.1.0, and so does not know which "
+        "items a task has had; set include_had, and list them in exclude");
+  }
+  const Eligible eligible(*learned.items, request, std::move(had), reply);
+  index.Refresh(learned);
+  AddOccasion(snapshot, index, request, task);
+  const std::vector<std::uint32_t> items = Shortlist(learned, task, request, index, eligible);
+
+  v1::RankRequest ranking;
+  ranking.set_task(request.task());
+  ranking.set_k(Best::Wanted(request.k()));
+  ranking.set_policy(request.policy());
+  if (request.has_level()) ranking.set_level(request.level());
+  ranking.set_seed(request.seed());
+  ranking.set_want_propensities(request.want_propensities());
+  v1::RankReply ranked;
+  RETURN_IF_ERROR(RankCandidates(learned, task, ranking,
+                                 CandidateRows(*learned.items, index, request, items).columns(),
+                                 ranked));
+  std::vector<std::uint32_t> chosen;
+  for (const std::uint32_t i : ranked.indices()) {
+    reply.add_items(learned.items->At(chosen.emplace_back(items[i])).name);
+  }
+  reply.mutable_scores()->Swap(ranked.mutable_scores());
+  reply.mutable_propensities()->Swap(ranked.mutable_propensities());
+  if (!request.want_parts()) return absl::OkStatus();
+  ExplainRows(learned, task, CandidateRows(*learned.items, index, request, chosen).columns(),
+              SpanOf(reply.scores()), *reply.mutable_parts());
+  return absl::OkStatus();
+}
+
+absl::Status DescribeItems(const Learned& learned, const v1::ListItemsRequest& request,
+                           v1::ListItemsReply& reply) {
+  const Snapshot& snapshot = learned.snapshot;
+  const Index slope = snapshot.features.slope_column();
+  const double gain = 1 + (slope > 0 ? Coefficients(learned, Task())[slope] : 0);
+  const auto describe = [&](const SharedTable::Entry& item, v1::ListItemsReply::Item& out) {
+    const SharedTable::Message seen = snapshot.items->WithPrior(item.committed, item);
+    const gibbs::Moments effect = snapshot.items->Effect(&seen);
+    out.set_effect(gain * effect.mean);
+    out.set_effect_sd(std::sqrt(effect.variance * snapshot.reference().user_noise()));
+    if (learned.factors == nullptr) return;
+    out.set_effect(out.effect() + learned.factors->Forecast({}, &item, 1).shared);
+    const factors::ConstEmbedding embedding(item.state);
+    for (int a = factors::kFirstTaste;
+         request.want_embeddings() && a < learned.factors->coordinates(); ++a) {
+      out.add_embedding(a < embedding.width() ? learned.factors->scale() * embedding.mean()[a] : 0);
+    }
+  };
+  return ListCatalogue(*learned.items, request, describe, reply);
+}
+
+// By the cosine of embeddings, less for those that are little known. Until tastes have been found,
+// by that of features.
+absl::Status FindLikeItems(const Learned& learned, const factors::ItemPriors& priors,
+                           const v1::SimilarItemsRequest& request, v1::SimilarItemsReply& reply) {
+  const SharedTable& table = *learned.items;
+  const bool by_tastes = learned.factors != nullptr && learned.factors->alive() > 0;
+  if (!by_tastes && priors.empty()) {
+    return absl::FailedPreconditionError(absl::StrCat(
+        learned.factors == nullptr ? "the model has no factors"
+                                   : "the rows have shown no tastes yet",
+        ", and items have no features, so nothing tells which are alike; give features with "
+        "UpdateItems"));
+  }
+  const auto by_embedding = [&](const SharedTable::Entry& item, OfferSimilar offer) {
+    const factors::ConstEmbedding one(item.state);
+    const Extent own = ExtentOf(*learned.factors, one);
+    for (std::uint32_t number = 0; number < table.size() && own.known > 0; ++number) {
+      const factors::ConstEmbedding other(table.At(number).state);
+      double product = 0;
+      for (int a = factors::kFirstTaste; a < std::min(one.width(), other.width()); ++a) {
+        product += one.mean()[a] * other.mean()[a];
+      }
+      if (product <= 0) continue;
+      const Extent its = ExtentOf(*learned.factors, other);
+      offer(product / std::sqrt(own.known * (its.known + its.unknown)), number);
+    }
+  };
+  const auto by_features = [&](const SharedTable::Entry& item, OfferSimilar offer) {
+    const FeatureList own = ListFeatures(FeaturesOf(item));
+    for (std::uint32_t number = 0; number < table.size() && !own.empty(); ++number) {
+      const double likeness = priors.Likeness(own, ListFeatures(FeaturesOf(table.At(number))));
+      if (likeness > 0) offer(likeness, number);
+    }
+  };
+  if (by_tastes) return FindSimilar(table, request, by_embedding, reply);
+  return FindSimilar(table, request, by_features, reply);
+}
+
+}  // namespace priorstream::learn::linear
