@@ -155,7 +155,9 @@ gibbs::Site Weigh(const Snapshot& snapshot, const Row& source, const RowTerms& t
   const double innovation = site.location - score.mean;
   const double variance = score.variance / noise + 1 / site.precision;
   const double precision = 1 / std::max(variance - terms.effect.variance, 1e-12 * variance);
-  const double location = innovation + (1 + SharedSlope(snapshot)) * terms.effect.mean;
+  // The effect is to learn all that tasks share. Else its correction could take its place.
+  const double location =
+      innovation + source.factors.shared + (1 + SharedSlope(snapshot)) * terms.effect.mean;
   const double sway = verdict.wild ? 0 : task.guard.Sway(snapshot, source, precision, task.rows);
   const double sent = precision * sway;
   solved.news = {

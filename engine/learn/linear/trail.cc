@@ -1,8 +1,8 @@
 #include "learn/linear/trail.h"
 
 #include <array>
+#include <bit>
 #include <cmath>
-#include <cstring>
 
 namespace priorstream::learn::linear {
 namespace {
@@ -25,7 +25,7 @@ void Trail::Add(const TrailLayout& layout, const Row& row, const double* named,
       (row.offset == 0 ? 0 : kHasOffset) | (row.features == nullptr ? 0 : kHasFeatures) |
       (named_size | attributes.size() << kSizeBits) << kFlagBits;
   last = open.size();
-  open.resize(last + 12 + layout.features + named_size + attributes.size());
+  open.resize(last + 13 + layout.features + named_size + attributes.size());
   gibbs::Packer out(open.data() + last);
   out.Numbers(header, row.label);
   if ((header & kHasTime) != 0) out.Numbers(row.time);
@@ -37,8 +37,8 @@ void Trail::Add(const TrailLayout& layout, const Row& row, const double* named,
     out.Numbers(row.item_number, seen.precision, seen.pull, sent.precision, sent.pull);
   }
   if (layout.factors) {
-    const std::array<float, 4> floats = {row.factors.mean, row.factors.sd, clue.residual, clue.sd};
-    out.Bytes(std::as_bytes(std::span(floats)));
+    out.Bytes(std::as_bytes(std::span(&row.factors, 1)));
+    out.Bytes(std::as_bytes(std::span(&clue, 1)));
   }
   if (named_size > 0) out.Rest({named + row.named_begin, named_size});
   out.Rest(attributes);
@@ -69,11 +69,10 @@ void ReadFootprints(const TrailLayout& layout, std::span<const double> numbers,
       at += 5;
     }
     if (layout.factors) {
-      std::array<float, 4> floats{};
-      std::memcpy(floats.data(), &numbers[at], sizeof(floats));
-      row.factors = {floats[0], floats[1]};
-      footprint.clue = {floats[2], floats[3]};
-      at += 2;
+      footprint.row.factors =
+          std::bit_cast<factors::Term>(std::array{numbers[at], numbers[at + 1]});
+      footprint.clue = std::bit_cast<factors::Clue>(numbers[at + 2]);
+      at += 3;
     }
     const std::uint64_t sizes = header >> kFlagBits;
     row.named_begin = static_cast<std::uint32_t>(at);
