@@ -50,7 +50,7 @@ TEST_P(RestartTest, EvictionAndABackupChangeNothing) {
     EXPECT_TRUE(SameReplies(CallAll(*resumed, second), expected));
     EXPECT_TRUE(GetParam().Snapshot(*resumed) == GetParam().Snapshot(*reference_));
   }
-  if (GetParam().model() == "trail") {
+  if (GetParam().options().has_trail_rows()) {
     EXPECT_GT(StatsOf(*restored).retracted_rows(), 0);
   }
 }
@@ -213,7 +213,11 @@ TEST_P(PurgeTest, NoFileKeepsTheIdOrTheRows) {
   observe.mutable_observe()->set_task(id);
   v1::Rows& rows = *observe.mutable_observe()->mutable_rows();
   rows.clear_weights();
-  (rows.features().empty() ? rows.mutable_losses() : rows.mutable_features())->Set(0, value);
+  if (rows.features().empty() && rows.losses().empty()) {
+    rows.mutable_weights()->Resize(rows.items_size(), value);
+  } else {
+    (rows.features().empty() ? rows.mutable_losses() : rows.mutable_features())->Set(0, value);
+  }
 
   FaultyDisk disk(data_);
   auto engine = MustOpen(At(data_), Quiet(disk.disk()));

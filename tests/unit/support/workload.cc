@@ -14,8 +14,15 @@ namespace priorstream::test {
 namespace {
 
 constexpr const char* kProducer = "workload";
-// The workload whose tasks grow long enough to have pages, and which takes rows back.
+// The workloads whose tasks grow long enough to have pages, and which take rows back.
 constexpr const char* kTrail = "trail";
+constexpr const char* kTastes = "tastes";
+constexpr const char* kChoices = "choices";
+
+// These two have a catalogue that changes, and tasks that differ in what they like.
+bool HasLists(const std::string& model) { return model == kTastes || model == kChoices; }
+bool IsLong(const std::string& model) { return model == kTrail || HasLists(model); }
+std::string ItemId(std::uint64_t item) { return "item-" + std::to_string(item); }
 
 // Tasks so far, of which a request picks a recent one or, at times, any.
 std::uint64_t TasksBy(std::uint64_t sequence) { return 4 + sequence / 2; }
@@ -61,7 +68,7 @@ Workload::Workload(std::string model, const std::string& options)
 
 void Workload::FillRows(std::uint64_t sequence, std::uint64_t task, v1::Rows& rows) const {
   std::mt19937_64 random(~sequence);
-  rows.set_count(1 + random() % (model_ == kTrail ? 16 : 4));
+  rows.set_count(1 + random() % (IsLong(model_) ? 16 : 4));
   for (std::uint32_t row = 0; row < rows.count(); ++row) {
     rows.add_weights(random() % 10 == 0 ? 0 : 1);
     // Out of order by up to ten requests.
@@ -70,6 +77,13 @@ void Workload::FillRows(std::uint64_t sequence, std::uint64_t task, v1::Rows& ro
       rows.add_losses(Uniform(random) * (static_cast<int>(task % 2) == expert ? 0.3 : 1));
     }
     if (options_.loss().has_experts()) continue;
+    if (HasLists(model_)) {
+      const std::uint64_t item = random() % 40;
+      const bool choice = options_.loss().has_choice();
+      rows.add_items(ItemId(choice ? item / 2 * 2 + task % 2 : item));
+      if (!choice) rows.add_labels(Label(options_.loss(), (item + task) % 2 == 0 ? 1 : 0, random));
+      continue;
+    }
 
     double score = task % 2 == 0 ? 0 : 1;
     for (int feature = 0; feature < options_.features_size(); ++feature) {
@@ -77,7 +91,7 @@ void Workload::FillRows(std::uint64_t sequence, std::uint64_t task, v1::Rows& ro
       score += *rows.features().rbegin();
     }
     rows.add_labels(Label(options_.loss(), score, random));
-    if (options_.has_items()) rows.add_items("item-" + std::to_string(random() % 20));
+    if (options_.has_items()) rows.add_items(ItemId(random() % 20));
     if (model_ == "named") {
       (*rows.add_named()->mutable_categories())["day"] =
           std::to_string(random() % std::min<std::uint64_t>(1 + sequence / 15, 4));
@@ -91,6 +105,7 @@ v1::Request Workload::At(std::uint64_t sequence) const {
   const std::uint64_t tasks = TasksBy(sequence);
   std::uint64_t task = random() % 4 == 0 ? random() % tasks : tasks - 1 - random() % 4;
   if (model_ == kTrail) task %= 5;
+  if (HasLists(model_)) task %= 12;
 
   v1::Request request;
   request.set_id(sequence);
@@ -105,7 +120,15 @@ v1::Request Workload::At(std::uint64_t sequence) const {
   } else if (kind == 0) {
     request.mutable_forget_task()->set_model(model_);
     request.mutable_forget_task()->set_task(TaskId(task));
-  } else if (model_ == kTrail && kind >= 4 && kind < 9) {
+  } else if (HasLists(model_) && kind >= 38) {
+    v1::UpdateItemsRequest::Update& update = *request.mutable_update_items()->add_items();
+    request.mutable_update_items()->set_model(model_);
+    const std::uint64_t item = random() % 50;
+    update.set_item(ItemId(item));
+    update.set_retired(random() % 3 == 0);
+    (*update.mutable_features()->mutable_categories())["kind"] = std::to_string(item % 2);
+    (*update.mutable_features()->mutable_numbers())["price"] = Uniform(random);
+  } else if (IsLong(model_) && kind >= 4 && kind < 9) {
     // Those rows may be gone already, or may never have been learned.
     const v1::Request earlier =
         At(sequence - 1 - random() % std::min<std::uint64_t>(sequence - 1, 40));
@@ -154,6 +177,17 @@ std::string Workload::Snapshot(Service& service) const {
   if (!prior.has_get_prior()) throw std::runtime_error("GetPrior failed: " + prior.message());
   snapshot += Bytes(prior);
 
+  if (HasLists(model_)) {
+    for (const char* task : {"task-0", "task-1", "task-11", "nobody"}) {
+      const v1::Reply list =
+          service.Call(ParseRequest("recommend {" + model + "task: '" + task + "' }"));
+      if (!list.has_recommend()) throw std::runtime_error("Recommend failed: " + list.message());
+      snapshot += Bytes(list);
+    }
+    snapshot +=
+        Bytes(service.Call(ParseRequest("list_items {" + model + "want_embeddings: true }")));
+  }
+
   v1::Request get = ParseRequest("get_task {" + model + "}");
   for (std::uint64_t task = 0; task < TasksBy(position); ++task) {
     get.mutable_get_task()->set_task(TaskId(task));
@@ -200,6 +234,8 @@ const std::vector<Workload>& AllWorkloads() {
       {"finite_experts", experts + "family { finite { priors { probabilities: [0.8, 0.1, 0.1] }"
                                    " priors { probabilities: [0.1, 0.8, 0.1] } } }"},
       {kTrail, gaussian + "items {} trail_rows: 64"},
+      {kTastes, "items {} trail_rows: 32"},
+      {kChoices, "loss { choice {} } trail_rows: 32"},
   };
   return kAll;
 }

@@ -19,7 +19,7 @@ std::string Bytes(const google::protobuf::Message& message);
 std::vector<v1::Reply> CallAll(Service& service, const std::vector<v1::Request>& requests);
 
 // An endless, reproducible stream of changes to one model, from one producer:
-// new and returning tasks, refused requests, forgetting, retracting and refits.
+// new and returning tasks, refused requests, forgetting, retracting, refits and changes to items.
 class Workload {
  public:
   // `options` is a ModelOptions in text format.
