@@ -9,15 +9,19 @@ bool IsEvent(const v1::Rows& rows, int row) {
 }
 
 Popularity::Id Popularity::TaskId(const std::string& name) {
-  const auto [entry, added] = task_ids_.try_emplace(name, had_.size());
-  if (added) had_.emplace_back();
+  const auto [entry, added] = task_ids_.try_emplace(name, tasks_.size());
+  if (added) tasks_.emplace_back();
   return entry->second;
 }
 
 Popularity::Id Popularity::ItemId(const std::string& name) {
-  const auto [entry, added] = item_ids_.try_emplace(name, items_.size());
-  if (added) items_.emplace_back();
-  return entry->second;
+  if (const auto entry = item_ids_.find(name); entry != item_ids_.end()) return entry->second;
+  items_.emplace_back();
+  return item_ids_[item_names_.emplace_back(name)] = static_cast<Id>(items_.size() - 1);
+}
+
+void Popularity::ListHad(Id task, google::protobuf::RepeatedPtrField<std::string>& items) const {
+  for (const auto& entry : tasks_[task].had) *items.Add() = item_names_[entry.first];
 }
 
 template <class Change>
@@ -46,9 +50,10 @@ void Popularity::Adopt(const v1::ListItemsReply::Item& listed) {
 }
 
 void Popularity::Follow(const v1::Request& request) {
-  if (request.has_observe()) AddRows(request.observe().task(), request.observe().rows(), 1);
-  if (request.has_retract()) AddRows(request.retract().task(), request.retract().rows(), -1);
-  if (request.has_forget_task()) Forget(TaskId(request.forget_task().task()));
+  const auto task = [&](const auto& verb) -> Task& { return tasks_[TaskId(verb.task())]; };
+  if (request.has_observe()) AddRows(task(request.observe()), request.observe().rows(), 1);
+  if (request.has_retract()) AddRows(task(request.retract()), request.retract().rows(), -1);
+  if (request.has_forget_task()) Forget(task(request.forget_task()));
   for (const v1::UpdateItemsRequest::Update& update : request.update_items().items()) {
     Edit(ItemId(update.item()), [&](Item& entry) {
       entry.given = true;
@@ -56,28 +61,29 @@ void Popularity::Follow(const v1::Request& request) {
     });
   }
   if (!request.has_delete_model()) return;
-  for (auto& had : had_) had.clear();
+  for (Task& entry : tasks_) entry = {};
   for (Item& entry : items_) entry = {.count = {}, .was_offered = entry.was_offered};
   order_.clear();
 }
 
-void Popularity::AddRows(const std::string& task, const v1::Rows& rows, int sign) {
-  auto& had = had_[TaskId(task)];
+void Popularity::AddRows(Task& task, const v1::Rows& rows, int sign) {
+  auto& had = task.had;
   for (int i = 0; i < rows.items_size(); ++i) {
     if (!(WeightOfRow(rows, i) > 0)) continue;
     const Id item = ItemId(rows.items(i));
     if (sign < 0 && !had.contains(item)) continue;  // This run has not learned it.
     const Count change{sign, IsEvent(rows, i) ? sign * WeightOfRow(rows, i) : 0};
     Add(item, change);
+    task.rows += sign;
     Count& count = had[item];
     count = {count.rows + change.rows, count.weight + change.weight};
     if (count.rows == 0) had.erase(item);
   }
 }
 
-void Popularity::Forget(Id task) {
-  for (const auto& [item, count] : had_[task]) Add(item, {-count.rows, -count.weight});
-  had_[task].clear();
+void Popularity::Forget(Task& task) {
+  for (const auto& [item, count] : task.had) Add(item, {-count.rows, -count.weight});
+  task = {};
 }
 
 void Popularity::Top(Id task, bool include_had, std::size_t k, std::vector<Id>& list) const {

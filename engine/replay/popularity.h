@@ -2,8 +2,10 @@
 #define PRIORSTREAM_REPLAY_POPULARITY_H_
 
 #include <cstdint>
+#include <deque>
 #include <set>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -29,7 +31,10 @@ class Popularity {
   // Passes over a request that changes no task or item.
   void Follow(const v1::Request& request);
 
-  bool HasHad(Id task, Id item) const { return had_[task].contains(item); }
+  bool HasHad(Id task, Id item) const { return tasks_[task].had.contains(item); }
+  std::int64_t RowsOfTask(Id task) const { return tasks_[task].rows; }
+  // In no order.
+  void ListHad(Id task, google::protobuf::RepeatedPtrField<std::string>& items) const;
   // In the catalogue, and not retired.
   bool IsOffered(Id item) const { return items_[item].offered(); }
   // Those that have ever been.
@@ -44,6 +49,10 @@ class Popularity {
     // Of those that are events.
     double weight = 0;
   };
+  struct Task {
+    std::int64_t rows = 0;
+    absl::flat_hash_map<Id, Count> had;
+  };
   struct Item {
     Count count;
     bool given = false;
@@ -53,16 +62,16 @@ class Popularity {
   };
 
   // `sign` is -1 for rows that are taken back.
-  void AddRows(const std::string& task, const v1::Rows& rows, int sign);
-  void Forget(Id task);
+  void AddRows(Task& task, const v1::Rows& rows, int sign);
+  void Forget(Task& task);
   void Add(Id item, const Count& count);
   template <class Change>
   void Edit(Id item, const Change& change);
 
   absl::flat_hash_map<std::string, Id> task_ids_;
-  absl::flat_hash_map<std::string, Id> item_ids_;
-  // By task, and then item.
-  std::vector<absl::flat_hash_map<Id, Count>> had_;
+  std::vector<Task> tasks_;
+  std::deque<std::string> item_names_;
+  absl::flat_hash_map<std::string_view, Id> item_ids_;
   std::vector<Item> items_;
   // The offered items, by minus their weight.
   std::set<std::pair<double, Id>> order_;

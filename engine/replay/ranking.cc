@@ -41,10 +41,21 @@ bool RankBoard::Ask(const v1::Request& row, v1::Request& question) {
   recommend.set_task(TaskOf(row));
   recommend.set_k(kListLength);
   recommend.set_include_had(asked.repeat);
+  // A model of labels knows only the items in a task's trail.
+  if (!asked.repeat && !options_.loss().has_choice() &&
+      (options_.trail_rows() == 0 || popularity_.RowsOfTask(task) > options_.trail_rows())) {
+    popularity_.ListHad(task, *recommend.mutable_exclude());
+    recommend.set_include_had(options_.trail_rows() == 0);
+  }
   if (!rows.times().empty()) recommend.set_time(rows.times(0));
   if (row.observe().has_attributes()) *recommend.mutable_attributes() = row.observe().attributes();
   if (row.predict().has_attributes()) *recommend.mutable_attributes() = row.predict().attributes();
   return true;
+}
+
+void RankBoard::Follow(const v1::Request& request) {
+  if (request.has_create_model()) options_ = request.create_model().options();
+  popularity_.Follow(request);
 }
 
 void RankBoard::Answer(const v1::RecommendReply& reply) {

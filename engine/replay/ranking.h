@@ -53,7 +53,9 @@ struct Ranking {
 // Keeps a few numbers for each task, each item, and each pair of them that has met.
 class RankBoard {
  public:
-  explicit RankBoard(std::string model) : model_(std::move(model)) {}
+  // `options` have their defaults.
+  RankBoard(std::string model, v1::ModelOptions options)
+      : model_(std::move(model)), options_(std::move(options)) {}
 
   const std::string& model() const { return model_; }
   // Fails if the model cannot recommend. Takes over the catalogue that it has.
@@ -63,7 +65,7 @@ class RankBoard {
   // with the `Recommend` to send before it.
   bool Ask(const v1::Request& row, v1::Request& question);
   // Each request to the model, in order, after any `Ask` about it.
-  void Follow(const v1::Request& request) { popularity_.Follow(request); }
+  void Follow(const v1::Request& request);
   // To the oldest question that has none.
   void Answer(const v1::RecommendReply& reply);
 
@@ -90,6 +92,7 @@ class RankBoard {
   ListScore ScoreList(const Question& question, std::vector<bool>& listed) const;
 
   const std::string model_;
+  v1::ModelOptions options_;
   Popularity popularity_;
   std::deque<Question> questions_;
   std::vector<Id> list_;

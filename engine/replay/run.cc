@@ -102,7 +102,7 @@ class Runner {
     if (options_.delay.rows > 0 || options_.delay.microseconds > 0) {
       schedules_.push_back(WithDelay(source(), experts_, options_.delay));
     }
-    if (ranks) RETURN_IF_ERROR(StartRanking());
+    if (ranks) RETURN_IF_ERROR(StartRanking(reply.create_model().options()));
     // Whatever numbers, copies, rewrites or stores requests needs them as such.
     if (!producer_ && baselines_.empty() && schedules_.empty() && !options_.detailed &&
         !options_.lasting) {
@@ -121,8 +121,8 @@ class Runner {
                             " existed already, and the baselines start from nothing");
   }
 
-  absl::Status StartRanking() {
-    const absl::Status status = rank_board_.emplace(model_).Start(service_);
+  absl::Status StartRanking(const v1::ModelOptions& options) {
+    const absl::Status status = rank_board_.emplace(model_, options).Start(service_);
     if (!status.ok()) {
       return {status.code(), absl::StrCat("the model cannot be ranked: ", status.message())};
     }
@@ -192,7 +192,7 @@ class Runner {
       ++trip.size;
       const int count = RowCount(RowsOf(request), experts_);
       bytes += BytesOf(RowsOf(request), count);
-      if (request.has_retract() || request.has_update_items()) bytes += request.ByteSizeLong();
+      if (!request.has_observe() && !request.has_predict()) bytes += request.ByteSizeLong();
       Prepare(request, origin, count);
       if (origin.use != Origin::Use::kNone) rows_read_ += count;
       if (options_.detailed && rows_read_ >= next_look_) AskForWeights(trip);

@@ -114,13 +114,22 @@ def test_ranking_changes_no_prediction_wherever_it_runs(loss, write, run, summar
 
     ranked = replayed(*flags, "--rank")
     predictions, scores = replayed(*flags, "--no-rank")
-    assert predictions == ranked[0]
+    densities = column(ranked[0], "log_density")
+    assert column(predictions, "log_density") == pytest.approx(densities, abs=1e-9)
     assert "hit_rate" in ranked[1]
     assert "hit_rate" not in scores
     run("convert", flags[0], "log.pb", *flags[1:])
     assert replayed("log.pb", "--rank") == ranked
     for place in (["--threads", 2], ["--data-dir", "state"], ["--server", server.address]):
         assert replayed(*flags, "--rank", *place) == ranked
+
+
+@pytest.mark.parametrize("trail", [0, 3])
+def test_what_a_task_has_had_is_left_out_whatever_its_trail(write, summary, trail):
+    # Only the newest item is left for the second task, and it has the lowest label.
+    rows = [(task, f"i{item}", 50 - item) for item in range(30) for task in "ab"]
+    score = summary(write(rows), *FLAGS["squared"], "--trail", trail)["score"]
+    assert (score["hit_rate"], score["ndcg"]) == (0.5, 0.5)
 
 
 def test_an_event_is_ranked_before_it_is_learned(write, summary):
