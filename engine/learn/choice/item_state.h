@@ -10,6 +10,7 @@
 #include <span>
 #include <vector>
 
+#include "learn/choice/four.h"
 #include "learn/shared_table.h"
 
 // What choice loss keeps of an item, in `SharedTable::Entry::state`.
@@ -20,7 +21,6 @@ inline constexpr int kSketchSize = 64;
 // An item that has this many partners loses the weakest quarter to take in another.
 inline constexpr std::size_t kMostPartners = 128;
 
-using Four = Eigen::Array4f;
 using Embedding = Eigen::Matrix<float, kEmbeddingSize, 1>;
 // Of an item's features. Two sketches' product is about the cosine of their features.
 using Sketch = Eigen::Matrix<float, kSketchSize, 1>;
@@ -64,9 +64,8 @@ class ItemView {
   static Four Fading(double age) {
     // Any further, and the products would be subnormal, which is slow.
     constexpr float kFaintest = -30;
-    return (Four(0, -1 / 1e3F, -1 / 2e4F, -1 / 4e5F) * static_cast<float>(age))
-        .max(kFaintest)
-        .exp();
+    const Four rates(0, -1 / 1e3F, -1 / 2e4F, -1 / 4e5F);
+    return Exp((rates * static_cast<float>(age)).max(kFaintest));
   }
   double stamp() const {
     double stamp = 0;
@@ -79,16 +78,21 @@ class ItemView {
   auto sketch() const { return Sketch::Map(state_.data() + kHead); }
 
   std::size_t partners_begin() const { return kHead + (has_sketch() ? kSketchSize : 0); }
+
+  Partner partner(std::size_t k) const { return PartnerAt(&state_[partners_begin() + 3 * k]); }
   template <class Visit>
   void ForEachPartner(Visit visit) const {
     const float* end = state_.data() + state_.size();
-    for (const float* at = state_.data() + partners_begin(); at != end; at += 3) {
-      visit(Partner{std::bit_cast<std::uint32_t>(at[0]), at[1], at[2]});
-    }
+    for (const float* at = state_.data() + partners_begin(); at != end; at += 3)
+      visit(PartnerAt(at));
   }
 
  private:
   static constexpr std::array<float, kHead> kBlank = {};
+
+  static Partner PartnerAt(const float* at) {
+    return {std::bit_cast<std::uint32_t>(at[0]), at[1], at[2]};
+  }
 
   std::span<const float> state_ = kBlank;
 };

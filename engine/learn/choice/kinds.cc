@@ -49,7 +49,6 @@ void Kinds::Load(const SharedTable& table) {
 
 void Kinds::ForEachAkin(const SharedTable::Entry& item, int count,
                         absl::FunctionRef<void(std::uint32_t)> visit) const {
-  constexpr std::size_t kFeaturesTried = 16;
   if (item.features.empty()) return;
   const FeatureList features = ListFeatures(FeaturesOf(item));
   for (const auto& feature : std::span(features).first(std::min(features.size(), kFeaturesTried))) {

@@ -14,11 +14,14 @@ namespace priorstream::learn::choice {
 // The items that have each feature of the catalogue. It is a function of the table alone.
 class Kinds {
  public:
+  static constexpr std::size_t kFeaturesTried = 16;
+
   // For an item whose features were `before`. It also gets its sketch.
   void Refeature(SharedTable& table, SharedTable::Entry& item, const FeatureList& before);
   void Load(const SharedTable& table);
 
-  // Visits, for some of the item's features, the `count` newest items that have each.
+  // Visits, for the item's first `kFeaturesTried` features, the `count` newest items that have
+  // each.
   void ForEachAkin(const SharedTable::Entry& item, int count,
                    absl::FunctionRef<void(std::uint32_t item)> visit) const;
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "gibbs/random.h"
@@ -20,6 +21,9 @@ enum class Purpose : std::uint8_t { kEstimate, kLesson, kLessonDue, kUrn, kExplo
 
 // All that a model of choices has learned across tasks.
 struct Learned {
+  static constexpr std::size_t kFront = 192;
+  static constexpr std::size_t kReserve = 2048;
+
   Learned(v1::ModelOptions options, SharedTable& table)
       : options(std::move(options)), table(table) {}
 
@@ -45,9 +49,9 @@ struct Learned {
   Influence influence;
   Weights weights;
   Urn urn;
-  Leaders front{192};
+  Leaders front{kFront};
   // For a request that rules out most of the front.
-  Leaders reserve{2048};
+  Leaders reserve{kReserve};
   Kinds kinds;
 };
 

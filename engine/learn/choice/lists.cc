@@ -121,11 +121,13 @@ absl::Status RankChoices(const Learned& learned, const TaskRecord& task,
       learned, WithContext(learned, task, request.context(), room),
       rows.times().empty() ? kUntimed : static_cast<double>(std::ranges::max(rows.times())));
   outlook.LinkAll();
+  std::vector<std::uint32_t> items;
+  for (const std::string& name : rows.items()) items.push_back(learned.NumberOf(name));
+  const std::vector<double> scores = outlook.Scores(items);
   std::vector<Contender> contenders;
-  for (const std::string& name : rows.items()) {
-    const std::uint32_t item = learned.NumberOf(name);
-    contenders.push_back({outlook.Score(item), ScoreSd(ViewOf(learned.table, item)),
-                          gibbs::StableHash(name), static_cast<std::uint32_t>(contenders.size())});
+  for (int i = 0; i < rows.items_size(); ++i) {
+    contenders.push_back({scores[i], ScoreSd(ViewOf(learned.table, items[i])),
+                          gibbs::StableHash(rows.items(i)), static_cast<std::uint32_t>(i)});
   }
   const std::size_t k = request.k() == 0 ? count : request.k();
   for (const Best::Scored& one : Choose(outlook, std::move(contenders), k, request, reply)) {
@@ -145,23 +147,21 @@ absl::Status RecommendChoices(const Learned& learned, const TaskRecord& task,
     return eligible.Has(item) && (request.include_had() || outlook.history().Times(item) == 0);
   };
   const std::size_t k = Best::Wanted(request.k());
-  std::vector<std::uint32_t> items;
-  if (eligible.allowed()) {
-    outlook.LinkAll();
-    std::ranges::copy_if(*eligible.allowed(), std::back_inserter(items), may_have);
-  } else {
-    items = Shortlist(outlook, k, request.policy() != v1::RankRequest::POLICY_MEAN, may_have);
-  }
-  RETURN_IF_ERROR(CheckDrawn(request, "the request chooses among", items.size()));
-  std::vector<Contender> contenders;
-  contenders.reserve(items.size());
   const bool plain = request.policy() == v1::RankRequest::POLICY_MEAN;
-  for (const std::uint32_t item : items) {
-    Contender& one = contenders.emplace_back(Contender{outlook.Score(item), 0, 0, item});
-    if (plain) continue;
-    one.sd = ScoreSd(ViewOf(learned.table, item));
-    one.hash = learned.table.At(item).hash;
+  if (eligible.allowed()) outlook.LinkAll();
+  const std::vector<std::uint32_t> items =
+      eligible.allowed() ? *eligible.allowed() : Shortlist(outlook, k, !plain, may_have);
+  const std::vector<double> scores = outlook.Scores(items);
+  // Under the mean, most are out by their scores alone.
+  Best so_far(k);
+  std::vector<Contender> contenders;
+  for (std::size_t at = 0; at < items.size(); ++at) {
+    if (scores[at] < so_far.bar() || !may_have(items[at])) continue;
+    if (plain) so_far.Offer(scores[at], items[at]);
+    const SharedTable::Entry& entry = learned.table.At(items[at]);
+    contenders.push_back({scores[at], ScoreSd(ItemView(entry.state)), entry.hash, items[at]});
   }
+  RETURN_IF_ERROR(CheckDrawn(request, "the request chooses among", contenders.size()));
   for (const Best::Scored& one : Choose(outlook, std::move(contenders), k, request, reply)) {
     reply.add_items(learned.table.At(one.item).name);
     if (request.want_parts()) {

@@ -36,7 +36,7 @@ PredictionColumns MakeRoom(int rows, std::size_t levels, v1::Predictions& predic
 
 void Forecast(const Outlook& outlook, const Rivals& rivals, std::uint32_t item,
               std::span<const double> levels, int i, const PredictionColumns& out) {
-  out.mean[i] = outlook.Score(item);
+  out.mean[i] = outlook.learned().weights.Score(outlook.SignalsOf(item));
   out.sd[i] = ScoreSd(ViewOf(outlook.learned().table, item));
   const double log_probability = rivals.LogProbability(item, out.mean[i]);
   if (out.log_density != nullptr) out.log_density[i] = log_probability;
@@ -103,7 +103,7 @@ void LearnRow(Learned& learned, Outlook& outlook, Rivals& rivals, const std::str
     row.item = table.Insert(SharedTable::Key(name)).number;
   } else if (IsLesson(learned, row)) {
     rivals.DrawMany(outlook, row.item);
-    learned.weights.Learn(rivals.all(), row.strength);
+    learned.weights.Learn(rivals.terms(), row.strength);
   }
   row.sent = Sent(row, outlook.history().Times(row.item) + 1);
   table.Edit(table.At(row.item), [&](SharedTable::Entry& entry) {

@@ -1,7 +1,7 @@
 #include "learn/choice/outlook.h"
 
 #include <algorithm>
-#include <bit>
+#include <bitset>
 #include <utility>
 
 namespace priorstream::learn::choice {
@@ -21,23 +21,24 @@ float Faded(const v1::HalfLife& half_life, std::size_t age, double elapsed) {
   return halvings > kMostHalvings ? 0 : static_cast<float>(std::exp2(-std::max(halvings, 0.0)));
 }
 
+void StartSignals(const ItemView& item, const Four& tallies, float lateness, Signals& signals) {
+  const Four logs = Log(tallies + 0.5F);
+  signals.setZero();
+  signals.segment<4>(kPopularity) = logs;
+  signals[kUnchosen] = static_cast<float>(item.count() == 0);
+  signals[kPopularityLate] = lateness * logs[0];
+}
+
+Four Counts(const Partner& partner) {
+  return {partner.after, partner.after, partner.near, partner.near};
+}
+
 }  // namespace
 
 Signals ItemSignals(const ItemView& item, double clock, float lateness) {
-  Signals signals = Signals::Zero();
-  signals.segment<4>(kPopularity) = (item.Tallies(clock) + 0.5F).log();
-  signals[kUnchosen] = item.count() == 0 ? 1 : 0;
-  signals[kPopularityLate] = lateness * signals[kPopularity];
+  Signals signals;
+  StartSignals(item, item.Tallies(clock), lateness, signals);
   return signals;
-}
-
-void Links::Reset(std::size_t most) {
-  // Few items are looked for in many lists, and an empty slot says no at once.
-  constexpr std::size_t kFewestSlots = 2048;
-  slots_.assign(std::max(std::bit_ceil(2 * most), kFewestSlots), 0);
-  shift_ = 32 - std::countr_zero(slots_.size());
-  items_.clear();
-  sums_.clear();
 }
 
 Outlook::Outlook(const Learned& learned, const TaskRecord& record, double time)
@@ -68,60 +69,110 @@ Outlook::Outlook(const Learned& learned, const TaskRecord& record, double time)
   }
 }
 
-template <class Find>
-void Outlook::Link(Find find) {
-  for (std::size_t row = 0; row < size_; ++row) {
-    const ItemView item = ViewOf(learned_.table, window_[row].item);
-    const float recency = 1 / (static_cast<float>(size_ - row) * recent_);
-    const Four weights = Four(row + 1 == size_ ? 1 : 0, recency, recency, 1 / any_) *
-                         (presences_[row] / (item.count() + kFewRows));
-    item.ForEachPartner([&](const Partner& partner) {
-      if (Four* sums = find(partner.item)) {
-        *sums += weights * Four(partner.after, partner.after, partner.near, partner.near);
-      }
-    });
-  }
+Four Outlook::LinkWeights(std::size_t row, const ItemView& item) const {
+  const float recency = 1 / (static_cast<float>(size_ - row) * recent_);
+  return Four(row + 1 == size_ ? 1 : 0, recency, recency, 1 / any_) *
+         (presences_[row] / (item.count() + kFewRows));
 }
 
 void Outlook::LinkOnly(std::span<const std::uint32_t> items) {
-  links_.Reset(items.size());
-  for (const std::uint32_t item : items) links_.Add(item);
-  Link([&](std::uint32_t item) { return links_.Find(item); });
+  links_.Reset(learned_.table.size());
+  for (const std::uint32_t item : items) {
+    if (item != kUnknownItem) links_.Add(item);
+  }
+  for (std::size_t row = 0; row < size_; ++row) {
+    const ItemView item = ViewOf(learned_.table, window_[row].item);
+    std::array<std::uint32_t, kMostPartners> wanted;
+    std::size_t count = 0;
+    std::uint32_t place = 0;
+    item.ForEachPartner([&](const Partner& partner) {
+      wanted[count] = place++;
+      count += links_.Has(partner.item) ? 1 : 0;
+    });
+    const Four weights = LinkWeights(row, item);
+    for (const std::uint32_t k : std::span(wanted).first(count)) {
+      const Partner partner = item.partner(k);
+      links_.Add(partner.item) += weights * Counts(partner);
+    }
+  }
 }
 
-Links& Outlook::LinkAll(std::size_t more) {
-  links_.Reset(size_ * kMostPartners + more);
-  Link([&](std::uint32_t item) { return &links_.Add(item); });
+Links& Outlook::LinkAll() {
+  links_.Reset(learned_.table.size());
+  for (std::size_t row = 0; row < size_; ++row) {
+    const ItemView item = ViewOf(learned_.table, window_[row].item);
+    const Four weights = LinkWeights(row, item);
+    item.ForEachPartner(
+        [&](const Partner& partner) { links_.Add(partner.item) += weights * Counts(partner); });
+  }
   return links_;
 }
 
-Signals Outlook::SignalsOf(std::uint32_t item) const {
+// In short loops, so that the processor works on several items at once.
+void Outlook::AddUsual(std::span<const std::uint32_t> items, std::span<Signals> out) const {
   // A sum enters as log(1 + this * sum / sqrt(count)), so that one shared task already shows.
   constexpr float kLinkScale = 1000;
-  const ItemView view = ViewOf(learned_.table, item);
-  Signals signals = ItemSignals(view, learned_.influence.clock(), lateness_);
-  if (size_ == 0) return signals;
-  if (const Four* sums = links_.Find(item); sums != nullptr && (*sums)[3] > 0) {
-    signals.segment<4>(kAfterLast) =
-        (1 + kLinkScale / std::sqrt(view.count() + kFewRows) * *sums).log();
-    const float near = signals[kNearRecent];
-    signals[kNearSquared] = near * near / 4;
-    signals[kNearEarly] = (1 - lateness_) * near;
+  const std::size_t count = items.size();
+  std::array<ItemView, kBatch> views;
+  std::array<Four, kBatch> fours;
+  const double clock = learned_.influence.clock();
+  for (std::size_t k = 0; k < count; ++k) views[k] = ViewOf(learned_.table, items[k]);
+  for (std::size_t k = 0; k < count; ++k) fours[k] = views[k].Tallies(clock);
+  for (std::size_t k = 0; k < count; ++k) StartSignals(views[k], fours[k], lateness_, out[k]);
+  if (size_ == 0) return;
+  for (std::size_t k = 0; k < count; ++k) {
+    const float scale = kLinkScale / std::sqrt(views[k].count() + kFewRows);
+    fours[k] = items[k] == kUnknownItem ? Four::Zero() : Four(scale * links_.Sums(items[k]));
+    out[k][kTaste] = taste_.dot(views[k].embedding());
   }
-  signals[kTaste] = taste_.dot(view.embedding());
-  if (has_sketch_ && view.has_sketch()) {
-    signals[kFeatures] = sketch_.dot(view.sketch());
-    signals[kFeaturesRare] = signals[kFeatures] * kFewRows / (view.count() + kFewRows);
+  for (std::size_t k = 0; k < count; ++k) {
+    const Four logs = Log(1 + fours[k]);
+    const float near = logs[kNearRecent - kAfterLast];
+    out[k].segment<4>(kAfterLast) = logs;
+    out[k][kNearSquared] = near * near / 4;
+    out[k][kNearEarly] = (1 - lateness_) * near;
   }
-  if (const std::uint32_t times = history_.Times(item)) AddHad(item, times, signals);
-  return signals;
+  for (std::size_t k = 0; has_sketch_ && k < count; ++k) {
+    if (!views[k].has_sketch()) continue;
+    out[k][kFeatures] = sketch_.dot(views[k].sketch());
+    out[k][kFeaturesRare] = out[k][kFeatures] * kFewRows / (views[k].count() + kFewRows);
+  }
 }
 
-void Outlook::AddHad(std::uint32_t item, std::uint32_t times, Signals& signals) const {
+void Outlook::SignalsOf(std::span<const std::uint32_t> items, std::span<Signals> out) const {
+  for (std::size_t begin = 0; begin < items.size(); begin += kBatch) {
+    AddUsual(items.subspan(begin, std::min(kBatch, items.size() - begin)), out.subspan(begin));
+  }
+  for (std::size_t k = 0; k < items.size(); ++k) AddHad(items[k], out[k]);
+}
+
+std::vector<double> Outlook::Scores(std::span<const std::uint32_t> items) const {
+  // Most items are told from those that the task has had by one bit.
+  std::bitset<1 << 15> suspects;
+  const std::size_t slots = history_.Count(History::kSlots);
+  if (slots > 4 * items.size()) suspects.set();
+  for (std::size_t slot = 0; slots <= 4 * items.size() && slot < slots; ++slot) {
+    suspects[static_cast<std::size_t>(history_.ItemIn(slot)) % suspects.size()] = true;
+  }
+  std::vector<double> scores(items.size());
+  std::array<Signals, kBatch> signals;
+  for (std::size_t begin = 0; begin < items.size(); begin += kBatch) {
+    const auto some = items.subspan(begin, std::min(kBatch, items.size() - begin));
+    AddUsual(some, signals);
+    for (std::size_t k = 0; k < some.size(); ++k) {
+      if (suspects[some[k] % suspects.size()]) AddHad(some[k], signals[k]);
+      scores[begin + k] = learned_.weights.Score(signals[k]);
+    }
+  }
+  return scores;
+}
+
+void Outlook::AddHad(std::uint32_t item, Signals& signals) const {
+  const std::uint32_t times = history_.Times(item);
+  if (times == 0) return;
   const auto rows = static_cast<float>(history_.Get(History::kRows));
   const auto distinct = static_cast<float>(history_.Get(History::kDistinct));
-  const Four logs =
-      Four(static_cast<float>(times), (rows - distinct + 1) / distinct, distinct, 1).log();
+  const Four logs = Log({static_cast<float>(times), (rows - distinct + 1) / distinct, distinct, 1});
   signals[kHad] = 1;
   signals[kHadOften] = logs[0];
   signals[kHadHabit] = logs[1];

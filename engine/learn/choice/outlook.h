@@ -11,6 +11,7 @@
 #include "learn/choice/history.h"
 #include "learn/choice/item_state.h"
 #include "learn/choice/learned.h"
+#include "learn/choice/links.h"
 
 namespace priorstream::learn::choice {
 
@@ -21,45 +22,6 @@ inline constexpr float kFewRows = 10;
 Signals ItemSignals(const ItemView& item, double clock, float lateness);
 // How unsure an item's score is: the standard deviation of the log of a rate with such a count.
 inline double ScoreSd(const ItemView& item) { return 1 / std::sqrt(1.0 + item.count()); }
-
-// Items, each with its pair counts summed over a task's window: from `kAfterLast` to `kNearAny`.
-class Links {
- public:
-  // Empties it. No more than `most` items will be added, which is less than 32,768.
-  void Reset(std::size_t most);
-
-  std::span<const std::uint32_t> items() const { return items_; }
-  const Four& sums(std::size_t k) const { return sums_[k]; }
-
-  Four* Find(std::uint32_t item) {
-    const std::uint16_t place = slots_[SlotOf(item)];
-    return place == 0 ? nullptr : &sums_[place - 1];
-  }
-  Four& Add(std::uint32_t item) {
-    std::uint16_t& place = slots_[SlotOf(item)];
-    if (place == 0) {
-      items_.push_back(item);
-      sums_.emplace_back(Four::Zero());
-      place = static_cast<std::uint16_t>(items_.size());
-    }
-    return sums_[place - 1];
-  }
-
- private:
-  std::size_t SlotOf(std::uint32_t item) const {
-    std::size_t slot = item * 0x9E3779B9U >> shift_;
-    while (slots_[slot] != 0 && items_[slots_[slot] - 1] != item) {
-      slot = (slot + 1) & (slots_.size() - 1);
-    }
-    return slot;
-  }
-
-  // Each is 0, or a place in the two lists plus one.
-  std::vector<std::uint16_t> slots_;
-  int shift_ = 0;
-  std::vector<std::uint32_t> items_;
-  std::vector<Four> sums_;
-};
 
 // How the catalogue looks to one task at one time. It holds until the record or the model changes,
 // and a thread may use only the last that it has linked.
@@ -76,18 +38,27 @@ class Outlook {
   const Embedding& taste() const { return taste_; }
   float share(std::size_t row) const { return shares_[row]; }
 
-  // One of these comes before `SignalsOf`. The first is quicker, and is for those items alone.
+  // One of these comes before any signals. The first is quicker, and is for those items alone.
   void LinkOnly(std::span<const std::uint32_t> items);
-  // It leaves room to add `more`.
-  Links& LinkAll(std::size_t more = 0);
+  Links& LinkAll();
 
-  Signals SignalsOf(std::uint32_t item) const;
-  double Score(std::uint32_t item) const { return learned_.weights.Score(SignalsOf(item)); }
+  // Many items at once are far quicker than one at a time, and get the same numbers.
+  void SignalsOf(std::span<const std::uint32_t> items, std::span<Signals> out) const;
+  std::vector<double> Scores(std::span<const std::uint32_t> items) const;
+  Signals SignalsOf(std::uint32_t item) const {
+    Signals signals;
+    SignalsOf({&item, 1}, {&signals, 1});
+    return signals;
+  }
 
  private:
-  template <class Find>
-  void Link(Find find);
-  void AddHad(std::uint32_t item, std::uint32_t times, Signals& signals) const;
+  static constexpr std::size_t kBatch = 32;
+
+  // What a pair count of the window's row adds to the sums of `Links`.
+  Four LinkWeights(std::size_t row, const ItemView& item) const;
+  // For up to `kBatch` items: all signals but those of having had one.
+  void AddUsual(std::span<const std::uint32_t> items, std::span<Signals> out) const;
+  void AddHad(std::uint32_t item, Signals& signals) const;
 
   const Learned& learned_;
   History history_;

@@ -43,17 +43,16 @@ void Rivals::Draw(const Outlook& outlook, Plan plan, Purpose purpose) {
 }
 
 void Rivals::DrawLinked(std::size_t count, double offset) {
-  const std::span<const std::uint32_t> items = links_->items();
   links_total_ = 0;
-  for (std::size_t k = 0; k < items.size(); ++k) links_total_ += LinkMass(links_->sums(k));
+  for (const std::uint32_t item : links_->items()) links_total_ += LinkMass(links_->Sums(item));
   if (links_total_ == 0) {
     plan_.links = 0;
     return;
   }
   const double scale = static_cast<double>(count) / links_total_;
-  for (std::size_t k = 0; k < items.size(); ++k) {
-    offset += scale * LinkMass(links_->sums(k));
-    for (; offset >= 1; --offset) drawn_.push_back(items[k]);
+  for (const std::uint32_t item : links_->items()) {
+    offset += scale * LinkMass(links_->Sums(item));
+    for (; offset >= 1; --offset) drawn_.push_back(item);
   }
 }
 
@@ -69,22 +68,25 @@ double Rivals::Expected(const Outlook& outlook, std::uint32_t item) const {
     expected += share(plan_.had, 1, outlook.history().Count(History::kSlots)) +
                 share(plan_.window, std::ranges::count(window, item, &Choice::item), window.size());
   }
-  if (const Four* sums = plan_.links > 0 ? links_->Find(item) : nullptr) {
-    expected += static_cast<double>(plan_.links) * LinkMass(*sums) / links_total_;
+  if (plan_.links > 0) {
+    expected += static_cast<double>(plan_.links) * LinkMass(links_->Sums(item)) / links_total_;
   }
   return expected;
 }
 
-void Rivals::Add(const Outlook& outlook, std::uint32_t item, double stands_for) {
-  const Signals signals = outlook.SignalsOf(item);
-  rivals_.push_back({signals, outlook.learned().weights.Score(signals), stands_for, item});
-}
-
-void Rivals::AddDrawn(const Outlook& outlook, std::uint32_t but) {
+void Rivals::Weigh(const Outlook& outlook, std::uint32_t first) {
+  terms_.items.assign(first == kUnknownItem ? 0 : 1, first);
+  terms_.stands_for.assign(terms_.items.size(), 1);
   for (const std::uint32_t item : drawn_) {
-    if (item == but || !outlook.learned().table.At(item).IsOffered()) continue;
-    Add(outlook, item, 1 / Expected(outlook, item));
+    if (item == first || !outlook.learned().table.At(item).IsOffered()) continue;
+    terms_.items.push_back(item);
+    terms_.stands_for.push_back(1 / Expected(outlook, item));
   }
+  terms_.signals.resize(terms_.items.size());
+  outlook.SignalsOf(terms_.items, terms_.signals);
+  terms_.scores.clear();
+  for (const Signals& signals : terms_.signals)
+    terms_.scores.push_back(outlook.learned().weights.Score(signals));
 }
 
 void Rivals::DrawFew(Outlook& outlook, std::uint32_t chosen) {
@@ -92,25 +94,22 @@ void Rivals::DrawFew(Outlook& outlook, std::uint32_t chosen) {
   drawn_.push_back(chosen);
   outlook.LinkOnly(drawn_);
   drawn_.pop_back();
-  rivals_.clear();
-  AddDrawn(outlook, kUnknownItem);
+  Weigh(outlook, kUnknownItem);
 }
 
 void Rivals::DrawMany(Outlook& outlook, std::uint32_t chosen) {
   links_ = &outlook.LinkAll();
   Draw(outlook, {.urn = 80, .catalogue = 32, .had = 32, .window = kWindow, .links = 64},
        Purpose::kLesson);
-  rivals_.clear();
-  Add(outlook, chosen, 1);
-  AddDrawn(outlook, chosen);
+  Weigh(outlook, chosen);
 }
 
 double Rivals::LogProbability(std::uint32_t item, double score) const {
   double top = score;
-  for (const Rival& rival : rivals_) top = std::max(top, rival.score);
+  for (const double other : terms_.scores) top = std::max(top, other);
   double total = std::exp(score - top);
-  for (const Rival& rival : rivals_) {
-    if (rival.item != item) total += rival.stands_for * std::exp(rival.score - top);
+  for (std::size_t k = 0; k < terms_.items.size(); ++k) {
+    if (terms_.items[k] != item) total += terms_.stands_for[k] * std::exp(terms_.scores[k] - top);
   }
   return score - top - std::log(total);
 }

@@ -19,7 +19,7 @@ class Rivals {
   // Enough for a step of the weights, after `chosen`, which stands for itself alone.
   void DrawMany(Outlook& outlook, std::uint32_t chosen);
 
-  std::span<const Rival> all() const { return rivals_; }
+  const Terms& terms() const { return terms_; }
   // Those that were drawn by popularity.
   std::span<const std::uint32_t> popular() const { return {drawn_.data(), popular_}; }
 
@@ -40,8 +40,9 @@ class Rivals {
   void DrawLinked(std::size_t count, double offset);
   // How many of the draws an item could expect.
   double Expected(const Outlook& outlook, std::uint32_t item) const;
-  void Add(const Outlook& outlook, std::uint32_t item, double stands_for);
-  void AddDrawn(const Outlook& outlook, std::uint32_t but);
+
+  // Makes the terms. `first` may be `kUnknownItem`, for none.
+  void Weigh(const Outlook& outlook, std::uint32_t first);
 
   // As it was carried out.
   Plan plan_{};
@@ -49,7 +50,7 @@ class Rivals {
   double links_total_ = 0;
   std::vector<std::uint32_t> drawn_;
   std::size_t popular_ = 0;
-  std::vector<Rival> rivals_;
+  Terms terms_;
 };
 
 }  // namespace priorstream::learn::choice

@@ -1,6 +1,7 @@
 #include "learn/choice/shortlist.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace priorstream::learn::choice {
 namespace {
@@ -13,14 +14,16 @@ constexpr std::size_t kNewest = 32;
 constexpr std::size_t kAkinRows = 3;
 constexpr int kAkinItems = 32;
 constexpr std::uint64_t kExplored = 256;
-// More than all of these and the leaders can add.
-constexpr std::size_t kMostAdded = 5500;
+static_assert((kWindow + kFollowedPartners) * kMostPartners +
+                  (Learned::kFront + Learned::kReserve) * 5 / 4 + kNewest +
+                  kAkinRows * Kinds::kFeaturesTried * kAkinItems + kExplored <=
+              Links::kRoom);
 
 void FollowPartners(const SharedTable& table, Links& links) {
   Best strongest(kFollowedPartners);
-  for (std::size_t k = 0; k < links.items().size(); ++k) {
-    const double near = links.sums(k)[2];
-    if (near >= strongest.bar()) strongest.Offer(near, links.items()[k]);
+  for (const std::uint32_t item : links.items()) {
+    const double near = links.Sums(item)[kNearRecent - kAfterLast];
+    if (near >= strongest.bar()) strongest.Offer(near, item);
   }
   for (const Best::Scored& partner : std::move(strongest).Take()) {
     ViewOf(table, partner.item).ForEachPartner([&](const Partner& next) { links.Add(next.item); });
@@ -49,16 +52,13 @@ std::vector<std::uint32_t> Shortlist(Outlook& outlook, std::size_t k, bool explo
                                [&](std::uint32_t item) { return may_have(item) && --wanted == 0; });
   };
   const bool front = size > kScannedWhole && is_enough(learned.front);
-  std::vector<std::uint32_t> items;
+  Links& links = outlook.LinkAll();
   if (!front && (size <= kScannedWhole || !is_enough(learned.reserve))) {
-    outlook.LinkAll();
-    for (std::uint32_t item = 0; item < size; ++item) {
-      if (may_have(item)) items.push_back(item);
-    }
-    return items;
+    std::vector<std::uint32_t> all(size);
+    std::iota(all.begin(), all.end(), 0);
+    return all;
   }
 
-  Links& links = outlook.LinkAll(kMostAdded);
   const auto add = [&](std::uint32_t item) { links.Add(item); };
   FollowPartners(learned.table, links);
   std::ranges::for_each(learned.front.items(), add);
@@ -72,9 +72,7 @@ std::vector<std::uint32_t> Shortlist(Outlook& outlook, std::size_t k, bool explo
     add(gibbs::StableHash({learned.Key(Purpose::kExploring), draw}) % size);
   }
   FetchAhead(learned.table, links.items());
-  items.reserve(links.items().size());
-  std::ranges::copy_if(links.items(), std::back_inserter(items), may_have);
-  return items;
+  return {links.items().begin(), links.items().end()};
 }
 
 }  // namespace priorstream::learn::choice

@@ -46,43 +46,52 @@ Weights::Weights() : precision_(kLeastPrecision * Matrix::Identity()) {
 }
 
 void Weights::Explain(const Signals& signals, v1::Parts& parts) const {
-  const Signals terms = signals * used_;
-  std::array<double, kGroups> sums{};
-  for (int s = 0; s < kSignals; ++s) sums[kMeanings[s].group] += terms[s];
-  parts.set_item(sums[kOfItem]);
-  parts.set_tastes(sums[kOfTastes]);
+  std::array<Signals, kGroups> grouped;
+  grouped.fill(Signals::Zero());
+  for (int s = 0; s < kSignals; ++s) grouped[kMeanings[s].group][s] = signals[s];
+  parts.set_item(Score(grouped[kOfItem]));
+  // The tastes take the score's rounding.
+  double rest = Score(signals) - parts.item();
   for (int group = kOfAfter; group < kGroups; ++group) {
-    if (sums[group] == 0) continue;
+    const double part = Score(grouped[group]);
+    if (part == 0) continue;
     parts.add_features(kGroupNames[group]);
-    parts.add_feature_parts(sums[group]);
+    parts.add_feature_parts(part);
+    rest -= part;
   }
+  parts.set_tastes(rest);
 }
 
 // The gradient is the chosen item's signals less their mean under the softmax, and the curvature
 // is their covariance.
-void Weights::Learn(std::span<const Rival> rivals, double strength) {
+void Weights::Learn(const Terms& terms, double strength) {
   constexpr double kNegligible = 1e-9;
-  const double top = std::ranges::max_element(rivals, {}, &Rival::score)->score;
-  std::vector<double> odds;
-  odds.reserve(rivals.size());
+  const double top = std::ranges::max(terms.scores);
+  std::vector<double> odds(terms.items.size());
   double total = 0;
   Vector center = Vector::Zero();
-  for (const Rival& rival : rivals) {
-    total += odds.emplace_back(rival.stands_for * std::exp(rival.score - top));
-    center += odds.back() * rival.signals.matrix().cast<double>();
+  for (std::size_t k = 0; k < odds.size(); ++k) {
+    total += odds[k] = terms.stands_for[k] * std::exp(terms.scores[k] - top);
+    center += odds[k] * terms.signals[k].matrix().cast<double>();
   }
   center /= total;
-  Matrix curvature = Matrix::Zero();
-  for (std::size_t r = 0; r < rivals.size(); ++r) {
-    if (odds[r] < kNegligible * total) continue;
-    const Vector away = rivals[r].signals.matrix().cast<double>() - center;
-    curvature.noalias() += (odds[r] / total * away) * away.transpose();
+  // Floats will do, with the least precision to cover their rounding.
+  Eigen::Matrix<float, kSignals, kSignals> curvature;
+  curvature.setZero();
+  const Signals rounded = center.cast<float>();
+  for (std::size_t k = 0; k < odds.size(); ++k) {
+    if (odds[k] < kNegligible * total) continue;
+    Signals away = (terms.signals[k] - rounded) * static_cast<float>(std::sqrt(odds[k] / total));
+    for (int s = 0; s < kSignals; ++s) {
+      // Smaller products would be subnormal, which is slow.
+      if (std::abs(away[s]) > kNegligible) curvature.col(s) += away[s] * away.matrix();
+    }
   }
   const double faded = strength / kRememberedSteps;
-  precision_ = (1 - faded) * precision_ + strength * curvature;
+  precision_ = (1 - faded) * precision_ + strength * curvature.cast<double>();
   precision_.diagonal().array() += faded * kLeastPrecision;
 
-  const Vector gradient = rivals[0].signals.matrix().cast<double>() - center;
+  const Vector gradient = terms.signals[0].matrix().cast<double>() - center;
   const Vector step = strength * precision_.llt().solve(gradient);
   // A surprise, such as a log's first repeat, lies where the curvature says nothing. It may gain
   // the chosen item no more than 1 on the rest.

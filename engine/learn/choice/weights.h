@@ -3,7 +3,7 @@
 
 #include <Eigen/Core>
 #include <cstdint>
-#include <span>
+#include <vector>
 
 #include "learn/choice/state.pb.h"
 #include "priorstream/v1/service.pb.h"
@@ -44,13 +44,13 @@ enum Signal : std::uint8_t {
 
 using Signals = Eigen::Array<float, kSignals, 1>;
 
-// One term of a softmax's sum.
-struct Rival {
-  Signals signals;
-  double score;
-  // How many of the catalogue's items it stands for.
-  double stands_for;
-  std::uint32_t item;
+// Terms of a softmax's sum, by column.
+struct Terms {
+  std::vector<std::uint32_t> items;
+  std::vector<Signals> signals;
+  std::vector<double> scores;
+  // How many of the catalogue's items each stands for.
+  std::vector<double> stands_for;
 };
 
 // The signals' weights, with a Gaussian belief about them that fades over 1,000 steps.
@@ -58,11 +58,11 @@ class Weights {
  public:
   Weights();
 
-  double Score(const Signals& signals) const { return (signals * used_).cast<double>().sum(); }
+  double Score(const Signals& signals) const { return (signals * used_).sum(); }
   void Explain(const Signals& signals, v1::Parts& parts) const;
 
-  // An online Newton step on `strength` times the log probability of the first of `rivals`.
-  void Learn(std::span<const Rival> rivals, double strength);
+  // An online Newton step on `strength` times the log probability of the first term.
+  void Learn(const Terms& terms, double strength);
   std::uint64_t steps() const { return steps_; }
 
   void Describe(v1::Candidate& candidate) const;
