@@ -85,7 +85,7 @@ def choices(bench: Bench) -> None:
 @contextlib.contextmanager
 def loaded(bench: Bench, path: Path, kind: str) -> Iterator[Callable[..., float]]:
     """An engine that has learned the log, in a process that answers list_timer.cc's questions."""
-    command = [bench.programs / "list_timer", path, kind]
+    command: list[str | Path] = [bench.programs / "list_timer", path, kind]
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as process:
 

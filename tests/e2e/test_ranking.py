@@ -201,7 +201,9 @@ def test_the_summary_and_the_report_of_choices(write, run, summary, tmp_path):
     assert "Hit rate by history" in page
     assert result.stderr == ""
     for text in (result.stdout, page.split("</style>")[1]):
-        assert not re.search(r"\b(nan|inf|pooled|isolation|baselines?|Calibration|Correlations)\b", text)
+        assert not re.search(
+            r"\b(nan|inf|pooled|isolation|baselines?|Calibration|Correlations)\b", text
+        )
 
 
 @pytest.mark.parametrize(
