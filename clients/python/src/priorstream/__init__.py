@@ -25,12 +25,14 @@ from priorstream._errors import (
     UnimplementedError,
     UnknownError,
 )
+from priorstream._item_results import Catalogue, Recommendations, SimilarItems
 from priorstream._local import LocalServer, local
 from priorstream._priors import Candidate, HyperPosterior, Prior
 from priorstream._results import (
     Cache,
     ForgetResult,
     ObserveResult,
+    Parts,
     Posterior,
     Predictions,
     PredictResult,
@@ -47,6 +49,7 @@ __all__ = [
     "Cache",
     "CancelledError",
     "Candidate",
+    "Catalogue",
     "Client",
     "DataLossError",
     "DeadlineExceededError",
@@ -60,14 +63,17 @@ __all__ = [
     "NotFoundError",
     "ObserveResult",
     "OutOfRangeError",
+    "Parts",
     "PermissionDeniedError",
     "Posterior",
     "PredictResult",
     "Predictions",
     "Prior",
     "Ranking",
+    "Recommendations",
     "ResourceExhaustedError",
     "Rows",
+    "SimilarItems",
     "Task",
     "UnauthenticatedError",
     "UnavailableError",

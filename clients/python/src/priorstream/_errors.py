@@ -41,7 +41,7 @@ class DeadlineExceededError(Error):
 
 
 class NotFoundError(Error):
-    """There is no such model or task."""
+    """There is no such model, task or item."""
 
     code = 5
 

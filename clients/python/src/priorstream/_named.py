@@ -65,6 +65,10 @@ def as_message(row: Named) -> NamedFeatures:
     return message
 
 
+def optional_message(name: str, values: Named | None) -> NamedFeatures | None:
+    return None if values is None else as_message(checked_features(name, values))
+
+
 class NamedRows:
     """Checked features for each row, as the `named` field of `Rows`."""
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from priorstream._errors import InvalidArgumentError
 from priorstream._priors import PriorLike, write_prior
-from priorstream.v1.model_pb2 import Family, HalfLife, Loss, ModelOptions
+from priorstream.v1.model_pb2 import Factors, Family, HalfLife, Loss, ModelOptions
 
 MICROSECOND = timedelta(microseconds=1)
 
@@ -28,6 +28,7 @@ class Options(TypedDict, total=False):
         "zero_one",
         "clipped_squared",
         "experts",
+        "choice",
     ]
     experts: Iterable[str]
     # A family's name; one prior, which stays fixed; or a list of priors to choose among.
@@ -51,6 +52,7 @@ class Options(TypedDict, total=False):
     item_effects: bool
     item_slope: bool
     mood: bool
+    factors: int | Literal["auto"]
     task_half_life: float | timedelta
     prior_half_life: float | timedelta
     expire_after: timedelta
@@ -123,6 +125,9 @@ def _write_option(name: str, value: Any, message: ModelOptions) -> None:
                 message.items.SetInParent()
         case "item_effects" | "item_slope" | "mood":
             setattr(message.items, f"no_{name.removeprefix('item_')}", not value)
+        case "factors":
+            message.factors.CopyFrom(_factors(value))
+            message.factors.SetInParent()
         case "task_half_life" | "prior_half_life":
             _write_half_life(value, getattr(message, name))
         case "expire_after":
@@ -137,6 +142,14 @@ def _names(value: Iterable[str]) -> Iterable[str]:
     if isinstance(value, str):
         raise TypeError("give a list of names")
     return map(str, value)
+
+
+def _factors(value: object) -> Factors:
+    if isinstance(value, str) and value == "auto":
+        return Factors(automatic=True)
+    if isinstance(value, int | np.integer) and not isinstance(value, bool) and value >= 0:
+        return Factors(count=int(value))
+    raise ValueError('give "auto", or a count, of which 0 is none')
 
 
 def _time_jump(value: object) -> int:

@@ -38,6 +38,33 @@ class Posterior:
 
 
 @dataclass(frozen=True, eq=False)
+class Parts:
+    """Why each score is what it is: an entry for each, on its scale. They sum to it.
+
+    prior: what a task with no rows would get from an ordinary row.
+    history: what the task's own rows add, whatever the item.
+    item: what the item adds for everyone.
+    tastes: what this item adds for this task.
+    features: what each adds, beside its usual value.
+    """
+
+    prior: Floats
+    history: Floats
+    item: Floats
+    tastes: Floats
+    features: dict[str, Floats]
+
+    def columns(self) -> dict[str, Floats]:
+        """Named as "part_prior" and "feature_price" are."""
+        names = ("prior", "history", "item", "tastes")
+        fixed = {f"part_{name}": getattr(self, name) for name in names}
+        return fixed | {f"feature_{name}": values for name, values in self.features.items()}
+
+    def to_frame(self) -> pd.DataFrame:
+        return pd.DataFrame(self.columns())
+
+
+@dataclass(frozen=True, eq=False)
 class Predictions:
     """An entry for each row. `log_density` and `loss` are empty for rows without labels.
 
@@ -65,6 +92,14 @@ class PredictResult(Predictions):
     prior_version: int
     history: int
     posterior: Posterior | None
+    parts: Parts | None = field(default=None, kw_only=True)
+
+    def to_frame(self) -> pd.DataFrame:
+        """With the parts of each mean, if they were asked for."""
+        frame = super().to_frame()
+        if self.parts is None:
+            return frame
+        return pd.concat([frame, self.parts.to_frame().set_axis(frame.index)], axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,6 +172,21 @@ def read_posterior(message: pb.Posterior) -> Posterior:
     )
 
 
+def read_parts(messages: Sequence[pb.Parts]) -> Parts:
+    names = sorted({name for message in messages for name in message.features})
+    features = {name: np.zeros(len(messages)) for name in names}
+    for row, message in enumerate(messages):
+        for name, part in zip(message.features, message.feature_parts, strict=True):
+            features[name][row] += part
+    return Parts(
+        vector([message.prior for message in messages]),
+        vector([message.history for message in messages]),
+        vector([message.item for message in messages]),
+        vector([message.tastes for message in messages]),
+        features,
+    )
+
+
 def by_level(quantiles: Floats, levels: Sequence[float]) -> dict[float, Floats]:
     return {level: quantiles[i :: len(levels)] for i, level in enumerate(levels)}
 
@@ -162,12 +212,14 @@ def read_predict(
     message: pb.PredictReply | pb.ObserveReply,
     levels: Sequence[float],
     index: "pd.Index[Any] | None",
+    parts: Parts | None = None,
 ) -> PredictResult:
     return PredictResult(
         **vars(read_predictions(message.predictions, levels, index, message.unknown_features)),
         prior_version=message.prior_version,
         history=message.history,
         posterior=read_posterior(message.posterior) if message.HasField("posterior") else None,
+        parts=parts,
     )
 
 

@@ -26,7 +26,7 @@ class Rows:
     x: an array with the model's `features` as columns; a frame of pandas, polars or Arrow,
         matched to them by name; or a dict of named features for each row, in which text is a
         category.
-    y: labels.
+    y: labels. Under choice loss there are none: a row is the choice of its item.
     times: datetimes, or Unix seconds.
     losses: for the experts loss, in place of `x` and `y`: a column for each expert.
     """
@@ -43,7 +43,15 @@ class Rows:
 class Table:
     """Checked `Rows`, from which any run of rows is written into a message."""
 
-    def __init__(self, rows: Rows, features: Sequence[str] = (), experts: Sequence[str] = ()):
+    def __init__(
+        self,
+        rows: Rows,
+        features: Sequence[str] = (),
+        experts: Sequence[str] = (),
+        x_name: str = "x",
+    ):
+        """`x_name` is what the caller knows `rows.x` as."""
+        self._x = x_name
         self._lengths: dict[str, int] = {}
         # Each field's number, its doubles as they lie in memory, and the bytes of a row. That is
         # their packed encoding already, so no number passes through Python.
@@ -76,7 +84,7 @@ class Table:
         if len(set(self._lengths.values())) > 1:
             lengths = ", ".join(f"{name} has {count}" for name, count in self._lengths.items())
             raise InvalidArgumentError(
-                f"the numbers of rows differ: {lengths}; a dict or a 1-D x is a single row"
+                f"the numbers of rows differ: {lengths}; a dict or a 1-D {x_name} is a single row"
             )
         self.count = next(iter(self._lengths.values()), 0)
         self.index = _index(rows)
@@ -86,8 +94,8 @@ class Table:
         for feature in self._joining:
             if is_column(column, feature):
                 raise InvalidArgumentError(
-                    f"column {feature.name!r} is given as {name} and is also in x; "
-                    "leave it out of x"
+                    f"column {feature.name!r} is given as {name} and is also in {self._x}; "
+                    f"leave it out of {self._x}"
                 )
 
     def row_bytes(self) -> int:
@@ -128,25 +136,28 @@ class Table:
 
     def _add_features(self, x: Any, features: Sequence[str]) -> None:
         if is_frame(x):
-            self._add_frame(Frame("x", x, features))
+            self._add_frame(Frame(self._x, x, features))
         elif isinstance(x, pd.Series):
             raise InvalidArgumentError(
-                "x is a Series, which could be a column or a row; use to_frame() or to_dict()"
+                f"{self._x} is a Series, which could be a column or a row; "
+                "use to_frame() or to_dict()"
             )
         elif isinstance(x, Mapping):
             self._add_named([x])
         elif isinstance(x, Sequence) and x and isinstance(x[0], Mapping):
             self._add_named(x)
         elif x is not None:
-            self._pack("x", pb.Rows.FEATURES_FIELD_NUMBER, floats("x", x, 2))
+            self._pack(self._x, pb.Rows.FEATURES_FIELD_NUMBER, floats(self._x, x, 2))
 
     def _add_named(self, rows: Sequence[Any]) -> None:
-        self._named = NamedRows([checked_features(f"x[{i}]", row) for i, row in enumerate(rows)])
-        self._measure("x", rows)
+        self._named = NamedRows(
+            [checked_features(f"{self._x}[{i}]", row) for i, row in enumerate(rows)]
+        )
+        self._measure(self._x, rows)
 
     def _add_frame(self, frame: Frame) -> None:
         frame.require_no_text()
-        self._pack("x", pb.Rows.FEATURES_FIELD_NUMBER, frame.dense())
+        self._pack(self._x, pb.Rows.FEATURES_FIELD_NUMBER, frame.dense())
         self._joining = frame.others
         if frame.others:
             self._named = NamedRows(frame.named())

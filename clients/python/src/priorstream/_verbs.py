@@ -1,6 +1,8 @@
 """The verbs, as coroutines. `Client` runs these same ones to their end."""
 
+import inspect
 import os
+import warnings
 from collections.abc import Sequence
 from typing import ClassVar, Literal, NoReturn
 
@@ -12,9 +14,8 @@ from typing_extensions import Self, Unpack
 from priorstream._bulk import Bulk
 from priorstream._columns import Id, Ids, Times, identifier
 from priorstream._connection import Connection
-from priorstream._containers import is_frame
-from priorstream._errors import NotFoundError
-from priorstream._named import Named, as_message, checked_features
+from priorstream._item_verbs import ItemVerbs, Policy
+from priorstream._named import Named, optional_message
 from priorstream._options import Options, enum_value, write_options
 from priorstream._priors import HyperPosterior, PriorLike, read_hyper_posterior, write_prior
 from priorstream._results import (
@@ -24,6 +25,7 @@ from priorstream._results import (
     PredictResult,
     Ranking,
     Task,
+    read_parts,
     read_predict,
     read_predictions,
     read_task,
@@ -41,7 +43,7 @@ DEFAULT_TIMEOUT = 30.0
 PROGRESS_DELAY = 1.0
 
 
-class AsyncClient:
+class AsyncClient(ItemVerbs):
     """The client for asyncio. It connects at its first call, and its callers take turns.
 
     address: "HOST:PORT" or "unix:PATH".
@@ -80,10 +82,6 @@ class AsyncClient:
         reply = await self._session.create(model, pb.Request(create_model=request))
         return reply.create_model.options
 
-    async def list_models(self) -> dict[str, ModelOptions]:
-        reply = await self._session.call(pb.Request(list_models=pb.ListModelsRequest()))
-        return {model.name: model.options for model in reply.list_models.models}
-
     async def delete_model(self, model: str) -> None:
         await self._session.change(
             model, pb.Request(delete_model=pb.DeleteModelRequest(model=model))
@@ -113,7 +111,7 @@ class AsyncClient:
         request = pb.ObserveRequest(
             model=model,
             task=identifier("task", task),
-            attributes=_attributes(attributes),
+            attributes=optional_message("attributes", attributes),
             quantiles=quantiles,
             want_posterior=posterior,
         )
@@ -234,17 +232,20 @@ class AsyncClient:
         quantiles: Sequence[float] = (),
         posterior: bool = False,
         context: Rows | None = None,
+        parts: bool = False,
     ) -> PredictResult:
         """Predicts rows of a task, which may be unknown or None, and changes nothing.
 
-        Labels are scored and not learned. `context` rows count for this call only.
+        Labels are scored and not learned. `context` rows count for this call only. `parts` asks
+        why each mean is what it is.
         """
         request = pb.PredictRequest(
             model=model,
             task=None if task is None else identifier("task", task),
-            attributes=_attributes(attributes),
+            attributes=optional_message("attributes", attributes),
             quantiles=quantiles,
             want_posterior=posterior,
+            want_parts=parts,
         )
         rows = Rows(x, y, None, offsets, items, times, losses)
         if all(column is None for column in vars(rows).values()):
@@ -254,8 +255,10 @@ class AsyncClient:
         table.write(request.rows)
         if context is not None:
             (await self._table(model, context)).write(request.context)
-        reply = await self._session.call(pb.Request(predict=request))
-        return read_predict(reply.predict, quantiles, table.index)
+        result = (await self._session.call(pb.Request(predict=request))).predict
+        return read_predict(
+            result, quantiles, table.index, read_parts(result.parts) if parts else None
+        )
 
     async def rank(
         self,
@@ -269,7 +272,7 @@ class AsyncClient:
         attributes: Named | None = None,
         context: Rows | None = None,
         k: int = 0,
-        policy: Literal["mean", "upper_bound", "thompson"] = "mean",
+        policy: Policy = "mean",
         level: float | None = None,
         seed: int = 0,
         propensities: bool = False,
@@ -278,7 +281,7 @@ class AsyncClient:
         request = pb.RankRequest(
             model=model,
             task=None if task is None else identifier("task", task),
-            attributes=_attributes(attributes),
+            attributes=optional_message("attributes", attributes),
             k=k,
             policy=enum_value("policy", policy, pb.RankRequest.Policy),
             level=level,
@@ -290,6 +293,8 @@ class AsyncClient:
         if context is not None:
             (await self._table(model, context)).write(request.context)
         result = (await self._session.call(pb.Request(rank=request))).rank
+        if result.warning:
+            _warn_caller(result.warning)
         return Ranking(
             np.array(result.indices, dtype=np.int64),
             vector(result.scores),
@@ -353,15 +358,6 @@ class AsyncClient:
         request = pb.Request(backup=pb.BackupRequest(directory=os.fspath(directory)))
         return (await self._session.call(request, patient=True)).backup.bytes
 
-    async def _table(self, model: str, rows: Rows) -> Table:
-        if not (is_frame(rows.x) or is_frame(rows.losses)):
-            return Table(rows)
-        # Asked each time: another client may have made the model anew, with other columns.
-        models = await self.list_models()
-        if (options := models.get(model or "default")) is None:
-            raise NotFoundError(f"there is no model {model!r}; call create_model first")
-        return Table(rows, list(options.features), list(options.loss.experts.names))
-
 
 def _progress_bar(table: Table, shown: bool) -> "tqdm[NoReturn]":
     return tqdm(
@@ -369,5 +365,9 @@ def _progress_bar(table: Table, shown: bool) -> "tqdm[NoReturn]":
     )
 
 
-def _attributes(attributes: Named | None) -> pb.NamedFeatures | None:
-    return None if attributes is None else as_message(checked_features("attributes", attributes))
+def _warn_caller(message: str) -> None:
+    """Names the caller's line, which is further up for the blocking client."""
+    level, frame = 1, inspect.currentframe()
+    while frame is not None and frame.f_globals.get("__package__") == __package__:
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, stacklevel=level)

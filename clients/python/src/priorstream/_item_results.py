@@ -1,0 +1,110 @@
+"""Replies about items, as arrays. service.proto documents each field."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from priorstream._columns import Floats
+from priorstream._named import Named
+from priorstream._results import Parts, read_parts, vector
+from priorstream.v1 import service_pb2 as pb
+
+
+def _by_item(items: list[str]) -> "pd.Index[str]":
+    return pd.Index(items, name="item", dtype=str)
+
+
+@dataclass(frozen=True, eq=False)
+class Recommendations:
+    """Best first. Ids come back as text, so the item 7 is "7".
+
+    `unknown_items` are the first 32 of `allow` that the catalogue lacks. `unknown_features` is as
+    in `Predictions`.
+    """
+
+    items: list[str]
+    scores: Floats
+    propensities: Floats
+    parts: Parts | None
+    prior_version: int
+    history: int
+    unknown_features: list[str]
+    unknown_items: list[str]
+
+    def to_frame(self) -> pd.DataFrame:
+        """Indexed by item, with the propensities and parts if they were asked for."""
+        columns = {"score": self.scores}
+        if self.propensities.size:
+            columns["propensity"] = self.propensities
+        if self.parts is not None:
+            columns |= self.parts.columns()
+        return pd.DataFrame(columns, _by_item(self.items))
+
+
+@dataclass(frozen=True, eq=False)
+class SimilarItems:
+    """The most alike first. A score is at most 1."""
+
+    items: list[str]
+    scores: Floats
+
+    def to_frame(self) -> pd.DataFrame:
+        return pd.DataFrame({"score": self.scores}, _by_item(self.items))
+
+
+@dataclass(frozen=True, eq=False)
+class Catalogue:
+    """An entry for each item. `embeddings` has no columns unless they were asked for."""
+
+    items: list[str]
+    rows: NDArray[np.int64]
+    effects: Floats
+    effect_sds: Floats
+    retired: NDArray[np.bool_]
+    features: list[Named]
+    embeddings: Floats
+
+    def to_frame(self) -> pd.DataFrame:
+        """Indexed by item. The feature "year" is the column "feature_year"."""
+        index = _by_item(self.items)
+        columns = {
+            "rows": self.rows,
+            "effect": self.effects,
+            "effect_sd": self.effect_sds,
+            "retired": self.retired,
+        }
+        features = pd.DataFrame(list(map(dict, self.features)), index).sort_index(axis=1)
+        return pd.concat([pd.DataFrame(columns, index), features.add_prefix("feature_")], axis=1)
+
+
+def read_recommendations(message: pb.RecommendReply, has_parts: bool) -> Recommendations:
+    return Recommendations(
+        list(message.items),
+        vector(message.scores),
+        vector(message.propensities),
+        read_parts(message.parts) if has_parts else None,
+        message.prior_version,
+        message.history,
+        list(message.unknown_features),
+        list(message.unknown_items),
+    )
+
+
+def read_catalogue(items: Sequence[pb.ListItemsReply.Item]) -> Catalogue:
+    # A model that is learning may gain a factor between two pages.
+    embeddings = np.zeros((len(items), max((len(item.embedding) for item in items), default=0)))
+    for row, item in zip(embeddings, items, strict=True):
+        if item.embedding:
+            row[: len(item.embedding)] = item.embedding
+    return Catalogue(
+        [item.item for item in items],
+        np.array([item.rows for item in items], dtype=np.int64),
+        vector([item.effect for item in items]),
+        vector([item.effect_sd for item in items]),
+        np.array([item.retired for item in items], dtype=np.bool_),
+        [{**item.features.numbers, **item.features.categories} for item in items],
+        embeddings,
+    )
