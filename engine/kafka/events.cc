@@ -63,7 +63,7 @@ Event EventCodec::Read(Message message) const {
 }
 
 absl::Status EventCodec::Check(const Sent& sent, const v1::Request& request) const {
-  if (request.has_retract()) return Invalid(kNoRetract);
+  if (const char* reason = WhyNotInGroup(request)) return Invalid(reason);
   if (!request.has_observe() && !request.has_forget_task()) {
     return Invalid("the value must be a priorstream.v1.Request with observe or forget_task set");
   }

@@ -18,6 +18,17 @@ namespace priorstream::kafka {
 inline constexpr char kNoRetract[] =
     "a Kafka group keeps no rows, and so cannot run Retract; use ForgetTask, or a server with a "
     "data directory";
+inline constexpr char kNoItems[] =
+    "a Kafka group has no items, and so cannot run Recommend, UpdateItems, ListItems or "
+    "SimilarItems; use Rank with candidates, or a server with a data directory";
+
+// Why no group can run the request's verb, or null.
+inline const char* WhyNotInGroup(const v1::Request& request) {
+  if (request.has_retract()) return kNoRetract;
+  const bool of_items = request.has_recommend() || request.has_update_items() ||
+                        request.has_list_items() || request.has_similar_items();
+  return of_items ? kNoItems : nullptr;
+}
 
 // The key of a report in the sums topic.
 inline constexpr char kReportKey[] = "report";

@@ -21,9 +21,9 @@ absl::StatusOr<bool> NextEvent(replay::FileSource& source, v1::Request& request)
   ASSIGN_OR_RETURN(const bool more, source.Next(request, origin));
   if (!more) return false;
   const std::string& model = source.model().empty() ? ModelOf({}) : source.model();
-  if (request.has_retract()) {
+  if (const char* reason = WhyNotInGroup(request)) {
     return absl::InvalidArgumentError(
-        absl::StrCat(source.Describe(origin.place), ": ", kNoRetract));
+        absl::StrCat(source.Describe(origin.place), ": ", reason));
   }
   if ((!request.has_observe() && !request.has_forget_task()) || ModelOf(request) != model) {
     return absl::InvalidArgumentError(absl::StrCat(

@@ -42,7 +42,7 @@ absl::Status Front::Answer(const v1::Request& request, v1::Reply& reply) const {
     Describe(*reply.mutable_stats());
     return absl::OkStatus();
   }
-  if (request.has_retract()) return absl::FailedPreconditionError(kNoRetract);
+  if (const char* reason = WhyNotInGroup(request)) return absl::FailedPreconditionError(reason);
   if (view_.published == nullptr) return absl::UnavailableError(kNoVersion);
   const stored::Charter& charter = view_.published->version.charter();
   if (IsChange(request) || request.has_backup()) {
