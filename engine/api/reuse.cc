@@ -26,7 +26,8 @@ bool ParseReusing(std::string_view bytes, v1::Request& request) {
                                               size);
     if (!request.MergeFromCodedStream(&in) || !in.ConsumedEntireMessage()) return false;
     // Otherwise the bytes may have had no rows, or no verb.
-    if (!request.has_observe() || !request.observe().rows().labels().empty()) return true;
+    const v1::Rows& rows = request.observe().rows();
+    if (!request.has_observe() || !rows.labels().empty() || !rows.items().empty()) return true;
   }
   return request.ParseFromArray(bytes.data(), size);
 }
