@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
@@ -33,7 +34,17 @@ void WriteReal(double value, std::string& out) {
   out.append(text.data(), end);
 }
 
+// Whether protobuf writes it as it is.
+bool NeedsNoEscape(char c) {
+  return c >= ' ' && c <= '~' && c != '"' && c != '\\' && c != '<' && c != '>';
+}
+
 absl::Status WriteText(const std::string& value, std::string& out) {
+  // Protobuf's printer is slow to set up, and a reply may have thousands of ids.
+  if (std::ranges::all_of(value, NeedsNoEscape)) {
+    absl::StrAppend(&out, "\"", value, "\"");
+    return absl::OkStatus();
+  }
   google::protobuf::StringValue wrapped;
   wrapped.set_value(value);
   std::string text;

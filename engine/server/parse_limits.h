@@ -8,8 +8,8 @@
 #include "priorstream/limits.h"
 
 // What parsing a request may cost, in either encoding. An empty list entry takes two bytes
-// to send and over a hundred to hold, so the frame limit alone does not bound that. No
-// request within limits.h passes these.
+// to send and over a hundred to hold, so the frame limit alone does not bound that. Of the
+// requests within limits.h, only a `Recommend` with three lists near their limits passes these.
 namespace priorstream::server {
 
 // In all the lists of a request, which has at most two `Rows`: of messages, of strings

@@ -217,9 +217,9 @@ class WireScanner {
   }
 
   const std::vector<Place>& places_ = RequestPlaces();
-  // By slot: the place that has been given.
-  absl::InlinedVector<std::uint16_t, 256> given_ =
-      absl::InlinedVector<std::uint16_t, 256>(places_.size());
+  // By slot: the place that has been given. All the schema's fit without an allocation.
+  absl::InlinedVector<std::uint16_t, 512> given_ =
+      absl::InlinedVector<std::uint16_t, 512>(places_.size());
   // With their maps' places. Those from `first_key_` are of the innermost list entry.
   std::vector<std::pair<std::uint16_t, std::string_view>> keys_;
   std::size_t first_key_ = 0;

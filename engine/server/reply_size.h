@@ -15,7 +15,8 @@ std::size_t ReplyBytes(const v1::Request& request);
 // the verbs that an operator needs when room is short.
 std::size_t RoomForReply(const v1::Request& request, std::size_t number_bytes);
 
-// Whether that room is for a model as wide as any can be, rather than for many rows.
+// Whether that room is for a model as wide as any can be, or for the longest ids, rather than for
+// many rows.
 bool IsLikelyLittle(const v1::Request& request);
 
 }  // namespace priorstream::server

@@ -28,6 +28,8 @@ inline constexpr int kItemFeatures = 1 << 18;
 inline constexpr int kQuantiles = 128;
 // Numbers in one reply: the rows times what is asked of each.
 inline constexpr std::size_t kReplyValues = std::size_t{6} << 20;
+// What the `Parts` of one reply take in memory, with their features' names.
+inline constexpr std::size_t kPartsBytes = std::size_t{32} << 20;
 // The absolute value of a feature, label, offset or weight.
 inline constexpr double kMagnitude = 1e30;
 // Of a task id, an item id, and the name of a model, feature or producer.

@@ -66,6 +66,9 @@ std::vector<std::string> Seeds() {
       R"({"predict":{"want_posterior":"true","rows":{"times":[1.7e15,"-3"],"labels":"NaN"}}})",
       R"({"observe":{"model":null,"attributes":{"numbers":{"a":-0.1,"b":1e-7},"categories":{"c":""}}}})",
       R"({"retract":{"task":"a","rows":{"features":[[1,2]],"labels":[1],"times":["5"]}}})",
+      R"({"recommend":{"task":"a","k":3,"allow":{},"exclude":["x"],"time":"5","wantParts":true}})",
+      R"({"updateItems":{"items":[{"item":"x","retired":false,"features":{"numbers":{"a":1}}},{}]}})",
+      R"({"listItems":{"items":["x","y"],"start":"1","limit":1,"want_embeddings":true}})",
       R"({"setPrior":{"mode":"MODE_ADD","prior":{"components":{"covariance":[[1,0],[0,1]]}}}})"};
   for (const test::Workload& workload : test::AllWorkloads()) {
     for (const v1::Request& request : workload.Range(0, 2)) {

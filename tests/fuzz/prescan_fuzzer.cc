@@ -31,7 +31,12 @@ void TryInput(std::string_view input) {
 
 std::vector<std::string> Seeds() {
   std::vector<std::string> seeds = {
-      test::ParseRequest("id: 1 token: 't' delete_model { model: 'other' }").SerializeAsString()};
+      test::ParseRequest("id: 1 token: 't' delete_model { model: 'other' }").SerializeAsString(),
+      test::ParseRequest("recommend { allow { items: ['a', 'b'] } exclude: 'a' time: 5 }")
+          .SerializeAsString(),
+      test::ParseRequest("update_items { items { item: 'a' retired: false } items { item: 'b' "
+                         "features { numbers { key: 'x' value: 1 } } } }")
+          .SerializeAsString()};
   for (const test::Workload& workload : test::AllWorkloads()) {
     for (const v1::Request& request : workload.Range(0, 2)) {
       seeds.push_back(request.SerializeAsString());

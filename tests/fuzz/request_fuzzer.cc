@@ -1,6 +1,7 @@
 // Request validation, across losses and families: valid requests with edits go
 // to one engine, and only those that it accepts go to its twin.
 
+#include <algorithm>
 #include <cmath>
 #include <random>
 
@@ -30,10 +31,12 @@ v1::Request ValidRequest(const test::Workload& workload, Engine& engine, Editor&
     verb->set_task(observe.task());
     return verb;
   };
-  switch (editor.Choose(8)) {
+  const std::string item = observe.rows().items().empty() ? "new" : observe.rows().items(0);
+  switch (editor.Choose(12)) {
     case 0:
       *address(request.mutable_predict())->mutable_rows() = observe.rows();
       if (editor.Choose(2) == 1) *request.mutable_predict()->mutable_context() = observe.rows();
+      request.mutable_predict()->set_want_parts(editor.Choose(2) == 1);
       break;
     case 1:
       *address(request.mutable_rank())->mutable_candidates() = observe.rows();
@@ -51,6 +54,27 @@ v1::Request ValidRequest(const test::Workload& workload, Engine& engine, Editor&
     }
     case 4:
       *address(request.mutable_retract())->mutable_rows() = observe.rows();
+      break;
+    case 5:
+      address(request.mutable_recommend())->set_want_parts(editor.Choose(2) == 1);
+      if (editor.Choose(2) == 1) *request.mutable_recommend()->mutable_context() = observe.rows();
+      break;
+    case 6: {
+      request.mutable_update_items()->set_model(observe.model());
+      v1::UpdateItemsRequest::Update& update = *request.mutable_update_items()->add_items();
+      update.set_item(editor.Choose(2) == 1 ? item : "new");
+      update.set_retired(editor.Choose(2) == 1);
+      (*update.mutable_features()->mutable_numbers())["price"] = editor.Choose(4);
+      break;
+    }
+    case 7:
+      if (editor.Choose(2) == 1) {
+        request.mutable_list_items()->set_model(observe.model());
+        request.mutable_list_items()->set_want_embeddings(true);
+      } else {
+        request.mutable_similar_items()->set_model(observe.model());
+        request.mutable_similar_items()->set_item(item);
+      }
       break;
     default:
       break;
@@ -84,6 +108,11 @@ bool Send(const v1::Request& request, Engine& engine, Engine& twin, std::string&
   }
   RequireFinite(reply.observe().predictions(), story);
   RequireFinite(reply.predict().predictions(), story);
+  for (const auto* scores : {&reply.recommend().scores(), &reply.similar_items().scores()}) {
+    Require(std::ranges::all_of(*scores, [](double score) { return std::isfinite(score); }) &&
+                std::is_sorted(scores->rbegin(), scores->rend()),
+            "finite scores, best first:\n" + story);
+  }
   if (IsChange(request)) {
     Require(test::Bytes(twin.Call(request)) == test::Bytes(reply),
             "reads and refused requests change nothing:\n" + story);

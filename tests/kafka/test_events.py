@@ -51,6 +51,7 @@ def test_a_bad_message_goes_to_the_dead_letters_and_the_partition_moves_on(make_
         ("with observe or forget_task", {"value": wire(ObserveRequest(task="a"))}),
         ("with observe or forget_task", {"value": wire(Request(refit={}))}),
         ("cannot run Retract", {"value": wire(Request(retract={"task": "a"}))}),
+        ("has no items", {"value": wire(Request(update_items={"items": [{"item": "a"}]}))}),
         ("rows.labels[0] = nan", {"value": wire(observe("a", [1], [np.nan]))}),
         ("rows.features has 2 values", {"value": wire(observe("a", [1, 2], [3]))}),
         ('model = "other"', {"value": changed(observe={"model": "other"})}),

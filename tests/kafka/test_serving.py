@@ -92,6 +92,15 @@ def test_a_server_follows_the_prior(make_group):
     assert cold.mean == pytest.approx(100 + 7 * population.mean[0], abs=1)
     with pytest.raises(priorstream.FailedPreconditionError, match="holds no tasks"):
         follower.client.get_task("u1")
+    for client in (follower.client, worker.client):
+        for verb in (
+            client.recommend,
+            client.update_items,
+            client.list_items,
+            client.similar_items,
+        ):
+            with pytest.raises(priorstream.FailedPreconditionError, match="group has no items"):
+                verb("u1")
     follower.stop()
 
 

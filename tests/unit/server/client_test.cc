@@ -175,6 +175,19 @@ TEST_F(Clients, NumberARetractAndHttpTakesOneToo) {
   EXPECT_TRUE(Has(Http("GET /metrics"), R"(requests_total{code="OK",verb="Retract"} 2)"));
 }
 
+TEST_F(Clients, NumberAnUpdateOfItemsAndNoReadOfThem) {
+  Start();
+  const auto client = Connect(Producer());
+  v1::UpdateItemsRequest request;
+  request.add_items()->set_item("a");
+  for (const int sequence : {1, 2}) {
+    EXPECT_EQ(client->UpdateItems(request).value().added(), 1);
+    EXPECT_EQ(service_.last().sequence(), sequence);
+    EXPECT_EQ(client->Call(FromText("recommend { task: 'a' }")).code(), 0);
+    EXPECT_EQ(service_.last().sequence(), 0);
+  }
+}
+
 TEST_F(Clients, KeepTheNumbersThatTheCallerGave) {
   Start();
   v1::Request request = Observation("t");

@@ -17,7 +17,8 @@ namespace priorstream::server {
 // Counts producers' numbers as the engine does, and learns nothing. Observe echoes
 // its labels, and Predict gives a mean for each of `rows.count`. A Refit, and an
 // Observe of the task "slow", wait for `Release`. The model "missing" is unknown, and
-// the model "huge" runs out of memory. Retract echoes `rows.count`, and each Observe is a wild row.
+// the model "huge" runs out of memory. Retract echoes `rows.count`, UpdateItems adds
+// all its items, and each Observe is a wild row.
 class FakeService : public Service {
  public:
   void CallMany(std::span<const v1::Request> requests, std::span<v1::Reply> replies) override {
@@ -102,6 +103,8 @@ class FakeService : public Service {
           static_cast<int>(request.predict().rows().count()), 0.5);
     } else if (request.has_retract()) {
       reply.mutable_retract()->set_history(request.retract().rows().count());
+    } else if (request.has_update_items()) {
+      reply.mutable_update_items()->set_added(request.update_items().items_size());
     } else if (request.has_delete_model()) {
       positions_.erase(ModelOf(request));
     } else if (request.has_stats()) {

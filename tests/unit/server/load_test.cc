@@ -2,7 +2,9 @@
 #include <future>
 #include <list>
 
+#include "priorstream/limits.h"
 #include "server/log.h"
+#include "server/reply_size.h"
 #include "server/room.h"
 #include "server/row_counts.h"
 #include "unit/server/fixture.h"
@@ -38,6 +40,24 @@ TEST(Rooms, LetABatchGrowIntoHalfOfALane) {
   EXPECT_FALSE(room.TryGrow(second, 2 * kMiB, Arrival(2)));
   first = {};
   EXPECT_TRUE(room.TryGrow(second, 2 * kMiB, Arrival(2)));
+}
+
+TEST(Rooms, AreFoundForTheLongestListsThatAFewBytesCanAskFor) {
+  const auto room = [](const char* request) { return RoomForReply(FromText(request), 0); };
+  EXPECT_LE(room("recommend { task: 'ann' }"), Room::kLittle);
+  EXPECT_LE(room("similar_items { item: 'a' }"), Room::kLittle);
+  EXPECT_EQ(room("update_items { items { item: 'a' } }"), 0);
+  EXPECT_EQ(room("recommend { k: 10001 want_parts: true }"), 0);
+
+  const std::size_t ids = limits::kListedItems * limits::kNameBytes;
+  EXPECT_GT(room("recommend { k: 10000 }"), ids);
+  EXPECT_GT(room("similar_items { k: 10000 }"), ids);
+  EXPECT_GT(room("recommend { k: 10000 want_parts: true }"), ids + limits::kPartsBytes);
+  EXPECT_GT(room("predict { rows { count: 100 } want_parts: true }"), limits::kPartsBytes);
+  EXPECT_GT(room("list_items { items: 'a' }"), limits::kFeatures * limits::kNameBytes);
+  EXPECT_EQ(room("list_items {}"), limits::kFrameBytes);
+  EXPECT_TRUE(IsLikelyLittle(FromText("recommend { k: 10 want_parts: true }")));
+  EXPECT_FALSE(IsLikelyLittle(FromText("recommend { k: 10000 }")));
 }
 
 TEST_F(Loaded, LargeRepliesWaitForUnreadOnesAndSmallOnesDoNot) {
