@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "api/messages.h"
 #include "replay/nearest.h"
+#include "replay/text.h"
 
 namespace priorstream::cli {
 namespace {
@@ -68,6 +69,12 @@ absl::Status SetFlag(Flag& flag, const std::string& text) {
   }
   flag.given = true;
   return absl::OkStatus();
+}
+
+absl::Status CheckCount(const char* flag, std::uint64_t count, std::uint64_t most) {
+  if (count >= 1 && count <= most) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat(flag, " is not between 1 and ", replay::Grouped(most)));
 }
 
 std::vector<CommandEntry>& Commands() {

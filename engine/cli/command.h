@@ -59,6 +59,9 @@ class Flags {
 // Stores `text` in the flag's target, or says why it does not fit.
 absl::Status SetFlag(Flag& flag, const std::string& text);
 
+// Fails unless the flag's `count` is from 1 to `most`.
+absl::Status CheckCount(const char* flag, std::uint64_t count, std::uint64_t most);
+
 class Command {
  public:
   virtual ~Command() = default;

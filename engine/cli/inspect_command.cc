@@ -1,6 +1,8 @@
 #include <iostream>
 
+#include "absl/strings/str_cat.h"
 #include "api/status_macros.h"
+#include "cli/catalogue_pages.h"
 #include "cli/command.h"
 #include "cli/service_flags.h"
 #include "replay/json.h"
@@ -10,23 +12,48 @@
 namespace priorstream::cli {
 namespace {
 
+absl::StatusOr<std::string> CatalogueLine(Service& service, const std::string& model) {
+  v1::ListItemsRequest request;
+  request.set_model(model);
+  std::uint64_t items = 0;
+  std::uint64_t retired = 0;
+  std::uint64_t featured = 0;
+  RETURN_IF_ERROR(ForEachListed(service, request, [&](const v1::ListItemsReply::Item& item) {
+    ++items;
+    retired += item.retired() ? 1 : 0;
+    featured += item.has_features() ? 1 : 0;
+    return absl::OkStatus();
+  }));
+  request.set_limit(1);
+  request.set_want_embeddings(true);
+  ASSIGN_OR_RETURN(const v1::ListItemsReply first, service.ListItems(request));
+  const int factors = first.items().empty() ? 0 : first.items(0).embedding_size();
+  return absl::StrCat("\nCatalogue: ", replay::Counted(items, "item"), ", ",
+                      replay::Grouped(featured), " with features and ", replay::Grouped(retired),
+                      " retired",
+                      factors > 0 ? "; each has " + replay::Counted(factors, "factor") : "", "\n");
+}
+
 class Inspect final : public Command {
  public:
   void Declare(Flags& flags) override {
     service_flags_.Declare(flags);
-    flags.Add("--model", "NAME", &model_, "The model (default: default, or the only one)");
+    flags.Add("--model", "NAME", &model_, kModelHelp);
     flags.AddSwitch("--json", &json_, "Print one JSON object");
   }
 
   absl::Status Run(const Flags& /*flags*/) override {
     ASSIGN_OR_RETURN(const std::unique_ptr<Service> service, service_flags_.OpenExisting());
     ASSIGN_OR_RETURN(const v1::ListModelsReply list, service->ListModels());
-    if (model_.empty()) model_ = list.models_size() == 1 ? list.models(0).name() : "default";
-    ASSIGN_OR_RETURN(const replay::ModelView view, replay::ViewModel(*service, model_));
+    ASSIGN_OR_RETURN(const replay::ModelView view, ViewChosenModel(*service, model_));
     std::cout << (json_ ? replay::ToJson(view) + "\n" : replay::Summary(view));
+    if (!json_ && view.options.has_items()) {
+      // A server of an earlier release has no catalogue to tell of.
+      std::cout << CatalogueLine(*service, view.stats.name()).value_or("");
+    }
     std::vector<std::string> others;
     for (const v1::ListModelsReply::Model& model : list.models()) {
-      if (model.name() != model_) others.push_back(model.name());
+      if (model.name() != view.stats.name()) others.push_back(model.name());
     }
     if (!json_ && !others.empty())
       std::cout << "\nOther models: " << replay::ShowAll(others) << "\n";

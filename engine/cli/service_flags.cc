@@ -50,6 +50,22 @@ absl::Status ServiceFlags::Close(Service& service) const {
   return server.empty() ? dynamic_cast<Engine&>(service).Close() : absl::OkStatus();
 }
 
+absl::StatusOr<replay::ModelView> ViewChosenModel(Service& service, std::string name) {
+  if (name.empty()) {
+    ASSIGN_OR_RETURN(const v1::ListModelsReply list, service.ListModels());
+    name = list.models_size() == 1 ? list.models(0).name() : "default";
+  }
+  return replay::ViewModel(service, name);
+}
+
+absl::StatusOr<replay::ModelView> ViewItemModel(Service& service, const std::string& name) {
+  ASSIGN_OR_RETURN(replay::ModelView view, ViewChosenModel(service, name));
+  if (view.options.has_items()) return view;
+  return absl::FailedPreconditionError(
+      "the model " + replay::Show(view.stats.name()) +
+      " has no items; replay a log with --item COLUMN into a new one");
+}
+
 absl::StatusOr<std::string> ReadToken(const std::string& file) {
   std::string token;
   if (file.empty()) {

@@ -8,6 +8,7 @@
 #include "cli/command.h"
 #include "priorstream/engine.h"
 #include "priorstream/service.h"
+#include "replay/model_view.h"
 
 namespace priorstream::cli {
 
@@ -30,6 +31,12 @@ struct ServiceFlags {
   // Writes out a service from `Open` if it is an engine, and reports a failure.
   absl::Status Close(Service& service) const;
 };
+
+inline constexpr char kModelHelp[] = "The model (default: default, or the only one)";
+// The model that a --model with that help means.
+absl::StatusOr<replay::ModelView> ViewChosenModel(Service& service, std::string name);
+// The same, but it must have items.
+absl::StatusOr<replay::ModelView> ViewItemModel(Service& service, const std::string& name);
 
 // The first line of `file` or, if that name is empty, $PRIORSTREAM_TOKEN.
 absl::StatusOr<std::string> ReadToken(const std::string& file);

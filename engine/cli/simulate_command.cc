@@ -5,7 +5,9 @@
 #include "cli/command.h"
 #include "cli/model_flags.h"
 #include "cli/service_flags.h"
+#include "priorstream/limits.h"
 #include "replay/bandit.h"
+#include "replay/choice_simulation.h"
 #include "replay/export.h"
 #include "replay/json.h"
 #include "replay/log.h"
@@ -16,12 +18,6 @@
 namespace priorstream::cli {
 namespace {
 
-absl::Status CheckCount(const char* flag, std::uint64_t count, std::uint64_t most) {
-  if (count >= 1 && count <= most) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat(flag, " is not between 1 and ", replay::Grouped(most)));
-}
-
 class Simulate final : public Command {
  public:
   void Declare(Flags& flags) override {
@@ -30,10 +26,11 @@ class Simulate final : public Command {
     flags.Add("--kind", "KIND", &population_.kind, "How tasks differ").choices =
         replay::PopulationKinds();
     flags.Add("--loss", "LOSS", &loss_, "The kind of label").choices = {
-        "squared", "logistic", "poisson", "negative-binomial"};
+        "squared", "logistic", "poisson", "negative-binomial", "choice"};
     flags.Add("--tasks", "N", &stream_.tasks, "Tasks, or the bandit's users");
     flags.Add("--rows", "N", &stream_.rows, "Rows of each task, or the bandit's rounds");
     flags.Add("--features", "N", &population_.features, "Besides the intercept");
+    flags.Add("--items", "N", &items_, "To choose from, under --loss choice");
     flags.Add("--clusters", "K", &population_.clusters, "For --kind clusters");
     flags.Add("--noise", "SD", &population_.noise, "Of a label under squared loss");
     flags.Add("--dispersion", "D", &population_.dispersion,
@@ -62,10 +59,25 @@ class Simulate final : public Command {
     RETURN_IF_ERROR(CheckCount("--candidates", candidates_, 10'000));
     SetLoss(loss_, population_.loss);
     stream_.seed = population_.seed;
+    RETURN_IF_ERROR(CheckChoiceFlags(flags));
     return bandit_ ? PlayBandit() : WriteStream();
   }
 
  private:
+  absl::Status CheckChoiceFlags(const Flags& flags) const {
+    if (!population_.loss.has_choice()) {
+      return flags.Given("--items") ? absl::InvalidArgumentError("--items needs --loss choice")
+                                    : absl::OkStatus();
+    }
+    for (const char* flag : {"--kind", "--features", "--clusters", "--noise", "--dispersion",
+                             "--true-prior", "--bandit"}) {
+      if (!flags.Given(flag)) continue;
+      return absl::InvalidArgumentError(absl::StrCat(flag, " does not go with --loss choice"));
+    }
+    RETURN_IF_ERROR(CheckCount("--items", items_, limits::kItems));
+    return CheckCount("--rows", stream_.rows, items_);
+  }
+
   absl::Status PlayBandit() const {
     ASSIGN_OR_RETURN(const std::unique_ptr<Service> scratch, ServiceFlags().Open());
     ASSIGN_OR_RETURN(
@@ -85,15 +97,22 @@ class Simulate final : public Command {
       prior->stream() << replay::ToJson(population.TruePrior()) << "\n";
     }
     v1::ModelOptions options;
-    options.mutable_features()->Assign(population.features().begin(), population.features().end());
     *options.mutable_loss() = population_.loss;
-    replay::Simulation simulation(population, stream_);
+    std::unique_ptr<replay::Source> simulation;
+    if (options.loss().has_choice()) {
+      options.mutable_items();
+      simulation = std::make_unique<replay::ChoiceSimulation>(items_, stream_);
+    } else {
+      options.mutable_features()->Assign(population.features().begin(),
+                                         population.features().end());
+      simulation = std::make_unique<replay::Simulation>(population, stream_);
+    }
     ASSIGN_OR_RETURN(const auto out, replay::OutputFile::Open(out_path_));
     const char delimiter = replay::HasExtension(out_path_, ".tsv") ? '\t' : ',';
     ASSIGN_OR_RETURN(const std::uint64_t rows,
                      replay::HasExtension(out_path_, ".pb")
-                         ? replay::WriteRecording("", options, simulation, *out)
-                         : replay::WriteTable(options, {}, delimiter, simulation, *out));
+                         ? replay::WriteRecording("", options, *simulation, *out)
+                         : replay::WriteTable(options, {}, delimiter, *simulation, *out));
     RETURN_IF_ERROR(out->Commit());
     if (prior) RETURN_IF_ERROR(prior->Commit());
     if (out_path_ != "-" && prior_path_ != "-") {
@@ -109,6 +128,7 @@ class Simulate final : public Command {
   std::string loss_ = "squared";
   replay::PopulationOptions population_;
   replay::StreamOptions stream_;
+  int items_ = 400;
   bool bandit_ = false;
   int candidates_ = replay::BanditOptions().candidates;
   bool json_ = false;
@@ -117,6 +137,7 @@ class Simulate final : public Command {
 const bool kSimulate = Register<Simulate>(
     "simulate", "Write a seeded stream of tasks from a known prior, or run a bandit on them",
     "priorstream simulate users.csv --tasks 2000 --rows 20\n"
+    "priorstream simulate plays.csv --loss choice --items 400\n"
     "priorstream simulate --bandit");
 
 }  // namespace
