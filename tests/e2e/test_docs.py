@@ -54,7 +54,9 @@ def script(page):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/python.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/tutorial.md", "docs/python.md", "docs/recommending.md"]
+)
 def test_commands_and_snippets_run(page, binary, tmp_path):
     (tmp_path / "build").mkdir()
     (tmp_path / "build/bin").symlink_to(binary.parent)

@@ -89,6 +89,14 @@ def test_a_retraction_whose_reply_is_lost_counts_once(relay, client):
         assert flaky.retract("u", [1, 2], 3) == 1
 
 
+def test_an_update_of_items_whose_reply_is_lost_counts_once(relay, client):
+    client.create_model("shop", items=True)
+    with priorstream.Client(relay.address) as flaky:
+        relay.cuts = [0]
+        assert flaky.update_items(["a"], model="shop") is None
+        assert flaky.update_items(["a", "b"], model="shop") == 1
+
+
 @pytest.mark.parametrize("use_asyncio", [False, True])
 def test_bulk_through_cuts_equals_an_undisturbed_run(relay, client, log, use_asyncio):
     columns = (log.user, log[["a", "b"]].to_numpy(), log.y)
