@@ -9,7 +9,7 @@ cd "$2"
 # Each user's first 12 choices are the log. The last 5 are held back.
 "$priorstream" simulate --loss choice --tasks 2000 --rows 17 --interleave 200 |
   awk -F, 'NR > 1 && ++seen[$1] > 12 { print > "later.csv"; next } { print > "plays.csv" }'
-"$priorstream" replay plays.csv --item item --loss choice --data-dir plays >/dev/null
+"$priorstream" replay plays.csv --item item --loss choice --no-rank --data-dir plays >/dev/null
 "$priorstream" recommend --data-dir plays --for-file plays.csv --task task --out top.csv
 "$priorstream" items --data-dir plays | tail -n +2 | sort -t, -k2,2nr -k1,1 >popular.csv
 

@@ -64,6 +64,7 @@ absl::StatusOr<std::vector<v1::UpdateItemsRequest::Update>> ItemTable::Read(
   }
   const auto warn = [&](const std::string& text) { console.Warn(input->name() + ": " + text); };
   ASSIGN_OR_RETURN(const auto source, input->Read(table, {}, {warn, {}}));
+  source->SplitRuns();
   const auto& numeric = source->options().features();
 
   std::vector<v1::UpdateItemsRequest::Update> updates;

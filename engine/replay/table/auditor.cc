@@ -113,7 +113,8 @@ void Auditor::Sample(const Row& row) {
   if (!listeners_.on_warning) return;
   if (rows_ == 1 && !row.dated && options_.time_units_per_second <= 1) first_time_ = row.time;
   labels_.insert(row.label);
-  CheckSpelling(row, columns_.task.name, row.task, Fold(row.task), "tasks");
+  CheckSpelling(row, columns_.task.name, row.task, Fold(row.task),
+                options_.subject == Subject::kLog ? "tasks" : "ids");
   if (columns_.item) CheckSpelling(row, columns_.item->name, row.item, Fold(row.item), "items");
   for (std::size_t i = 0; i < values_.size(); ++i) {
     // One fraction settles that a column is not an id.
@@ -221,10 +222,12 @@ absl::Status Auditor::CheckFeature(const Row& row, const std::string& column,
                                    const std::string& value) {
   feature_.assign(column).append(value.empty() ? "" : "=").append(value);
   if (!features_.insert(feature_).second) return absl::OkStatus();
-  if (columns_.dense.size() + features_.size() > limits::kFeatures) {
+  const std::size_t limit =
+      options_.subject == Subject::kItems ? limits::kItemFeatures : limits::kFeatures;
+  if (columns_.dense.size() + features_.size() > limit) {
     return absl::InvalidArgumentError(absl::StrCat(
         "row ", row.line, ", column ", Show(column), ": ", Show(value.empty() ? column : value),
-        " takes the model past its limit of ", limits::kFeatures,
+        " takes the model past its limit of ", limit,
         " features and categories; give a column of ids to --item, or to --ignore"));
   }
   CheckSpelling(row, column, feature_, Fold(column) + (value.empty() ? "" : "=" + Fold(value)),

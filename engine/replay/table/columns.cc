@@ -108,7 +108,7 @@ bool ListsParent(const std::vector<std::string>& list, const std::string& name) 
 }
 
 absl::Status BindRoles(const TableOptions& options, Binder& binder, Columns& columns) {
-  ASSIGN_OR_RETURN(columns.task, binder.Take("--task", options.task));
+  ASSIGN_OR_RETURN(columns.task, binder.Take(options.task_flag, options.task));
   const absl::Status label = binder.TakeIfGiven("--label", options.label, columns.label);
   const bool has_items = !options.item.empty() || !binder.Matches("item").empty();
   if (!label.ok() && has_items && binder.Matches(options.label).empty()) {
@@ -178,6 +178,7 @@ absl::StatusOr<Columns> BindColumns(const std::vector<std::string>& names,
   Binder binder(names);
   Columns columns;
   RETURN_IF_ERROR(BindRoles(options, binder, columns));
+  if (options.subject == Subject::kIds) return columns;
   RETURN_IF_ERROR(BindListed(options, more_may_come, binder, columns));
   for (const std::string& name : names) {
     if (more_may_come && ListsParent(options.ignore, name)) RETURN_IF_ERROR(binder.Ignore(name));
@@ -188,6 +189,7 @@ absl::StatusOr<Columns> BindColumns(const std::vector<std::string>& names,
 
 void BindLateKey(std::size_t index, const std::string& name, const TableOptions& options,
                  Columns& columns) {
+  if (options.subject == Subject::kIds) return;
   if (Lists(options.categorical, name)) {
     columns.categorical.push_back({index, name});
   } else if (options.features.empty()

@@ -165,8 +165,9 @@ absl::StatusOr<Layout> Numbered(const Cut& cut, const TableOptions& options) {
   const std::size_t label = ColumnNumber(options.label).value_or(first.size());
   const bool labelled =
       label <= first.size() && !IsMissingNumber(first[label - 1]) && !IsYesOrNo(first[label - 1]);
-  if ((labelled || options.choices) && std::none_of(first.begin(), first.end(), LooksNumeric)) {
-    const std::optional<bool> has_header = options.choices ? ChoicesHaveHeader(cut) : true;
+  const bool no_label = options.choices || options.subject != Subject::kLog;
+  if ((labelled || no_label) && std::none_of(first.begin(), first.end(), LooksNumeric)) {
+    const std::optional<bool> has_header = no_label ? ChoicesHaveHeader(cut) : true;
     if (!has_header) {
       return absl::InvalidArgumentError(absl::StrCat(
           "the first row, ", ShowAll(first),
@@ -218,6 +219,12 @@ absl::StatusOr<Layout> WithoutMatch(const Cut& cut, const TableOptions& options)
   }
   if (cut.delimiter == "::" && first.size() == 4) {
     return WithoutHeader(cut, {"userId", "movieId", "rating", "timestamp"});
+  }
+  if (options.subject != Subject::kLog) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "no header names the column ", Show(options.task), ", and the first row looks like data (",
+        ShowAll(first), "); name the columns with --columns a,b,c, or give its number, as in ",
+        options.task_flag, " 1"));
   }
   return absl::InvalidArgumentError(absl::StrCat(
       "no header names the columns ", Show(options.task), " and ", Show(OutcomeColumn(options)),

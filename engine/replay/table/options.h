@@ -21,9 +21,19 @@ enum class Missing {
 // Of a date such as 01/02/2024.
 enum class DateOrder { kUnknown, kDayFirst, kMonthFirst };
 
+// What a table is read for. Only a log has a label.
+enum class Subject {
+  kLog,
+  kIds,    // The column `task` alone.
+  kItems,  // Items, in the column `task`, and their features.
+};
+
 // How to read a table. A column is given by its name, or by its number from 1.
 struct TableOptions {
+  Subject subject = Subject::kLog;
   std::string task = "task";
+  // What messages call that column.
+  std::string task_flag = "--task";
   std::string label = "y";
   std::string item;
   std::string time;

@@ -366,13 +366,16 @@ class TableSource final : public FileSource, public BlockSource {
       listeners_.Warn(absl::StrCat("left out ", Counted(skipped_.rows(), "row"),
                                    " with missing values (first: ", skipped_.first(), ")"));
     }
-    if (IsFirstRow()) listeners_.Warn("the table has a header and no rows");
+    if (IsFirstRow()) {
+      listeners_.Warn(has_header_ ? "the table has a header and no rows" : "there are no rows");
+    }
     return json_lines_ ? CheckKeysCame(names_, options_) : absl::OkStatus();
   }
 
   // `position` is the number of rows that `rows` has.
   [[gnu::always_inline]] void Append(int position, v1::Rows& rows) {
-    auto& numbers = columns_.label ? *rows.mutable_features() : *rows.mutable_losses();
+    auto& numbers =
+        model_options_.loss().has_experts() ? *rows.mutable_losses() : *rows.mutable_features();
     if (!row_.dense.empty()) numbers.Add(row_.dense.data(), row_.dense.data() + row_.dense.size());
     if (columns_.label) rows.add_labels(row_.label);
     if (columns_.weight) rows.add_weights(row_.weight);
