@@ -74,11 +74,14 @@ absl::Status IdFlags::ReadFile(const Flags& flags, const Reading& reading, Conso
     table.na_is_text = true;
     if (may_be_table) table.delimiter = ",";
   }
+  const std::string advice =
+      absl::StrCat("; if this is a table, give the column of ids to ", reading.column_flag,
+                   ". A list is UTF-8 text with one id on each line, in quotes if it has a comma");
   const auto explained = [&](const absl::Status& status) {
     if (!is_list || !absl::IsInvalidArgument(status)) return status;
-    return absl::InvalidArgumentError(
-        absl::StrCat(status.message(), " (it is read as a list; if it is a table, give the column ",
-                     "of ids to ", reading.column_flag, ")"));
+    // The reader's own advice is about tables.
+    const absl::string_view fault = status.message().substr(0, status.message().rfind("; "));
+    return absl::InvalidArgumentError(absl::StrCat(fault, advice));
   };
   const auto warn = [&](const std::string& text) { console.Warn(input->name() + ": " + text); };
   const auto source = input->Read(table, {}, {warn, {}});
@@ -94,8 +97,8 @@ absl::Status IdFlags::ReadFile(const Flags& flags, const Reading& reading, Conso
     const std::string& id = request.observe().task();
     if (may_be_table &&
         (id.find_first_of(";\t") != std::string::npos || absl::StrContains(id, "::"))) {
-      return explained(input->Named(absl::InvalidArgumentError(
-          absl::StrCat("row ", origin.place, ", ", replay::Show(id), ", has a delimiter in it"))));
+      return input->Named(absl::InvalidArgumentError(absl::StrCat(
+          "row ", origin.place, ", ", replay::Show(id), ", has a delimiter in it", advice)));
     }
     RETURN_IF_ERROR(visit(id));
     console.Progress("Reading", 0, *input);
