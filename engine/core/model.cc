@@ -160,7 +160,13 @@ absl::Status Model::ReadTask(const v1::Request& request, const std::string& id,
   TaskEntry scratch;
   ASSIGN_OR_RETURN(const learn::TaskRecord* record, tasks_.Find(id, scratch));
   if (request.has_predict()) {
-    return learner_->Predict(request.predict(), *record, *Reuse(reply.mutable_predict()));
+    v1::PredictReply& result = *Reuse(reply.mutable_predict());
+    RETURN_IF_ERROR(learner_->Predict(request.predict(), *record, result));
+    if (request.predict().want_parts() && result.parts_size() != result.predictions().mean_size()) {
+      return absl::FailedPreconditionError(
+          "want_parts is not available with this model's loss and inference");
+    }
+    return absl::OkStatus();
   }
   if (request.has_rank()) {
     RETURN_IF_ERROR(learner_->Rank(request.rank(), *record, Cleared(reply.mutable_rank())));

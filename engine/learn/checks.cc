@@ -232,6 +232,16 @@ absl::Status CheckLength(const char* field, std::uint64_t length, int limit) {
   return Invalid(field, " is ", length, ", and the limit is ", limit, " items in one request");
 }
 
+absl::Status CheckPartsSize(std::size_t scores, std::size_t features, std::size_t name_bytes) {
+  constexpr std::size_t kScoreBytes = 256;
+  constexpr std::size_t kFeatureBytes = 64;
+  const std::size_t most =
+      limits::kPartsBytes / (kScoreBytes + features * kFeatureBytes + name_bytes);
+  if (scores <= most) return absl::OkStatus();
+  return Invalid("the parts of ", scores, " scores would pass ", limits::kPartsBytes,
+                 " bytes; ask this model for at most ", most, " in one request");
+}
+
 int RowCount(const v1::ModelOptions& options, const RowColumns& rows) {
   if (rows.count > 0) return static_cast<int>(std::min<std::uint32_t>(rows.count, 1U << 30));
   for (const int size : {Size(rows.labels), Size(rows.named), Size(rows.items), Size(rows.weights),
@@ -298,7 +308,12 @@ absl::Status CheckRequest(const v1::ModelOptions& options, const v1::PredictRequ
   RETURN_IF_ERROR(CheckRows(options, request.rows(), "rows", Labels::kOptional));
   RETURN_IF_ERROR(CheckRows(options, request.context(), "context", Labels::kRequired));
   RETURN_IF_ERROR(CheckAttributes(options, request.has_attributes(), request.attributes()));
-  return CheckQuantiles(SpanOf(request.quantiles()), RowCount(options, request.rows()));
+  const int rows = RowCount(options, request.rows());
+  if (request.want_parts() && options.loss().has_choice()) {
+    // Its signals come in a few groups, with short names.
+    RETURN_IF_ERROR(CheckPartsSize(rows, 4, 0));
+  }
+  return CheckQuantiles(SpanOf(request.quantiles()), rows);
 }
 
 absl::Status CheckRequest(const v1::ModelOptions& options, const v1::RankRequest& request) {

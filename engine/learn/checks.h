@@ -28,6 +28,9 @@ absl::Status CheckNamed(const std::string& field, const v1::NamedFeatures& named
 // The length of a list in a request, or of the one that it asks for.
 absl::Status CheckLength(const char* field, std::uint64_t length, int limit);
 
+// The parts of so many scores, each with so many features, whose names have these bytes in all.
+absl::Status CheckPartsSize(std::size_t scores, std::size_t features, std::size_t name_bytes);
+
 enum class Labels : std::uint8_t { kRequired, kOptional, kForbidden };
 
 // The number of rows in a message that has passed `CheckRows`.

@@ -207,6 +207,21 @@ def test_http_counts_an_update_once_and_measures_the_verbs(shop):
     assert 'priorstream_requests_total{code="NOT_FOUND",verb="SimilarItems"} 1\n' in metrics
 
 
+def test_a_few_bytes_cannot_ask_for_endless_parts(web):
+    names = [f"{i:01000}" for i in range(50)]
+    web.call("CreateModel", {"model": "wide", "options": {"features": names}})
+    status, reply = web.post(
+        "Predict", {"model": "wide", "rows": {"count": 999}, "wantParts": True}
+    )
+    assert status == 400
+    # 32 MiB / (256 + 51 * 64 + 50 * 1000)
+    assert "at most 626 in one request" in reply["message"]
+
+    web.call("CreateModel", {"model": "other", "options": {"loss": {"zeroOne": {}}}})
+    _, reply = web.post("Predict", {"model": "other", "rows": {"count": 1}, "wantParts": True})
+    assert "want_parts is not available" in reply["message"]
+
+
 @pytest.mark.slow
 def test_the_demo_gives_two_users_different_and_better_lists(binary, tmp_path):
     script = ROOT / "docs/examples/two_users.sh"

@@ -32,6 +32,9 @@ class LinearLearner final : public Learner {
   absl::Status Predict(const v1::PredictRequest& request, const TaskRecord& record,
                        v1::PredictReply& reply) const override {
     RETURN_IF_ERROR(CheckRequest(snapshot().options(), request));
+    if (request.want_parts()) {
+      RETURN_IF_ERROR(CheckExplainable(snapshot(), RowCount(*options_, request.rows())));
+    }
     const Task task = TaskFor(request, record);
     PredictRows(trainer_.learned(), task, request.rows(), SpanOf(request.quantiles()),
                 *reply.mutable_predictions());

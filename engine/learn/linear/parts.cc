@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "learn/checks.h"
 #include "learn/linear/mixer.h"
 
 namespace priorstream::learn::linear {
@@ -32,6 +33,15 @@ void Rescale(const Snapshot& snapshot, double score, double value, v1::Parts& pa
 }
 
 }  // namespace
+
+absl::Status CheckExplainable(const Snapshot& snapshot, std::size_t rows) {
+  const std::vector<Index> columns = snapshot.features.UserColumns();
+  std::size_t name_bytes = 0;
+  for (const Index j : columns) {
+    if (j >= gibbs::kFirstFeature) name_bytes += snapshot.features.Name(j).size();
+  }
+  return CheckPartsSize(rows, columns.size(), name_bytes);
+}
 
 void ExplainRows(const Learned& learned, const Task& task, const RowColumns& rows,
                  std::span<const double> values,

@@ -3,9 +3,13 @@
 
 #include <span>
 
+#include "absl/status/status.h"
 #include "learn/linear/reading.h"
 
 namespace priorstream::learn::linear {
+
+// Whether the parts of so many rows fit in a reply.
+absl::Status CheckExplainable(const Snapshot& snapshot, std::size_t rows);
 
 // Appends the parts of each row's value, which is its expected label, clipped or not.
 void ExplainRows(const Learned& learned, const Task& task, const RowColumns& rows,

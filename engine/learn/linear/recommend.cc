@@ -170,6 +170,7 @@ absl::Status RecommendItems(const Learned& learned, Task task, const v1::Recomme
   reply.mutable_scores()->Swap(ranked.mutable_scores());
   reply.mutable_propensities()->Swap(ranked.mutable_propensities());
   if (!request.want_parts()) return absl::OkStatus();
+  RETURN_IF_ERROR(CheckExplainable(snapshot, chosen.size()));
   ExplainRows(learned, task, CandidateRows(*learned.items, index, request, chosen).columns(),
               SpanOf(reply.scores()), *reply.mutable_parts());
   return absl::OkStatus();
