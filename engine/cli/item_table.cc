@@ -8,6 +8,7 @@
 #include "api/status_macros.h"
 #include "learn/checks.h"
 #include "replay/log.h"
+#include "replay/table/columns.h"
 #include "replay/text.h"
 
 namespace priorstream::cli {
@@ -35,7 +36,7 @@ void ItemTable::Declare(Flags& flags) {
   flags.Group("Columns of --load");
   flags.Add("--features", "A,B", &features_, "Numbers (default: every other column)");
   flags.Add("--categorical", "A,B", &categorical_, "Text");
-  flags.Add("--tags", "A,B", &tags_, "Several categories in a cell, as in jazz|folk, by name");
+  flags.Add("--tags", "A,B", &tags_, "Several categories in a cell, as in jazz|folk");
   flags.Add("--ignore", "A,B", &ignore_, "Columns to leave out");
 }
 
@@ -59,6 +60,9 @@ absl::StatusOr<std::vector<v1::UpdateItemsRequest::Update>> ItemTable::Read(
     SplitAtCommas(*list);
   }
   for (std::string& column : tags) {
+    if (replay::ColumnNumber(column)) {
+      return absl::InvalidArgumentError("--tags takes names; without a header, give --columns too");
+    }
     table.categorical.push_back(column);
     column = replay::Fold(column);
   }

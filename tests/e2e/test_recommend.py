@@ -200,18 +200,18 @@ def test_http_counts_an_update_once_and_measures_the_verbs(shop):
     assert web.call("Recommend", {"k": 1})["items"] == ["é"]
     page = web.call("ListItems", {"start": 5, "limit": 1})
     assert ([item["retired"] for item in page["items"]], page["next"]) == ([True], "6")
-    assert web.post("SimilarItems", {"item": "gone"})[0] == 404
+    assert web.post("ListItems", {"items": ["gone"]})[0] == 404
     assert web.post("Recommend", {"k": 10_001})[0] == 400
     metrics = web.send("GET", "/metrics")[1]
     assert 'priorstream_requests_total{code="OK",verb="Recommend"} 1\n' in metrics
-    assert 'priorstream_requests_total{code="NOT_FOUND",verb="SimilarItems"} 1\n' in metrics
+    assert 'priorstream_requests_total{code="NOT_FOUND",verb="ListItems"} 1\n' in metrics
 
 
 def test_a_few_bytes_cannot_ask_for_endless_parts(web):
     names = [f"{i:01000}" for i in range(50)]
     web.call("CreateModel", {"model": "wide", "options": {"features": names}})
     status, reply = web.post(
-        "Predict", {"model": "wide", "rows": {"count": 999}, "wantParts": True}
+        "Predict", {"model": "wide", "rows": {"named": [{}] * 999}, "wantParts": True}
     )
     assert status == 400
     # 32 MiB / (256 + 51 * 64 + 50 * 1000)
