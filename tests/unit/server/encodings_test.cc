@@ -4,7 +4,6 @@
 #include <limits>
 #include <random>
 
-#include "google/protobuf/text_format.h"
 #include "google/protobuf/util/json_util.h"
 #include "google/protobuf/util/message_differencer.h"
 #include "server/frame_batch.h"
@@ -19,13 +18,6 @@ namespace {
 using google::protobuf::FieldDescriptor;
 using google::protobuf::util::MessageDifferencer;
 using Cases = std::vector<std::pair<std::string, std::string>>;
-
-template <class Message = v1::Request>
-Message FromText(const std::string& text) {
-  Message message;
-  EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &message)) << text;
-  return message;
-}
 
 std::string Repeated(const std::string& text, std::size_t times) {
   std::string all = text;

@@ -20,6 +20,7 @@
 
 #include "api/address.h"
 #include "api/frame.h"
+#include "google/protobuf/text_format.h"
 #include "priorstream/client.h"
 #include "server/server.h"
 #include "unit/server/fake_service.h"
@@ -43,6 +44,13 @@ inline v1::Request Prediction(std::uint32_t rows) {
   request.set_id(1);
   request.mutable_predict()->mutable_rows()->set_count(rows);
   return request;
+}
+
+template <class Message = v1::Request>
+Message FromText(const std::string& text) {
+  Message message;
+  EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(text, &message)) << text;
+  return message;
 }
 
 inline std::string Framed(const v1::Request& request) {
