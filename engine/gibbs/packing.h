@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstring>
 #include <span>
 #include <vector>
 
@@ -31,7 +32,7 @@ class Packer {
   void Rest(std::span<const double> list) { next_ = std::copy_n(list.data(), list.size(), next_); }
   void Bytes(std::span<const std::byte> bytes) {
     if (bytes.size() % sizeof(double) != 0) next_[bytes.size() / sizeof(double)] = 0;
-    std::ranges::copy(bytes, reinterpret_cast<std::byte*>(next_));
+    if (!bytes.empty()) std::memcpy(next_, bytes.data(), bytes.size());
     next_ += NumbersFor(bytes.size());
   }
   const double* next() const { return next_; }
@@ -59,8 +60,8 @@ class Unpacker {
   }
   void List(std::vector<double>& list) { Assign(Take(Count()), list); }
   void Bytes(std::span<std::byte> bytes) {
-    const auto taken = std::as_bytes(Take(NumbersFor(bytes.size())));
-    std::copy_n(taken.data(), std::min(taken.size(), bytes.size()), bytes.data());
+    const std::span<const double> taken = Take(NumbersFor(bytes.size()));
+    if (!taken.empty()) std::memcpy(bytes.data(), taken.data(), bytes.size());
   }
   // All that is left.
   void Rest(std::vector<double>& list) { Assign(Take(left_.size()), list); }

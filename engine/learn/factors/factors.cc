@@ -127,9 +127,10 @@ void Factors::Note(const Proof& proof) {
 void Factors::Step(const Stream& stream) {
   const bool first = unit_ == 0;
   if (first) unit_ = std::sqrt(stream.noise);
-  // Chance alone gives an agreement whose square is about the energy.
-  const double doubt = agreement_ > 0 ? 2 * energy_ / (agreement_ * agreement_) : 1;
-  trust_ = doubt < 1 ? std::min((1 - doubt) * agreement_ / energy_, 1.0) : 0;
+  // By chance alone the agreement is about normal, with the energy for its variance. Trust sets in
+  // between three standard deviations and four.
+  const double certainty = agreement_ > 0 ? std::min(agreement_ / std::sqrt(energy_) - 3, 1.0) : 0;
+  trust_ = certainty > 0 ? certainty * std::min(agreement_ / energy_, 1.0) : 0;
   if (!first && static_cast<double>(visited_rows_) < 0.3 * stream.rows) return;
 
   // Zero is a fixed point, so no variance may fall below twice the least that so many rows could

@@ -1,7 +1,9 @@
 #include "learn/linear/item_index.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <numeric>
 
 #include "gibbs/factor_kernels.h"
 
@@ -60,6 +62,12 @@ void ItemIndex::Set(const Learned& learned, const SharedTable::Entry& item) {
     head.correction = std::exchange(to[factors::kItemCoordinate], 0);
     to[factors::kTaskCoordinate] = 0;
     head.norm = std::sqrt(gibbs::ActiveFactorKernels().dot(width_, to, to));
+    if (embedding.has_sums()) {
+      const int end = std::min(embedding.width(), learned.factors->coordinates());
+      head.mean_variance = std::accumulate(embedding.variance() + factors::kFirstTaste,
+                                           embedding.variance() + end, 0.0F) /
+                           static_cast<float>(end - factors::kFirstTaste);
+    }
   }
 
   if (item.features.empty() && !HasFeatures(item.number)) return;
@@ -82,7 +90,8 @@ void ItemIndex::Bound(std::size_t block) {
   auto& [least, most] = bounds_[block];
   least = most = heads_[block * kBlock];
   for (std::size_t i = block * kBlock; i < std::min(heads_.size(), (block + 1) * kBlock); ++i) {
-    for (float Head::*number : {&Head::effect, &Head::variance, &Head::correction, &Head::norm}) {
+    for (float Head::*number :
+         {&Head::effect, &Head::variance, &Head::correction, &Head::norm, &Head::mean_variance}) {
       least.*number = std::min(least.*number, heads_[i].*number);
       most.*number = std::max(most.*number, heads_[i].*number);
     }
@@ -90,7 +99,7 @@ void ItemIndex::Bound(std::size_t block) {
 }
 
 void ItemIndex::Search(const Query& query, const Eligible& eligible, Best& best) const {
-  const auto dot = gibbs::ActiveFactorKernels().dot;
+  const gibbs::FactorKernels& kernels = gibbs::ActiveFactorKernels();
   double shared = 0;
   double length = 0;
   for (int a = 0; a < width_; ++a) {
@@ -100,22 +109,36 @@ void ItemIndex::Search(const Query& query, const Eligible& eligible, Best& best)
   }
   // With room for the rounding of floats.
   length = 1.00001 * std::sqrt(length);
-  const auto of_variance = [&](double variance) {
-    return query.tilt * variance +
-           (query.reach == 0 ? 0 : query.reach * std::sqrt(variance + query.common_variance));
+  const bool plain = query.tilt == 0 && query.reach == 0;
+  const auto of_variance = [&](const Head& head, double of_tastes) {
+    const double variance = head.variance + of_tastes +
+                            query.exposure * std::min<double>(head.mean_variance, query.novelty);
+    return query.tilt * variance + query.reach * std::sqrt(variance + query.common_variance);
   };
+  // The most that the embedding and the variance could add.
+  const auto most_of = [&](const Head& least, const Head& most) {
+    return length * most.norm +
+           (plain ? 0
+                  : std::max(of_variance(least, 0),
+                             of_variance(most, query.widest * most.norm * most.norm)));
+  };
+  std::array<float, gibbs::kWidestFactors> bent{};
   const auto offer = [&](std::uint32_t item) {
     const Head& head = heads_[item];
-    double score =
-        query.slope * head.effect + shared * head.correction + of_variance(head.variance);
+    double score = query.slope * head.effect + shared * head.correction;
     for (std::size_t at = 0; item < features_.size() && at < features_[item].size(); at += 2) {
       score += query.coefficients[static_cast<std::size_t>(features_[item][at])] *
                features_[item][at + 1];
     }
-    if (score + length * head.norm < best.bar()) return;
-    if (length > 0) {
-      score +=
-          dot(width_, query.tastes.data(), &embeddings_[static_cast<std::size_t>(item) * width_]);
+    if (score + most_of(head, head) < best.bar()) return;
+    const float* const embedding = embeddings_.data() + static_cast<std::size_t>(item) * width_;
+    if (length > 0) score += kernels.dot(width_, query.tastes.data(), embedding);
+    if (query.widest > 0) kernels.apply(width_, query.covariance.data(), embedding, bent.data());
+    if (!plain) {
+      score += of_variance(
+          head, query.widest > 0
+                    ? query.widest * std::max(kernels.dot(width_, embedding, bent.data()), 0.0F)
+                    : 0);
     }
     if (score >= best.bar() && eligible.Has(item)) best.Offer(score, item);
   };
@@ -124,8 +147,7 @@ void ItemIndex::Search(const Query& query, const Eligible& eligible, Best& best)
   for (std::size_t block = 0; block < bounds_.size(); ++block) {
     const auto& [least, most] = bounds_[block];
     const double bound = std::max(query.slope * least.effect, query.slope * most.effect) +
-                         shared * most.correction + length * most.norm +
-                         std::max(of_variance(least.variance), of_variance(most.variance));
+                         shared * most.correction + most_of(least, most);
     if (bound < best.bar() && feature_numbers_ == 0) continue;
     for (std::size_t i = block * kBlock; i < std::min(heads_.size(), (block + 1) * kBlock); ++i) {
       offer(static_cast<std::uint32_t>(i));

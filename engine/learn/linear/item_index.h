@@ -2,6 +2,7 @@
 #define PRIORSTREAM_LEARN_LINEAR_ITEM_INDEX_H_
 
 #include <atomic>
+#include <cmath>
 #include <cstdint>
 #include <mutex>
 #include <vector>
@@ -15,8 +16,8 @@ namespace priorstream::learn::linear {
 // and is made by the first reader that needs it.
 class ItemIndex {
  public:
-  // How a task scores an item, but for what is the same for all. The effect's variance v counts as
-  // `tilt` v + `reach` sqrt(v + `common_variance`).
+  // How a task scores an item, but for what is the same for all. The variance v that the item adds,
+  // relative to the noise, counts as `tilt` v + `reach` sqrt(v + `common_variance`).
   struct Query {
     double slope = 1;
     // Times an embedding.
@@ -26,6 +27,12 @@ class ItemIndex {
     double tilt = 0;
     double reach = 0;
     double common_variance = 0;
+    // With either of those. An embedding's mean adds `widest` times its square under the tastes'
+    // `covariance`. Its mean variance, at most `novelty`, adds `exposure` times itself.
+    std::vector<float> covariance;
+    double widest = 0;
+    double novelty = 0;
+    double exposure = 0;
   };
 
   // Readers may call this at once. The rest then holds until the next change.
@@ -51,6 +58,7 @@ class ItemIndex {
     float correction = 0;
     // Of the rest of its embedding.
     float norm = 0;
+    float mean_variance = HUGE_VALF;
   };
   // Of a block of items: each number's extremes.
   struct Bounds {

@@ -64,6 +64,20 @@ void AddOccasion(const Snapshot& snapshot, const ItemIndex& index,
   }
 }
 
+void AddUncertainty(const factors::Factors& factors, const factors::Tastes& tastes, double noise,
+                    ItemIndex::Query& query) {
+  const factors::Moments& posterior = factors.PosteriorOf(tastes);
+  const int width = factors.width();
+  query.covariance.resize(static_cast<std::size_t>(width) * width);
+  factors::CopyCorner(posterior.matrix(), posterior.width(), query.covariance.data(), width);
+  query.widest = factors.scale() * factors.scale() / noise;
+  for (int a = factors::kFirstTaste; a < factors.coordinates(); ++a) {
+    query.novelty +=
+        factors.variances()[a] / static_cast<double>(factors.coordinates() - factors::kFirstTaste);
+    query.exposure += query.tastes[a] / noise * query.tastes[a];
+  }
+}
+
 ItemIndex::Query QueryOf(const Learned& learned, const Task& task,
                          const v1::RecommendRequest& request) {
   const Snapshot& snapshot = learned.snapshot;
@@ -92,6 +106,7 @@ ItemIndex::Query QueryOf(const Learned& learned, const Task& task,
   Scores(snapshot, solved, ordinary);
   const double noise = snapshot.reference().user_noise();
   query.common_variance = ordinary[0].variance / noise;
+  if (learned.factors != nullptr) AddUncertainty(*learned.factors, aged.tastes, noise, query);
   if (bound) {
     query.reach =
         std::sqrt(noise) * gibbs::NormalQuantile(request.has_level() ? request.level() : 0.95);

@@ -13,12 +13,13 @@ namespace priorstream::learn::linear {
 void TurnPages(const Snapshot& snapshot, Task& task, std::vector<Page>& pages) {
   constexpr std::uint64_t kShort = 32;
   constexpr std::uint64_t kFirstRows = 512;
-  constexpr std::size_t kPageNumbers = 96;
+  // An event copies the open rows, and a sweep looks for each page.
+  const std::size_t page_numbers = HasFactors(snapshot.options()) ? 256 : 96;
   Trail& trail = task.trail;
   const std::uint64_t era = std::max<std::uint64_t>(snapshot.options().trail_rows(), kShort);
   if (!snapshot.keeps_trail() || task.rows - trail.later.rows < era) {
     const bool stays = trail.IsWhole() && (task.rows <= kShort || task.stamp <= kFirstRows);
-    if (stays || trail.last < kPageNumbers) return;
+    if (stays || trail.last < page_numbers) return;
     trail.Turn(trail.last, pages);
     if (snapshot.keeps_trail()) return;
     pages.pop_back();

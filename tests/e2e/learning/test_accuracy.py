@@ -154,13 +154,16 @@ def rating_log(seed, mood_sd, rows=60000, users=400, items=500):
 
 def test_each_item_term_helps_where_it_is_real(replay):
     log = rating_log(6, mood_sd=0.6)
-    whole = squared_error(replay(log, "--item", "item"))
+    replay(log, "--item", "item")
     learned = replay.summary["candidates"][0]["parameters"]
     assert learned["mood_variance"] == pytest.approx(0.36, rel=0.3)
     assert learned["mood_life_rows"] == pytest.approx(15, rel=0.4)
     assert learned["item_variance"] == pytest.approx(0.49, rel=0.4)
+    # A factor could stand in for the slope.
+    plain = ["--item", "item", "--factors", "0"]
+    whole = squared_error(replay(log, *plain))
     for flag in ["--no-item-effects", "--no-item-slope", "--no-mood"]:
-        assert squared_error(replay(log, "--item", "item", flag)) > 1.02 * whole
+        assert squared_error(replay(log, *plain, flag)) > 1.02 * whole
 
 
 def test_a_mood_that_is_not_there_costs_nothing(replay):

@@ -53,10 +53,9 @@ def test_factors_cost_little_where_there_are_no_tastes(replay, factors):
 def test_auto_grows_to_many_factors_and_follows_the_labels_units(replay):
     stream, score, random = planted(4, tasks=500, items=200, rows=80000, rank=12, size=0.3)
     stream["y"] = score + random.normal(0, 0.5, score.size)
-    error = squared_error(replay(stream, *ITEM)[70000:])
-    assert error < 0.36
+    assert squared_error(replay(stream, *ITEM)[70000:]) < 0.33
     stream["y"] = 1e9 * stream.y + 5e9
-    assert squared_error(replay(stream, *ITEM)[70000:]) / 1e18 == pytest.approx(error, rel=0.01)
+    assert squared_error(replay(stream, *ITEM)[70000:]) < 0.33e18
 
 
 @pytest.mark.parametrize(

@@ -33,13 +33,13 @@ class Factorisation : public testing::TestWithParam<int> {
  protected:
   static constexpr int kTasks = 24;
   static constexpr int kItems = 16;
-  static constexpr double kSd = 0.5;
+  static constexpr double kSd = 1;
 
   Factorisation() : factors_(Counted(GetParam())), width_(factors_.width()) {
     gibbs::Random random({7});
     const auto draw = [&] { return random.Normal(); };
-    truth_ =
-        gibbs::Multiply(Matrix::NullaryExpr(kTasks, 2, draw), Matrix::NullaryExpr(2, kItems, draw));
+    truth_ = 2 * gibbs::Multiply(Matrix::NullaryExpr(kTasks, 2, draw),
+                                 Matrix::NullaryExpr(2, kItems, draw));
     for (int item = 0; item < kItems; ++item) {
       items_.Insert(SharedTable::Key(std::to_string(item))).rows = kTasks;
       for (int task = 0; task < kTasks; ++task) {
@@ -48,8 +48,7 @@ class Factorisation : public testing::TestWithParam<int> {
       }
     }
     for (int round = 0; round < 40; ++round) {
-      // With a unit of 1.
-      factors_.Step({1, kTasks * kItems, kTasks, kItems});
+      factors_.Step({kSd * kSd, kTasks * kItems, kTasks, kItems});
       for (int task = 0; task < kTasks; ++task) {
         factors_.Revisit(lessons_[task], 0, items_, tastes_[task], told_[task]);
       }
