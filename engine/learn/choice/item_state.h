@@ -2,6 +2,7 @@
 #define PRIORSTREAM_LEARN_CHOICE_ITEM_STATE_H_
 
 #include <Eigen/Core>
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstddef>
@@ -102,6 +103,21 @@ inline constexpr std::uint32_t kUnknownItem = SharedTable::kLimit;
 
 inline ItemView ViewOf(const SharedTable& table, std::uint32_t item) {
   return item == kUnknownItem ? ItemView() : ItemView(table.At(item).state);
+}
+
+// Entries and their states lie far apart in a large catalogue. These two, in this order and each a
+// while before the next, make reading and changing an item quicker.
+inline void PrefetchEntry(const SharedTable& table, std::uint32_t item) {
+  __builtin_prefetch(&table.At(item).changed);
+  __builtin_prefetch(&table.At(item).features);
+}
+inline void PrefetchState(const SharedTable& table, std::uint32_t item,
+                          std::size_t floats = ItemView::kHead) {
+  constexpr std::size_t kLine = 64 / sizeof(float);
+  const std::vector<float>& state = table.At(item).state;
+  const std::size_t end = std::min(floats, state.size());
+  for (std::size_t at = 0; at < end; at += kLine) __builtin_prefetch(&state[at]);
+  if (end > 0) __builtin_prefetch(&state[end - 1]);
 }
 
 // Each of these is for use inside `SharedTable::Edit`.

@@ -50,7 +50,7 @@ struct Learned {
   Weights weights;
   Urn urn;
   Leaders front{kFront};
-  // For a request that rules out most of the front.
+  // For a large catalogue, or a request that rules out most of the front.
   Leaders reserve{kReserve};
   Kinds kinds;
 };

@@ -47,6 +47,8 @@ Outlook::Outlook(const Learned& learned, const TaskRecord& record, double time)
   const double rows = history_.Get(History::kRows);
   lateness_ = static_cast<float>(rows / (rows + kEarlyRows));
   if (size_ == 0) return;
+  for (const Choice& row : window()) PrefetchEntry(learned.table, row.item);
+  for (const Choice& row : window()) PrefetchState(learned.table, row.item, 2 * ItemView::kHead);
   const v1::HalfLife& half_life = learned.options.task_half_life();
   if (time == kUntimed) time = window_[size_ - 1].time;
   // Strengths say which of a task's rows matter most, and not how strong its taste is.
@@ -78,10 +80,14 @@ Four Outlook::LinkWeights(std::size_t row, const ItemView& item) const {
 void Outlook::LinkOnly(std::span<const std::uint32_t> items) {
   links_.Reset(learned_.table.size());
   for (const std::uint32_t item : items) {
-    if (item != kUnknownItem) links_.Add(item);
+    if (item == kUnknownItem) continue;
+    links_.Add(item);
+    PrefetchEntry(learned_.table, item);
   }
   for (std::size_t row = 0; row < size_; ++row) {
     const ItemView item = ViewOf(learned_.table, window_[row].item);
+    if (row + 1 < size_) PrefetchState(learned_.table, window_[row + 1].item, SIZE_MAX);
+    if (row < links_.items().size()) PrefetchState(learned_.table, links_.items()[row]);
     std::array<std::uint32_t, kMostPartners> wanted;
     std::size_t count = 0;
     std::uint32_t place = 0;
@@ -158,6 +164,12 @@ std::vector<double> Outlook::Scores(std::span<const std::uint32_t> items) const 
   std::array<Signals, kBatch> signals;
   for (std::size_t begin = 0; begin < items.size(); begin += kBatch) {
     const auto some = items.subspan(begin, std::min(kBatch, items.size() - begin));
+    const std::size_t end = begin + some.size();
+    for (std::size_t at = end; at < std::min(end + kBatch, items.size()); ++at) {
+      if (items[at] != kUnknownItem) PrefetchState(learned_.table, items[at]);
+      if (at + kBatch < items.size() && items[at + kBatch] != kUnknownItem)
+        PrefetchEntry(learned_.table, items[at + kBatch]);
+    }
     AddUsual(some, signals);
     for (std::size_t k = 0; k < some.size(); ++k) {
       if (suspects[some[k] % suspects.size()]) AddHad(some[k], signals[k]);

@@ -7,6 +7,8 @@ namespace priorstream::learn::choice {
 namespace {
 
 constexpr std::size_t kScannedWhole = 4096;
+// In a larger catalogue, many of the best are far down the leaders and rise by taste alone.
+constexpr std::size_t kLedByFront = 32768;
 // Leaders that a task may have, beyond twice its k.
 constexpr std::size_t kSpareLeaders = 48;
 constexpr std::size_t kFollowedPartners = 4;
@@ -30,16 +32,6 @@ void FollowPartners(const SharedTable& table, Links& links) {
   }
 }
 
-// Entries and their states are far apart in a large catalogue, so each is asked for ahead.
-void FetchAhead(const SharedTable& table, std::span<const std::uint32_t> items) {
-  for (const std::uint32_t item : items) __builtin_prefetch(&table.At(item).state);
-  for (const std::uint32_t item : items) {
-    const std::vector<float>& state = table.At(item).state;
-    if (state.empty()) continue;
-    for (const int at : {0, 16, 32}) __builtin_prefetch(state.data() + at);
-  }
-}
-
 }  // namespace
 
 std::vector<std::uint32_t> Shortlist(Outlook& outlook, std::size_t k, bool explores,
@@ -51,7 +43,7 @@ std::vector<std::uint32_t> Shortlist(Outlook& outlook, std::size_t k, bool explo
     return std::ranges::any_of(leaders.items(),
                                [&](std::uint32_t item) { return may_have(item) && --wanted == 0; });
   };
-  const bool front = size > kScannedWhole && is_enough(learned.front);
+  const bool front = size > kScannedWhole && size <= kLedByFront && is_enough(learned.front);
   Links& links = outlook.LinkAll();
   if (!front && (size <= kScannedWhole || !is_enough(learned.reserve))) {
     std::vector<std::uint32_t> all(size);
@@ -71,7 +63,7 @@ std::vector<std::uint32_t> Shortlist(Outlook& outlook, std::size_t k, bool explo
   for (std::uint64_t draw = 0; explores && draw < kExplored; ++draw) {
     add(gibbs::StableHash({learned.Key(Purpose::kExploring), draw}) % size);
   }
-  FetchAhead(learned.table, links.items());
+
   return {links.items().begin(), links.items().end()};
 }
 
