@@ -26,6 +26,7 @@ void StartSignals(const ItemView& item, const Four& tallies, float lateness, Sig
   signals.setZero();
   signals.segment<4>(kPopularity) = logs;
   signals[kUnchosen] = static_cast<float>(item.count() == 0);
+  signals[kPopularitySquared] = logs[0] * logs[0] / 8;
   signals[kPopularityLate] = lateness * logs[0];
 }
 
@@ -136,6 +137,9 @@ void Outlook::AddUsual(std::span<const std::uint32_t> items, std::span<Signals> 
     const float near = logs[kNearRecent - kAfterLast];
     out[k].segment<4>(kAfterLast) = logs;
     out[k][kNearSquared] = near * near / 4;
+    out[k][kNearPopular] = near * out[k][kPopularity] / 4;
+    out[k][kAfterEarly] = (1 - lateness_) * logs[kAfterRecent - kAfterLast];
+    out[k][kTasteRare] = out[k][kTaste] * kFewRows / (views[k].count() + kFewRows);
     out[k][kNearEarly] = (1 - lateness_) * near;
   }
   for (std::size_t k = 0; has_sketch_ && k < count; ++k) {

@@ -26,6 +26,8 @@ constexpr std::array<Meaning, kSignals> kMeanings = {{
     {"after_last", kOfAfter, 0.25},    {"after_recent", kOfAfter, 0.25},
     {"near_recent", kOfNear, 0.25},    {"near_any", kOfNear, 0.25},
     {"near_squared", kOfNear, 0},      {"near_early", kOfNear, 0},
+    {"near_popular", kOfNear, 0},      {"after_early", kOfAfter, 0},
+    {"taste_rare", kOfTastes, 0},      {"popularity_squared", kOfItem, 0},
     {"unchosen", kOfItem, 0},          {"taste", kOfTastes, 0.5},
     {"popularity_late", kOfTastes, 0}, {"features", kOfFeatures, 0.5},
     {"features_rare", kOfFeatures, 1}, {"had", kOfHad, 0},
