@@ -1,0 +1,1 @@
+priorstream_test(choice test_support priorstream::learn priorstream::meta)
