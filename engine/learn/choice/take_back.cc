@@ -172,7 +172,14 @@ absl::StatusOr<std::uint64_t> WithdrawChoices(Learned& learned, std::string_view
   std::vector<bool> taken(trail.first, false);
   taken.resize(trail.rows.size(), true);
   Revision revision;
-  host.WithReaders([&] { revision = Revise(history, trail.rows, taken); });
+  host.WithReaders([&] {
+    revision = Revise(history, trail.rows, taken);
+    // The record knows how often it had each item, however long ago.
+    for (std::size_t slot = 0; slot < history.Count(History::kSlots); ++slot) {
+      const std::int64_t item = history.ItemIn(slot);
+      if (item >= 0) revision.changes[item].rows = -std::int64_t{history.Times(item)};
+    }
+  });
   TellItems(learned, revision, host);
   return history.rows() - revision.gone.size();
 }

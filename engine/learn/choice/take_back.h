@@ -15,7 +15,8 @@ namespace priorstream::learn::choice {
 // The request has passed its checks.
 absl::Status RetractChoices(Learned& learned, const v1::RetractRequest& request, TaskRecord& record,
                             Host& host);
-// All of them. Returns the number of the task's rows that were out of reach.
+// All of them. Returns the number of the task's older rows. Those leave only the items' numbers of
+// rows, so that an item that no other task has had is gone.
 absl::StatusOr<std::uint64_t> WithdrawChoices(Learned& learned, std::string_view task,
                                               const TaskRecord& record, Host& host);
 

@@ -144,17 +144,21 @@ TEST(ChoicesTakenBack, ReachAsFarAsTheTrail) {
   for (int item = 0; item < 126; ++item) items.push_back(Name("i", item));
   OpenShop shop("trail_rows: 40");
   shop.Choose("a", items);
+  shop.Choose("b", {"i0", "i87"});
   EXPECT_LE(shop.pages(), 2);
   const auto before = shop.Counts();
   EXPECT_TRUE(Fails(shop.Retract("a", {"i125", "i0"}), Code::kNotFound, "older than the trail"));
   EXPECT_EQ(shop.Counts(), before);
   ASSERT_TRUE(shop.Retract("a", {"i86"}).ok());
   const std::uint64_t left = shop.Forget("a");
-  EXPECT_LE(left, 86);
+  EXPECT_THAT(left, testing::AllOf(testing::Gt(0), testing::Le(86)));
   EXPECT_EQ(shop.pages(), 0);
-  OpenShop twin("trail_rows: 40");
-  twin.Choose("a", {items.begin(), items.begin() + static_cast<int>(left)});
-  EXPECT_EQ(shop.Counts(), twin.Counts());
+  // The first row is still in its item's count, and the items that only this task had are gone.
+  auto counts = shop.Counts();
+  EXPECT_EQ(counts["i0"], std::pair(1.0, 2.0));
+  EXPECT_EQ(counts["i87"], std::pair(1.0, 1.0));
+  EXPECT_FALSE(counts.contains("i1"));
+  EXPECT_FALSE(counts.contains("i87>i88"));
 }
 
 TEST(ChoicesTakenBack, AnItemNoLongerFollowsOnceItsOnlyLinkIsPurged) {
