@@ -111,7 +111,6 @@ Model::Model(Commons& commons, const stored::Model& stored)
 Model::~Model() {
   commons_.bytes -= counted_bytes_;
   commons_.changed_bytes -= counted_changed_bytes_;
-  commons_.changed_item_bytes -= counted_item_bytes_;
   commons_.changed_learner_bytes -= counted_learner_bytes_;
 }
 
@@ -128,10 +127,8 @@ void Model::Account() {
   // The differences may wrap around, and still add up.
   commons_.bytes += bytes - std::exchange(counted_bytes_, bytes);
   if (commons_.database == nullptr) return;
-  const std::size_t changed = tasks_.changed_bytes() + pages_.changed_bytes();
+  const std::size_t changed = tasks_.changed_bytes() + pages_.changed_bytes() + changed_item_bytes_;
   commons_.changed_bytes += changed - std::exchange(counted_changed_bytes_, changed);
-  commons_.changed_item_bytes +=
-      changed_item_bytes_ - std::exchange(counted_item_bytes_, changed_item_bytes_);
   const std::size_t learner = changed_ ? learner_bytes_ : 0;
   commons_.changed_learner_bytes += learner - std::exchange(counted_learner_bytes_, learner);
   const std::size_t unstored = tasks_.changed_bytes() + sealed_bytes_;

@@ -59,10 +59,9 @@ struct Commons {
 
   // Of the tasks, pages, items and learners in memory.
   std::atomic<std::size_t> bytes = 0;
-  // Since the last checkpoint: the bytes of the tasks, items and learners that
-  // changed, and the time that recovery would need to change them again.
+  // Since the last checkpoint: the bytes of the tasks and items that changed, those of
+  // the learners, and the time that recovery would need to change them again.
   std::atomic<std::size_t> changed_bytes = 0;
-  std::atomic<std::size_t> changed_item_bytes = 0;
   std::atomic<std::size_t> changed_learner_bytes = 0;
   std::atomic<std::int64_t> busy_nanoseconds = 0;
 };
@@ -138,7 +137,8 @@ class Model final : learn::Pages {
   // A checkpoint's steps. `Seal` needs the gate to itself, takes no time, and says
   // whether the model has changed. If so, the others follow, without the gate.
   bool Seal();
-  // Copies all but the tasks and pages to the draft, unless a change has had to do that first.
+  // Copies all but the items, tasks and pages to the draft, unless a change has had to do that
+  // first.
   void CopyShared();
   void CopyTasks();
   void Stored();
@@ -152,6 +152,19 @@ class Model final : learn::Pages {
   struct Spent {
     Clock::duration busy;
     Clock::duration held;
+  };
+
+  class ItemDraft final : public learn::SharedTable::Draft {
+   public:
+    explicit ItemDraft(const Model& model) : model_(model) {}
+    void lock() override { model_.commons_.draft.mutex.lock(); }
+    void unlock() override { model_.commons_.draft.mutex.unlock(); }
+    void Put(std::uint64_t number, std::string_view value) override {
+      model_.ExportItem(number, value, *model_.commons_.draft.changes);
+    }
+
+   private:
+    const Model& model_;
   };
 
   absl::Status LoadItems();
@@ -180,8 +193,9 @@ class Model final : learn::Pages {
   std::int64_t Horizon(std::int64_t newest) const;
   absl::Status ExpireTasks(Host& host);
 
-  // All but the tasks and pages.
+  // All but the items, tasks and pages.
   void ExportShared(std::string_view learner, std::uint64_t tasks, store::Changes& changes) const;
+  void ExportItem(std::uint64_t entry, std::string_view value, store::Changes& changes) const;
 
   // Brings the engine's counts up to date. Only the writer may measure.
   void Measure();
@@ -195,6 +209,7 @@ class Model final : learn::Pages {
   std::mutex writer_;
   mutable FairMutex state_;
   learn::SharedTable items_;
+  ItemDraft item_draft_{*this};
   std::unique_ptr<learn::Learner> learner_;
   TaskTable tasks_;
   TaskTable pages_;
@@ -228,7 +243,6 @@ class Model final : learn::Pages {
   std::size_t item_bytes_ = 0;
   std::size_t changed_item_bytes_ = 0;
   std::size_t counted_bytes_ = 0;
-  std::size_t counted_item_bytes_ = 0;
   std::size_t counted_changed_bytes_ = 0;
   std::size_t counted_learner_bytes_ = 0;
   std::size_t sealed_bytes_ = 0;

@@ -19,18 +19,20 @@ void Model::ExportShared(std::string_view learner, std::uint64_t tasks,
   producers_.Export(stored);
   changes.Put(Key(Table::kModel, number_), stored.SerializeAsString());
   changes.Put(Key(Table::kLearner, number_), learner);
+}
+
+void Model::ExportItem(std::uint64_t entry, std::string_view value, store::Changes& changes) const {
   std::string key = Key(Table::kShared, number_);
-  items_.Export(/*all=*/commons_.database == nullptr,
-                [&](std::uint64_t entry, std::string_view value) {
-                  key.resize(kKeyPrefixBytes);
-                  AppendBigEndian(entry, key);
-                  changes.Put(key, value);
-                });
+  AppendBigEndian(entry, key);
+  changes.Put(key, value);
 }
 
 void Model::Export(store::Changes& changes) const {
   if (!changed_) return;
   ExportShared(learner_->Save(), tasks_.size(), changes);
+  items_.Export(
+      /*all=*/commons_.database == nullptr,
+      [&](std::uint64_t entry, std::string_view value) { ExportItem(entry, value, changes); });
   tasks_.Export(changes);
   pages_.Export(changes);
 }
@@ -42,6 +44,7 @@ bool Model::Seal() {
   changed_item_bytes_ = 0;
   sealed_bytes_ = tasks_.changed_bytes();
   sealed_tasks_ = tasks_.size();
+  items_.Seal(item_draft_);
   tasks_.Seal();
   pages_.Seal();
   if (expiry_) expiry_->Seal();
@@ -57,11 +60,11 @@ void Model::CopyShared() {
   const std::string learner = learner_->Save();
   const std::lock_guard lock(commons_.draft.mutex);
   ExportShared(learner, sealed_tasks_, *commons_.draft.changes);
-  items_.Seal();
   uncopied_ = false;
 }
 
 void Model::CopyTasks() {
+  items_.CopySealed();
   tasks_.CopySealed();
   pages_.CopySealed();
 }

@@ -15,8 +15,6 @@ namespace {
 
 // The changed tasks that make a checkpoint due on a disk with little room.
 constexpr std::size_t kSmallCheckpoint = 32 * kMiB;
-// A model's changed items are copied at once, while its writer waits.
-constexpr std::size_t kChangedItemBytes = 8 * kMiB;
 
 template <class Used, class Limit>
 double ShareOf(Used used, Limit limit) {
@@ -38,13 +36,12 @@ void State::UpdateChangedLimit() {
 double State::Backlog() const {
   constexpr double kLongestForTasks = 4;
   const Tuning& tuning = setting_.tuning;
-  const std::size_t changed = commons_.changed_bytes + commons_.changed_item_bytes;
+  const std::size_t changed = commons_.changed_bytes;
   const std::size_t limit = changed_limit_;
   const double stretch =
       std::max({1.0, ShareOf(fixed_bytes_.load(), kSmallCheckpoint),
                 std::min(ShareOf(std::min(changed, limit), kSmallCheckpoint), kLongestForTasks)});
   return std::max({ShareOf(changed, limit),
-                   ShareOf(commons_.changed_item_bytes.load(), kChangedItemBytes),
                    ShareOf(commons_.log.bytes.load(), tuning.journal_bytes) / stretch,
                    ShareOf(commons_.busy_nanoseconds.load(), tuning.busy_time.count()) / stretch});
 }
@@ -102,8 +99,7 @@ absl::Status State::WriteCheckpoint() {
   if (spoiled()) return journal_->failure();
   journal_->Cut();
   // With room for all, so that no writer waits for it to grow. Pages that stay unused cost nothing.
-  const std::size_t most =
-      commons_.changed_bytes + commons_.changed_item_bytes + commons_.changed_learner_bytes;
+  const std::size_t most = commons_.changed_bytes + commons_.changed_learner_bytes;
   commons_.draft.changes = std::make_unique<store::Changes>(most + most / 4 + kMiB);
   fixed_bytes_ = commons_.changed_learner_bytes.load();
   sealed_room_ = RoomForChanges();

@@ -10,8 +10,7 @@ namespace priorstream::core {
 // The checkpoint's table is written once, and again by the compaction after it,
 // which also has the room of the journal.
 std::size_t State::RoomForChanges() const {
-  const std::size_t table =
-      commons_.changed_bytes + commons_.changed_item_bytes + commons_.changed_learner_bytes;
+  const std::size_t table = commons_.changed_bytes + commons_.changed_learner_bytes;
   return 2 * table - std::min<std::size_t>(table, commons_.log.bytes);
 }
 

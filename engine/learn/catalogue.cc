@@ -102,10 +102,10 @@ v1::NamedFeatures FeaturesOf(const SharedTable::Entry& item) {
   return features;
 }
 
-FeatureList ListFeatures(const v1::NamedFeatures& features) {
+FeatureList ListFeatures(const v1::NamedFeatures& features, bool zeros) {
   FeatureList list;
   for (const auto& [name, value] : features.numbers()) {
-    if (value != 0) list.emplace_back(name, value);
+    if (zeros || value != 0) list.emplace_back(name, value);
   }
   for (const auto& [name, category] : features.categories()) {
     list.emplace_back(absl::StrCat(name, "=", category), 1);
@@ -130,8 +130,9 @@ absl::Status CheckUpdates(const SharedTable& table, const v1::UpdateItemsRequest
 
 void ApplyUpdates(SharedTable& table, const v1::UpdateItemsRequest& request,
                   absl::FunctionRef<void(SharedTable::Entry&, const FeatureList&)> refeatured,
-                  v1::UpdateItemsReply& reply) {
-  for (const v1::UpdateItemsRequest::Update& update : request.items()) {
+                  Host& host, v1::UpdateItemsReply& reply) {
+  constexpr int kItemsBetweenReaders = 256;
+  for (int done = 0; const v1::UpdateItemsRequest::Update& update : request.items()) {
     SharedTable::Entry& item = table.Insert(SharedTable::Key(update.item()));
     if (!item.IsInCatalogue()) reply.set_added(reply.added() + 1);
     const FeatureList before = ListFeatures(FeaturesOf(item));
@@ -141,6 +142,7 @@ void ApplyUpdates(SharedTable& table, const v1::UpdateItemsRequest& request,
       if (update.has_features()) entry.features = InOrder(update.features());
     });
     if (update.has_features()) refeatured(item, before);
+    if (++done % kItemsBetweenReaders == 0) host.WithReaders([] {});
   }
 }
 

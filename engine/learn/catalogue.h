@@ -12,6 +12,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
+#include "learn/learner.h"
 #include "learn/shared_table.h"
 #include "priorstream/v1/service.pb.h"
 
@@ -68,16 +69,18 @@ class Eligible {
 };
 
 v1::NamedFeatures FeaturesOf(const SharedTable::Entry& item);
-// Those that are not 0, in order of name. The category "fr" of "country" is "country=fr".
+// In order of name, and without numbers that are 0 unless `zeros`. The category "fr" of "country"
+// is "country=fr".
 using FeatureList = std::vector<std::pair<std::string, double>>;
-FeatureList ListFeatures(const v1::NamedFeatures& features);
+FeatureList ListFeatures(const v1::NamedFeatures& features, bool zeros = false);
 
 absl::Status CheckUpdates(const SharedTable& table, const v1::UpdateItemsRequest& request);
-// Applies a checked request. `refeatured` is called after an item's features have been replaced,
-// with those that it had.
-void ApplyUpdates(SharedTable& table, const v1::UpdateItemsRequest& request,
-                  absl::FunctionRef<void(SharedTable::Entry&, const FeatureList& before)> refeatured,
-                  v1::UpdateItemsReply& reply);
+// Applies a checked request, and lets readers in as it goes. `refeatured` is called after an item's
+// features have been replaced, with those that it had.
+void ApplyUpdates(
+    SharedTable& table, const v1::UpdateItemsRequest& request,
+    absl::FunctionRef<void(SharedTable::Entry&, const FeatureList& before)> refeatured, Host& host,
+    v1::UpdateItemsReply& reply);
 
 // `describe` gives an item its effect and, if it is wanted, its embedding.
 absl::Status ListCatalogue(

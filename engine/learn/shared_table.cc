@@ -1,6 +1,7 @@
 #include "learn/shared_table.h"
 
 #include <cstring>
+#include <mutex>
 #include <utility>
 
 #include "gibbs/random.h"
@@ -19,6 +20,26 @@ struct StoredEntry {
   std::uint8_t retired;
   std::uint8_t given;
 };
+
+// It holds until this thread's next call.
+std::string_view Encode(const SharedTable::Entry& entry) {
+  thread_local std::string value;
+  const StoredEntry stored{entry.hash,
+                           entry.committed.precision,
+                           entry.committed.pull,
+                           entry.rows,
+                           static_cast<std::uint32_t>(entry.features.size()),
+                           static_cast<std::uint16_t>(entry.name.size()),
+                           entry.retired,
+                           entry.given};
+  value.assign(reinterpret_cast<const char*>(&stored), sizeof(stored));
+  value.append(entry.name).append(entry.features);
+  if (!entry.state.empty()) {
+    value.append(reinterpret_cast<const char*>(entry.state.data()),
+                 entry.state.size() * sizeof(float));
+  }
+  return value;
+}
 
 }  // namespace
 
@@ -40,7 +61,7 @@ void SharedTable::PrefetchEntry(const Key& key) const {
   if (found == shard.end()) return;
   __builtin_prefetch(&found->entry->committed);
   __builtin_prefetch(&found->entry->name);
-  __builtin_prefetch(&found->entry->changed);
+  __builtin_prefetch(&found->entry->checkpoint);
 }
 
 SharedTable::Entry& SharedTable::Add(std::uint64_t hash) {
@@ -53,6 +74,7 @@ SharedTable::Entry& SharedTable::Add(std::uint64_t hash) {
 
 void SharedTable::Name(Entry& entry, std::string_view name) {
   entry.name = name;
+  named_ += name.empty() ? 0 : 1;
   if (name.size() >= sizeof(entry.name) / 2) heap_bytes_ += name.size() + 16;
 }
 
@@ -60,30 +82,34 @@ SharedTable::Entry& SharedTable::Insert(const Key& key) {
   Entry* found = Find(key);
   Entry& entry = found != nullptr ? *found : Add(key.hash);
   if (entry.name.empty()) {
-    Name(entry, key.name);
     MarkChanged(entry);
+    Name(entry, key.name);
   }
   return entry;
 }
 
 void SharedTable::Commit(Entry& entry, const Message& message) {
-  entry.committed += message;
   MarkChanged(entry);
+  entry.committed += message;
 }
 
 void SharedTable::Migrate(std::uint64_t hash, const Message& sum) {
   Key key("");
   key.hash = hash;
   Entry& entry = Insert(key);
-  entry.committed = entry.working = sum;
   MarkChanged(entry);
+  entry.committed = entry.working = sum;
 }
 
 void SharedTable::MarkChanged(Entry& entry) {
   if (is_indexed_ && !std::exchange(entry.touched, true)) touched_.push_back(&entry);
-  if (std::exchange(entry.changed, true)) return;
+  if (entry.checkpoint == checkpoint_) return;
+  if (std::exchange(entry.checkpoint, checkpoint_) == checkpoint_ - 1) {
+    const std::lock_guard lock(*draft_);
+    CopyOnce(entry);
+  }
   changed_.push_back(&entry);
-  changed_bytes_ += sizeof(StoredEntry) + 24 + entry.name.size() + HeapBytes(entry);
+  changed_bytes_ += sizeof(StoredEntry) + 32 + entry.name.size() + HeapBytes(entry);
 }
 
 void SharedTable::TakeTouched(absl::FunctionRef<void(const Entry&)> visit) const {
@@ -96,35 +122,38 @@ void SharedTable::TakeTouched(absl::FunctionRef<void(const Entry&)> visit) const
 }
 
 void SharedTable::Export(bool all, Visitor visit) const {
-  std::string value;
-  const auto write = [&](const Entry& entry) {
-    const StoredEntry stored{entry.hash,
-                             entry.committed.precision,
-                             entry.committed.pull,
-                             entry.rows,
-                             static_cast<std::uint32_t>(entry.features.size()),
-                             static_cast<std::uint16_t>(entry.name.size()),
-                             entry.retired,
-                             entry.given};
-    value.assign(reinterpret_cast<const char*>(&stored), sizeof(stored));
-    value.append(entry.name).append(entry.features);
-    if (!entry.state.empty()) {
-      value.append(reinterpret_cast<const char*>(entry.state.data()),
-                   entry.state.size() * sizeof(float));
-    }
-    visit(entry.number, value);
-  };
   if (all) {
-    for (const Entry& entry : entries_) write(entry);
+    for (const Entry& entry : entries_) visit(entry.number, Encode(entry));
   } else {
-    for (const Entry* entry : changed_) write(*entry);
+    for (const Entry* entry : changed_) visit(entry->number, Encode(*entry));
   }
 }
 
-void SharedTable::Seal() {
-  for (Entry* entry : changed_) entry->changed = false;
+void SharedTable::Seal(Draft& draft) {
+  draft_ = &draft;
+  sealed_.swap(changed_);
   changed_.clear();
   changed_bytes_ = 0;
+  ++checkpoint_;
+}
+
+std::size_t SharedTable::CopyOnce(Entry& entry) {
+  if (std::exchange(entry.copied_checkpoint, checkpoint_ - 1) == checkpoint_ - 1) return 0;
+  const std::string_view value = Encode(entry);
+  draft_->Put(entry.number, value);
+  return value.size();
+}
+
+// In small pieces, since a writer may wait for each.
+void SharedTable::CopySealed() {
+  constexpr std::size_t kPieceBytes = 256 << 10;
+  constexpr std::size_t kBytesOfAVisit = 512;
+  for (auto next = sealed_.begin(); next != sealed_.end();) {
+    const std::lock_guard lock(*draft_);
+    for (std::size_t bytes = 0; bytes < kPieceBytes && next != sealed_.end(); ++next) {
+      bytes += kBytesOfAVisit + CopyOnce(**next);
+    }
+  }
 }
 
 absl::Status SharedTable::Load(std::uint64_t number, std::string_view value) {
@@ -139,10 +168,12 @@ absl::Status SharedTable::Load(std::uint64_t number, std::string_view value) {
   entry.rows = stored.rows;
   entry.retired = stored.retired != 0;
   entry.given = stored.given != 0;
+  has_given_ = has_given_ || entry.given;
   Name(entry, value.substr(sizeof(stored), stored.name_bytes));
   entry.features = value.substr(head - stored.features_bytes, stored.features_bytes);
   entry.state.resize((value.size() - head) / sizeof(float));
-  if (!entry.state.empty()) value.copy(reinterpret_cast<char*>(entry.state.data()), value.size() - head, head);
+  if (!entry.state.empty())
+    value.copy(reinterpret_cast<char*>(entry.state.data()), value.size() - head, head);
   heap_bytes_ += HeapBytes(entry);
   return absl::OkStatus();
 }

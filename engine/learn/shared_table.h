@@ -47,7 +47,9 @@ class SharedTable {
     std::uint64_t hash = 0;
     // Entries are numbered as they come.
     std::uint32_t number = 0;
-    bool changed = false;
+    // The checkpoint that covers its last change, and the last that has a copy of it.
+    std::uint32_t checkpoint = 0;
+    std::uint32_t copied_checkpoint = 0;
     mutable bool touched = false;
 
     // The rest is changed through `Edit`, with readers kept out.
@@ -78,6 +80,9 @@ class SharedTable {
   // Roughly what `Export` gives of the entries that changed since `Seal`.
   std::size_t changed_bytes() const { return changed_bytes_; }
 
+  // The entries from format 1 that have no name yet, unless `UpdateItems` has ever been used.
+  std::size_t unnamed() const { return has_given_ ? 0 : size() - named_; }
+
   // Null if there is none. Entries never move.
   const Entry* Find(const Key& key) const;
   Entry* Find(const Key& key);
@@ -96,6 +101,7 @@ class SharedTable {
     MarkChanged(entry);
     const std::size_t before = HeapBytes(entry);
     change(entry);
+    has_given_ = has_given_ || entry.given;
     // The difference may wrap around, and still adds up.
     heap_bytes_ += HeapBytes(entry) - before;
     changed_bytes_ += HeapBytes(entry) - std::min(before, HeapBytes(entry));
@@ -106,10 +112,23 @@ class SharedTable {
   // Sets the entry that format 1 stored under this hash.
   void Migrate(std::uint64_t hash, const Message& sum);
 
-  // A checkpoint: `Export` and `Seal` at one instant. An entry's number is its key.
+  // An entry's number is its key.
   using Visitor = absl::FunctionRef<void(std::uint64_t number, std::string_view value)>;
+  // All entries, or those that changed since `Seal`.
   void Export(bool all, Visitor visit) const;
-  void Seal();
+  // Where a checkpoint's entries go, under its lock.
+  class Draft {
+   public:
+    virtual ~Draft() = default;
+    virtual void lock() = 0;
+    virtual void unlock() = 0;
+    virtual void Put(std::uint64_t number, std::string_view value) = 0;
+  };
+  // A checkpoint's steps. `Seal` takes no time, and fixes the entries that changed as they are.
+  // Each then goes to the draft once: before it changes again, or in `CopySealed`, which may run
+  // beside any other method.
+  void Seal(Draft& draft);
+  void CopySealed();
   // Takes back what was exported, in order of number.
   absl::Status Load(std::uint64_t number, std::string_view value);
 
@@ -152,16 +171,25 @@ class SharedTable {
   const Shard& ShardOf(std::uint64_t hash) const { return shards_[hash % shards_.size()]; }
   Entry& Add(std::uint64_t hash);
   void Name(Entry& entry, std::string_view name);
+  // Before it changes.
   void MarkChanged(Entry& entry);
+  // Needs the draft's lock. Returns the bytes that it has copied.
+  std::size_t CopyOnce(Entry& entry);
 
   std::deque<Entry> entries_;
   // In parts, so that no one write waits for the whole index to grow.
   std::array<Shard, 64> shards_;
   std::vector<Entry*> changed_;
   std::size_t changed_bytes_ = 0;
+  // No entry starts out sealed.
+  std::uint32_t checkpoint_ = 2;
+  std::vector<Entry*> sealed_;
+  Draft* draft_ = nullptr;
   mutable bool is_indexed_ = false;
   mutable std::vector<const Entry*> touched_;
   std::size_t heap_bytes_ = 0;
+  std::size_t named_ = 0;
+  bool has_given_ = false;
   std::uint64_t steps_ = 0;
 };
 

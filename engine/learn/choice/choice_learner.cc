@@ -82,13 +82,15 @@ class ChoiceLearner final : public Learner {
     return ListSimilar(learned_, request, reply);
   }
 
-  absl::Status UpdateItems(const v1::UpdateItemsRequest& request, Host& /*host*/,
+  absl::Status UpdateItems(const v1::UpdateItemsRequest& request, Host& host,
                            v1::UpdateItemsReply& reply) override {
-    RETURN_IF_ERROR(CheckUpdates(learned_.table, request));
+    absl::Status status;
+    host.WithReaders([&] { status = CheckUpdates(learned_.table, request); });
+    RETURN_IF_ERROR(status);
     const auto refeatured = [&](SharedTable::Entry& item, const FeatureList& before) {
       learned_.kinds.Refeature(learned_.table, item, before);
     };
-    ApplyUpdates(learned_.table, request, refeatured, reply);
+    ApplyUpdates(learned_.table, request, refeatured, host, reply);
     for (const auto& update : request.items()) learned_.Promote(learned_.NumberOf(update.item()));
     return absl::OkStatus();
   }
@@ -125,6 +127,7 @@ class ChoiceLearner final : public Learner {
   }
   void DropPages(std::string_view id, const TaskRecord& task, Host& host) override {
     DropTrail(id, task, host);
+    if (learned_.options.trail_rows() > 0) DropFirstRows(id, task, host);
   }
   void Forget(std::string_view /*id*/, const TaskRecord& task, Host& /*host*/) override {
     learned_.influence.RemoveTask(History(task));

@@ -14,6 +14,7 @@ constexpr std::size_t kRowNumbers = sizeof(Choice) / sizeof(double);
 static_assert(sizeof(Choice) == 5 * sizeof(double), "a row is stored as its bytes");
 // Page p has the task's rows from p times this on.
 constexpr std::uint64_t kPageRows = 32;
+constexpr std::uint64_t kFirstRows = 16 * kPageRows;
 
 std::size_t RowsBegin(const TaskRecord& record) {
   return History::kFields + History(record).Count(History::kSlots);
@@ -62,6 +63,19 @@ void CountRow(const Choice& row, int change, TaskRecord& record) {
   record[History::kWeight] = std::max(record[History::kWeight] + change * row.weight, 0.0);
 }
 
+absl::Status ReadPages(std::string_view task, std::uint64_t begin, std::uint64_t end,
+                       const Pages& pages, Choice* rows) {
+  TaskRecord page;
+  for (std::uint64_t row = begin; row < end; row += kPageRows) {
+    RETURN_IF_ERROR(pages.ReadPage(task, row / kPageRows, page));
+    if (page.size() != kPageRows * kRowNumbers) {
+      return absl::DataLossError("task " + Quote(task) + " lacks a page of rows");
+    }
+    ReadRows(page, rows + (row - begin));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 double History::Filled(std::uint32_t item, std::int64_t times) {
@@ -94,7 +108,7 @@ void TurnPages(std::string_view task, std::uint32_t trail_rows, TaskRecord& reco
   record.erase(begin, end);
   std::uint64_t dropped = trail_rows > 0 ? history.Count(History::kDropped) : paged;
   for (; history.rows() >= dropped + kPageRows + kWindow + trail_rows; dropped += kPageRows) {
-    host.WritePage(task, dropped / kPageRows, {});
+    if (dropped >= kFirstRows) host.WritePage(task, dropped / kPageRows, {});
   }
   record[History::kPaged] = static_cast<double>(paged);
   record[History::kDropped] = static_cast<double>(dropped);
@@ -113,17 +127,23 @@ absl::StatusOr<Trail> ReadTrail(std::string_view task, const TaskRecord& record,
   const History history(record);
   const std::uint64_t dropped = history.Count(History::kDropped);
   Trail trail{std::vector<Choice>(history.rows() - dropped), dropped > 0 ? kWindow : 0};
-  TaskRecord page;
-  std::uint64_t row = dropped;
-  for (; row < history.Count(History::kPaged); row += kPageRows) {
-    RETURN_IF_ERROR(pages.ReadPage(task, row / kPageRows, page));
-    if (page.size() != kPageRows * kRowNumbers) {
-      return absl::DataLossError("task " + Quote(task) + " lacks a page of rows");
-    }
-    ReadRows(page, &trail.rows[row - dropped]);
-  }
-  history.Latest(std::span(trail.rows).subspan(row - dropped));
+  const std::uint64_t paged = history.Count(History::kPaged);
+  RETURN_IF_ERROR(ReadPages(task, dropped, paged, pages, trail.rows.data()));
+  history.Latest(std::span(trail.rows).subspan(paged - dropped));
   return trail;
+}
+
+absl::StatusOr<std::vector<Choice>> ReadFirstRows(std::string_view task, const TaskRecord& record,
+                                                  const Pages& pages) {
+  std::vector<Choice> rows(std::min(History(record).Count(History::kDropped), kFirstRows));
+  RETURN_IF_ERROR(ReadPages(task, 0, rows.size(), pages, rows.data()));
+  return rows;
+}
+
+void DropFirstRows(std::string_view task, const TaskRecord& record, Host& host) {
+  const std::uint64_t end = std::min(History(record).Count(History::kDropped), kFirstRows);
+  for (std::uint64_t row = 0; row < end; row += kPageRows)
+    host.WritePage(task, row / kPageRows, {});
 }
 
 void Rewrite(std::span<const Choice> kept, std::span<const Choice> gone, TaskRecord& record) {

@@ -100,6 +100,11 @@ struct Trail {
 };
 absl::StatusOr<Trail> ReadTrail(std::string_view task, const TaskRecord& record,
                                 const Pages& pages);
+// A task's first rows outlast its trail, for `ForgetTask` alone: it is in those that a bot has its
+// influence. These two are for a model with a trail, and for the rows that have left it.
+absl::StatusOr<std::vector<Choice>> ReadFirstRows(std::string_view task, const TaskRecord& record,
+                                                  const Pages& pages);
+void DropFirstRows(std::string_view task, const TaskRecord& record, Host& host);
 // Leaves the task with `kept` for its trail, and all of it in the record. It has lost `gone`.
 void Rewrite(std::span<const Choice> kept, std::span<const Choice> gone, TaskRecord& record);
 

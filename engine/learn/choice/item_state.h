@@ -108,7 +108,7 @@ inline ItemView ViewOf(const SharedTable& table, std::uint32_t item) {
 // Entries and their states lie far apart in a large catalogue. These two, in this order and each a
 // while before the next, make reading and changing an item quicker.
 inline void PrefetchEntry(const SharedTable& table, std::uint32_t item) {
-  __builtin_prefetch(&table.At(item).changed);
+  __builtin_prefetch(&table.At(item).checkpoint);
   __builtin_prefetch(&table.At(item).features);
 }
 inline void PrefetchState(const SharedTable& table, std::uint32_t item,

@@ -168,11 +168,24 @@ absl::Status RetractChoices(Learned& learned, const v1::RetractRequest& request,
 absl::StatusOr<std::uint64_t> WithdrawChoices(Learned& learned, std::string_view task,
                                               const TaskRecord& record, Host& host) {
   const History history(record);
-  ASSIGN_OR_RETURN(const Trail trail, ReadTrail(task, record, host));
+  ASSIGN_OR_RETURN(Trail trail, ReadTrail(task, record, host));
+  std::vector<Choice> first;
+  if (learned.options.trail_rows() > 0) {
+    ASSIGN_OR_RETURN(first, ReadFirstRows(task, record, host));
+  }
+  if (first.size() == history.Count(History::kDropped)) {
+    // No row is missing between the two.
+    trail.rows.insert(trail.rows.begin(), first.begin(), first.end());
+    trail.first = 0;
+    first.clear();
+  }
   std::vector<bool> taken(trail.first, false);
   taken.resize(trail.rows.size(), true);
+  Revision early;
   Revision revision;
   host.WithReaders([&] {
+    early = Revise(history, first, std::vector<bool>(first.size(), true));
+    for (auto& [item, change] : early.changes) change.rows = 0;
     revision = Revise(history, trail.rows, taken);
     // The record knows how often it had each item, however long ago.
     for (std::size_t slot = 0; slot < history.Count(History::kSlots); ++slot) {
@@ -180,8 +193,9 @@ absl::StatusOr<std::uint64_t> WithdrawChoices(Learned& learned, std::string_view
       if (item >= 0) revision.changes[item].rows = -std::int64_t{history.Times(item)};
     }
   });
+  TellItems(learned, early, host);
   TellItems(learned, revision, host);
-  return history.rows() - revision.gone.size();
+  return history.rows() - early.gone.size() - revision.gone.size();
 }
 
 }  // namespace priorstream::learn::choice

@@ -40,12 +40,14 @@ void Factors::Derive() {
   prior_.matrix()[0] = 0;
 }
 
-// The bounds keep every sum within a float's range, whatever the labels' units become.
+// A clue that is far from the unit comes from before a change of scale. The bounds also keep
+// every sum within a float's digits.
 Factors::Target Factors::TargetOf(const Clue& clue) const {
-  if (!(clue.sd > 0) || unit_ == 0) return {0, 0};
-  const double sd = std::max(clue.sd / unit_, 1e-3);
+  if (unit_ == 0) return {0, 0};
   const double value = clue.residual / unit_;
-  if (!(sd < 1e6 && std::abs(value) < 1e6)) return {0, 0};
+  double sd = clue.sd / unit_;
+  if (!(sd > 2e-3 && sd < 1e6 && std::abs(value) < 1e6)) return {0, 0};
+  sd = std::max(sd, 0.02);
   return {static_cast<float>(value), static_cast<float>(1 / (sd * sd))};
 }
 
@@ -124,6 +126,21 @@ void Factors::Note(const Proof& proof) {
   energy_ = kKept * energy_ + proof.energy;
 }
 
+bool Factors::IsOutgrown(double noise) const {
+  constexpr double kFurthest = 64;
+  const double ratio = noise / (unit_ * unit_);
+  return unit_ > 0 && trust_ == 0 && (ratio > kFurthest || ratio < 1 / kFurthest);
+}
+
+void Factors::Restart() {
+  ++generation_;
+  unit_ = agreement_ = energy_ = 0;
+  alive_ = 0;
+  visited_rows_ = 0;
+  variances_.clear();
+  SetWidth(width_, 0);
+}
+
 void Factors::Step(const Stream& stream) {
   const bool first = unit_ == 0;
   if (first) unit_ = std::sqrt(stream.noise);
@@ -181,6 +198,7 @@ void Factors::Save(state::Factors& stored) const {
   stored.mutable_gram()->Assign(gram_.begin(), gram_.end());
   stored.set_visited_rows(visited_rows_);
   stored.set_visits(visits_);
+  stored.set_generation(generation_);
 }
 
 bool Factors::Load(const state::Factors& stored) {
@@ -201,6 +219,7 @@ bool Factors::Load(const state::Factors& stored) {
   gram_.assign(stored.gram().begin(), stored.gram().end());
   visited_rows_ = stored.visited_rows();
   visits_ = stored.visits();
+  generation_ = stored.generation();
   Derive();
   return true;
 }

@@ -16,19 +16,15 @@ namespace state {
 class Factors;
 }
 
-// A row of a task that is revisited.
-struct Lesson {
-  std::uint32_t item;
-  Clue clue;
-  // The share of it that is left for the task itself.
-  float freshness = 1;
-};
-
-// What a task has told the items of its first `rows` rows. Each had its own clue, and these
-// tastes, with their second moments.
+// What a task has told items. Each row's message had its own clue, and these tastes, with their
+// second moments.
 struct Told {
   Moments moments;
+  // The rows at the start of its trail that have sent one, and those that have since left it.
   std::uint64_t rows = 0;
+  std::vector<Lesson> left;
+  // That of the factors then. In a later one, items have none of it.
+  std::uint64_t generation = 0;
 };
 
 // Variational matrix factorisation of the rows' clues, under a standard normal prior for tastes
@@ -74,12 +70,13 @@ class Factors {
     double items;
   };
   void Step(const Stream& stream);
-  // The task has `skipped` rows before the lessons, whose messages stay as they are.
-  void Revisit(std::span<const Lesson> lessons, std::uint64_t skipped, SharedTable& items,
-               Tastes& tastes, Told& told);
+  // Whether they have found nothing, and the noise is no longer anywhere near their unit. They are
+  // then to be restarted, and every item blanked.
+  bool IsOutgrown(double noise) const;
+  void Restart();
+  void Revisit(std::span<const Lesson> lessons, SharedTable& items, Tastes& tastes, Told& told);
   // Takes the messages back.
-  void Withdraw(std::span<const Lesson> lessons, std::uint64_t skipped, SharedTable& items,
-                Told& told) const;
+  void Withdraw(std::span<const Lesson> lessons, SharedTable& items, Told& told) const;
 
   // Makes an item's state at least as wide as the factors are.
   void Widen(std::vector<float>& state, bool sums) const;
@@ -102,6 +99,7 @@ class Factors {
   // The item's means and then their variances, `width` of each.
   void Read(const SharedTable::Entry* item, int width, float* to) const;
   void Solve(std::span<const Lesson> lessons, SharedTable& items, Moments& posterior) const;
+  void Unsay(std::span<const Lesson> lessons, SharedTable& items, Told& told) const;
   void StepPrior(double floor);
   void SetWidth(int width, float variance);
   // What follows from the width and the variances.
@@ -127,6 +125,8 @@ class Factors {
   std::vector<double> gram_;
   std::uint64_t visited_rows_ = 0;
   std::uint64_t visits_ = 0;
+  // The number of restarts.
+  std::uint64_t generation_ = 0;
 };
 
 }  // namespace priorstream::learn::factors

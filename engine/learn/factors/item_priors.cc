@@ -33,17 +33,28 @@ absl::Status ItemPriors::CheckRoom(const v1::UpdateItemsRequest& request) const 
 }
 
 // Welford's update, forwards and backwards.
-void ItemPriors::Recount(const FeatureList& before, const FeatureList& after) {
+bool ItemPriors::Recount(const FeatureList& before, const FeatureList& after) {
+  bool exact = true;
   const auto count = [&](const std::string& name, double value, double sign) {
     Feature& feature = features_[name];
     feature.items += sign;
     if (feature.items == 0) return void(features_.erase(name));
     const double gap = value - feature.mean;
     feature.mean += sign * gap / feature.items;
-    feature.scatter = std::max(feature.scatter + sign * gap * (value - feature.mean), 0.0);
+    const double scatter = feature.scatter;
+    feature.scatter = std::max(scatter + sign * gap * (value - feature.mean), 0.0);
+    exact = exact && scatter <= 1e8 * (feature.scatter + feature.mean * feature.mean);
   };
   for (const auto& [name, value] : after) count(name, value, 1);
   for (const auto& [name, value] : before) count(name, value, -1);
+  return exact;
+}
+
+void ItemPriors::CountAnew(const SharedTable& items) {
+  for (auto& [name, feature] : features_) feature.items = feature.mean = feature.scatter = 0;
+  for (std::size_t item = 0; item < items.size(); ++item) {
+    Recount({}, ListFeatures(FeaturesOf(items.At(item))));
+  }
 }
 
 void ItemPriors::Visit(const Terms& terms, SharedTable& items, SharedTable::Entry& item) {

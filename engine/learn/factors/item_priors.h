@@ -35,8 +35,10 @@ class ItemPriors {
   bool Has(const std::string& feature) const { return features_.contains(feature); }
   absl::Status CheckRoom(const v1::UpdateItemsRequest& request) const;
 
-  // An item's features have been replaced.
-  void Recount(const FeatureList& before, const FeatureList& after);
+  // An item's features have been replaced. False if a wild value has gone, and has left the others
+  // no digits: then all are to be counted anew.
+  bool Recount(const FeatureList& before, const FeatureList& after);
+  void CountAnew(const SharedTable& items);
   // Gives the item its prior, and takes a step.
   void Visit(const Terms& terms, SharedTable& items, SharedTable::Entry& item);
   // The same for the next item that has features, unless that is far off.

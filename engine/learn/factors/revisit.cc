@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 
 #include "gibbs/factor_kernels.h"
 #include "gibbs/random.h"
@@ -110,10 +111,11 @@ void Factors::Solve(std::span<const Lesson> lessons, SharedTable& items, Moments
   if (!(kernels.dot(width_, posterior.mean(), posterior.mean()) < kFurthest)) posterior = prior_;
 }
 
-void Factors::Revisit(std::span<const Lesson> lessons, std::uint64_t skipped, SharedTable& items,
-                      Tastes& tastes, Told& told) {
+void Factors::Revisit(std::span<const Lesson> lessons, SharedTable& items, Tastes& tastes,
+                      Told& told) {
   if (unit_ == 0) return;
   const gibbs::FactorKernels& kernels = gibbs::ActiveFactorKernels();
+  Unsay({}, items, told);
   Solve(lessons, items, tastes.posterior);
   const float* const mean = tastes.posterior.mean();
   const auto rows = static_cast<double>(lessons.size());
@@ -137,7 +139,6 @@ void Factors::Revisit(std::span<const Lesson> lessons, std::uint64_t skipped, Sh
   }
   kernels.add_outer(width_, fresh.mean(), 1, fresh.matrix());
   Moments& change = told.moments;
-  change.Widen(width_, 0);
   std::ranges::transform(fresh.values(), change.values(), change.values().begin(), std::minus());
 
   Spread spread{};
@@ -146,7 +147,7 @@ void Factors::Revisit(std::span<const Lesson> lessons, std::uint64_t skipped, Sh
     const auto [target, weight] = TargetOf(lessons[j].clue);
     if (weight == 0) continue;
     SharedTable::Entry& item = items.At(lessons[j].item);
-    const Moments& sent = skipped + j < told.rows ? change : fresh;
+    const Moments& sent = j < told.rows ? change : fresh;
     // Each item is to count once in a round.
     const float share = 1 / static_cast<float>(std::max<std::uint64_t>(item.rows, 1));
     kernels.tell(width_, {sent.matrix(), sent.mean(), weight, weight * target, stiffness_.data(),
@@ -154,17 +155,20 @@ void Factors::Revisit(std::span<const Lesson> lessons, std::uint64_t skipped, Sh
   }
   for (std::size_t a = 0; a < spread_.size(); ++a) spread_[a] += spread[a];
   told.moments = fresh;
-  told.rows = skipped + lessons.size();
+  told.rows = lessons.size();
 }
 
-void Factors::Withdraw(std::span<const Lesson> lessons, std::uint64_t skipped, SharedTable& items,
-                       Told& told) const {
+// Takes back the messages of the lessons, and of the rows that have left the trail.
+void Factors::Unsay(std::span<const Lesson> lessons, SharedTable& items, Told& told) const {
+  if (told.generation != generation_) told = {{}, 0, {}, generation_};
   told.moments.Widen(width_, 0);
+  lessons = lessons.first(std::min<std::size_t>(lessons.size(), told.rows));
+  told.left.insert(told.left.end(), lessons.begin(), lessons.end());
   Spread unused{};
-  for (std::size_t j = 0; j < lessons.size() && skipped + j < told.rows; ++j) {
-    const Target target = TargetOf(lessons[j].clue);
+  for (const Lesson& lesson : std::exchange(told.left, {})) {
+    const Target target = TargetOf(lesson.clue);
     if (target.weight == 0) continue;
-    items.Edit(items.At(lessons[j].item), [&](SharedTable::Entry& item) {
+    items.Edit(items.At(lesson.item), [&](SharedTable::Entry& item) {
       Widen(item.state, /*sums=*/true);
       gibbs::ActiveFactorKernels().tell(
           width_, {told.moments.matrix(), told.moments.mean(), -target.weight,
@@ -173,6 +177,10 @@ void Factors::Withdraw(std::span<const Lesson> lessons, std::uint64_t skipped, S
       Resolve(item.state);
     });
   }
+}
+
+void Factors::Withdraw(std::span<const Lesson> lessons, SharedTable& items, Told& told) const {
+  Unsay(lessons, items, told);
   told = {};
 }
 

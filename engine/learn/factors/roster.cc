@@ -33,19 +33,26 @@ absl::Status Roster::Read(std::uint64_t place, const Pages& pages, Entry& entry)
   if (entry.task.empty()) return absl::OkStatus();
   in.Bytes(std::as_writable_bytes(std::span(entry.task)));
   entry.told.rows = in.Count();
+  entry.told.generation = in.Count();
   entry.told.moments.Unpack(in);
+  entry.told.left.resize(std::min<std::size_t>(in.Count(), page.size()));
+  in.Bytes(std::as_writable_bytes(std::span(entry.told.left)));
   if (in.complete()) return absl::OkStatus();
   return absl::DataLossError("a page of the factors' tasks has the wrong size");
 }
 
 void Roster::Write(std::uint64_t place, const Entry& entry, Host& host) {
   thread_local TaskRecord page;
-  page.resize(2 + gibbs::NumbersFor(entry.task.size()) + entry.told.moments.PackedSize());
+  const auto left = std::as_bytes(std::span(entry.told.left));
+  page.resize(4 + gibbs::NumbersFor(entry.task.size()) + gibbs::NumbersFor(left.size()) +
+              entry.told.moments.PackedSize());
   gibbs::Packer out(page.data());
   out.Numbers(entry.task.size());
   out.Bytes(std::as_bytes(std::span(entry.task)));
-  out.Numbers(entry.told.rows);
+  out.Numbers(entry.told.rows, entry.told.generation);
   entry.told.moments.Pack(out);
+  out.Numbers(entry.told.left.size());
+  out.Bytes(left);
   host.WritePage({}, place, page);
 }
 

@@ -17,6 +17,14 @@ struct Clue {
   float sd = 0;
 };
 
+// A row of a task that is revisited.
+struct Lesson {
+  std::uint32_t item;
+  Clue clue;
+  // The share of it that is left for the task itself.
+  float freshness = 1;
+};
+
 // What the factors add to a row's score, in the label's units.
 struct Term {
   float mean = 0;

@@ -44,6 +44,7 @@ class Features {
   std::vector<std::string> Joined() const { return {names_.begin() + declared_, names_.end()}; }
 
   bool Knows(const std::string& name) const { return columns_.contains(name); }
+  Index ColumnOf(const std::string& known) const { return columns_.at(known); }
 
   // The features that learning rows [begin, end) would add, with `attributes`
   // if not null. It stops soon after passing the limit.

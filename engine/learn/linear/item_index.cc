@@ -9,7 +9,7 @@
 
 namespace priorstream::learn::linear {
 
-void ItemIndex::Refresh(const Learned& learned) {
+void ItemIndex::Refresh(const Learned& learned, const factors::ItemPriors& priors) {
   constexpr double kStepsInAnOctave = 64;
   const std::lock_guard lock(refreshing_);
   const SharedTable& table = *learned.items;
@@ -17,30 +17,34 @@ void ItemIndex::Refresh(const Learned& learned) {
       kStepsInAnOctave * std::log2(learned.snapshot.items->Effect(nullptr).variance);
   const double variance = std::exp2(std::round(steps) / kStepsInAnOctave);
   const int width = learned.factors == nullptr ? 0 : learned.factors->width();
-  const Index columns = learned.snapshot.features.columns();
-  if (variance != effect_variance_ || width != width_ || columns != columns_) {
+  const Features& features = learned.snapshot.features;
+  // The items for which each of the two holds, but for those that were touched.
+  std::size_t known = heads_.size();
+  std::size_t resolved = heads_.size();
+  // Other readers may be searching, so where nothing has changed nothing is written.
+  if (variance != effect_variance_ || width != width_) {
     effect_variance_ = variance;
     width_ = width;
-    columns_ = columns;
-    heads_.clear();
-    features_.clear();
-    feature_numbers_ = 0;
-    column_counts_.assign(columns, 0);
+    known = 0;
+  }
+  for (; columns_ < features.columns(); ++columns_) {
+    if (priors.Has(features.Name(columns_))) resolved = 0;
   }
 
-  const std::size_t known = heads_.size();
   std::vector<std::size_t> blocks;
   table.TakeTouched([&](const SharedTable::Entry& item) {
+    if (item.number < resolved) SetFeatures(features, item);
     if (item.number >= known) return;
     Set(learned, item);
     blocks.push_back(item.number / kBlock);
   });
   for (const std::size_t block : blocks) Bound(block);
-  // Other readers may be searching, and so must find nothing written.
-  if (known == table.size()) return;
+  if (std::min(known, resolved) == table.size()) return;
   heads_.resize(table.size());
   bounds_.resize((table.size() + kBlock - 1) / kBlock);
   embeddings_.resize(table.size() * width_);
+  for (std::size_t item = resolved; item < table.size(); ++item)
+    SetFeatures(features, table.At(item));
   for (std::size_t item = known; item < table.size(); ++item) Set(learned, table.At(item));
   for (std::size_t block = known / kBlock; block < bounds_.size(); ++block) Bound(block);
   bytes_ = heads_.capacity() * sizeof(Head) + bounds_.capacity() * sizeof(Bounds) +
@@ -69,19 +73,18 @@ void ItemIndex::Set(const Learned& learned, const SharedTable::Entry& item) {
                            static_cast<float>(end - factors::kFirstTaste);
     }
   }
+}
 
-  if (item.features.empty() && !HasFeatures(item.number)) return;
+void ItemIndex::SetFeatures(const Features& features, const SharedTable::Entry& item) {
   std::vector<double> pairs;
-  learned.snapshot.features.Resolve(FeaturesOf(item), pairs);
-  if (pairs.empty() && !HasFeatures(item.number)) return;
-  features_.resize(heads_.size());
-  const auto count = [&](const std::vector<double>& some, int sign) {
-    for (std::size_t at = 0; at < some.size(); at += 2) {
-      column_counts_[static_cast<std::size_t>(some[at])] += sign;
+  if (!item.features.empty()) {
+    for (const auto& [name, value] : ListFeatures(learn::FeaturesOf(item), /*zeros=*/true)) {
+      if (!features.Knows(name) || name == kItemSlope) continue;
+      pairs.insert(pairs.end(), {static_cast<double>(features.ColumnOf(name)), value});
     }
-  };
-  count(features_[item.number], -1);
-  count(pairs, 1);
+  }
+  if (pairs.empty() && item.number >= features_.size()) return;
+  features_.resize(heads_.size());
   feature_numbers_ += pairs.size() - features_[item.number].size();
   features_[item.number] = std::move(pairs);
 }
@@ -126,9 +129,10 @@ void ItemIndex::Search(const Query& query, const Eligible& eligible, Best& best)
   const auto offer = [&](std::uint32_t item) {
     const Head& head = heads_[item];
     double score = query.slope * head.effect + shared * head.correction;
-    for (std::size_t at = 0; item < features_.size() && at < features_[item].size(); at += 2) {
-      score += query.coefficients[static_cast<std::size_t>(features_[item][at])] *
-               features_[item][at + 1];
+    const std::span<const double> pairs = FeaturesOf(item);
+    for (std::size_t at = 0; at < pairs.size(); at += 2) {
+      const auto j = static_cast<std::size_t>(pairs[at]);
+      score += query.coefficients[j] * (pairs[at + 1] - query.occasion[j]);
     }
     if (score + most_of(head, head) < best.bar()) return;
     const float* const embedding = embeddings_.data() + static_cast<std::size_t>(item) * width_;

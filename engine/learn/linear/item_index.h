@@ -5,9 +5,11 @@
 #include <cmath>
 #include <cstdint>
 #include <mutex>
+#include <span>
 #include <vector>
 
 #include "learn/catalogue.h"
+#include "learn/factors/item_priors.h"
 #include "learn/linear/reading.h"
 
 namespace priorstream::learn::linear {
@@ -22,8 +24,9 @@ class ItemIndex {
     double slope = 1;
     // Times an embedding.
     std::vector<float> tastes;
-    // By column.
+    // By column, with the values that an item's own features replace.
     std::vector<double> coefficients;
+    std::vector<double> occasion;
     double tilt = 0;
     double reach = 0;
     double common_variance = 0;
@@ -36,14 +39,12 @@ class ItemIndex {
   };
 
   // Readers may call this at once. The rest then holds until the next change.
-  void Refresh(const Learned& learned);
+  void Refresh(const Learned& learned, const factors::ItemPriors& priors);
   // Offers every item that could be among the best. Most fall short by a bound alone.
   void Search(const Query& query, const Eligible& eligible, Best& best) const;
-  // Whether an item has the feature of that column.
-  bool HasColumn(Index column) const { return column_counts_[column] > 0; }
-  // Whether the item has a feature that rows have had too.
-  bool HasFeatures(std::uint32_t item) const {
-    return item < features_.size() && !features_[item].empty();
+  // The item's features that rows have had too, as (column, value) pairs. A given 0 is among them.
+  std::span<const double> FeaturesOf(std::uint32_t item) const {
+    return item < features_.size() ? features_[item] : std::span<const double>();
   }
 
   std::size_t MemoryBytes() const { return bytes_; }
@@ -67,20 +68,20 @@ class ItemIndex {
   };
 
   void Set(const Learned& learned, const SharedTable::Entry& item);
+  void SetFeatures(const Features& features, const SharedTable::Entry& item);
   void Bound(std::size_t block);
 
   std::mutex refreshing_;
   // What it was made under. The effects' variance is rounded, so that it is seldom made again.
   double effect_variance_ = -1;
   int width_ = 0;
-  Index columns_ = 0;
+  Index columns_ = gibbs::kFirstFeature;
 
   std::vector<Head> heads_;
   std::vector<Bounds> bounds_;
   std::vector<float> embeddings_;
-  // By item, as from `Features::Resolve`. Empty unless some item has a feature that rows have had.
+  // By item. Empty unless some item has a feature that rows have had.
   std::vector<std::vector<double>> features_;
-  std::vector<std::int64_t> column_counts_;
   std::size_t feature_numbers_ = 0;
   std::atomic<std::size_t> bytes_ = 0;
 };

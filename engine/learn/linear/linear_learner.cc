@@ -71,8 +71,8 @@ class LinearLearner final : public Learner {
     if (request.has_features()) *occasion.add_named() = request.features();
     snapshot().features.ListUnknown({&occasion, &request.context()}, request.attributes(),
                                     *reply.mutable_unknown_features());
-    return RecommendItems(trainer_.learned(), TaskFor(request, record), request, pages, index_,
-                          reply);
+    return RecommendItems(trainer_.learned(), trainer_.sweep()->priors(), TaskFor(request, record),
+                          request, pages, index_, reply);
   }
   absl::Status ListItems(const v1::ListItemsRequest& request,
                          v1::ListItemsReply& reply) const override {

@@ -236,8 +236,7 @@ int Observer::PlanStep(const Input& input, int begin, bool first, TaskCopy& copy
   step.reply = nullptr;
 
   step.item_key.reset();
-  // A model of format 1 keeps only those that it sends a message.
-  if (snapshot.items && (snapshot.extended() || (has_news && snapshot.items->has_effects()))) {
+  if (snapshot.items) {
     trainer_.items()->PrefetchIndex(step.item_key.emplace(*columns.items[begin]));
   }
   order_.push_back({trainer_.learned().accumulator.LaneOf(copy.hash), -1});

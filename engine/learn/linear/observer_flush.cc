@@ -156,7 +156,10 @@ void Observer::Commit(Step& step, Host& host) {
     }
   }
   if (!step.pages.empty()) {
-    WritePages(learned.snapshot.trail_layout(), IdOf(*step.observation), step.pages, host);
+    Sweep::Outlive(
+        step.copy->task.tastes,
+        WritePages(learned.snapshot.trail_layout(), IdOf(*step.observation), step.pages, host),
+        host);
     step.pages.clear();
   }
   for (const auto& [history, column, value] : step.solved.wild) {

@@ -16,15 +16,21 @@
 namespace priorstream::learn::linear {
 namespace {
 
-// Items of the catalogue as rows.
+// Items of the catalogue as rows, for a task whose attributes have the occasion.
 class CandidateRows {
  public:
-  CandidateRows(const SharedTable& table, const ItemIndex& index,
+  CandidateRows(const Learned& learned, const ItemIndex& index, std::span<const double> occasion,
                 const v1::RecommendRequest& request, std::span<const std::uint32_t> items) {
     for (const std::uint32_t item : items) {
-      names_.push_back(&table.At(item).name);
-      named_.push_back(index.HasFeatures(item) ? &features_.emplace_back(FeaturesOf(table.At(item)))
-                                               : &v1::NamedFeatures::default_instance());
+      names_.push_back(&learned.items->At(item).name);
+      const std::span<const double> pairs = index.FeaturesOf(item);
+      named_.push_back(pairs.empty() ? &v1::NamedFeatures::default_instance()
+                                     : &features_.emplace_back());
+      for (std::size_t at = 0; at < pairs.size(); at += 2) {
+        const auto j = static_cast<Index>(pairs[at]);
+        (*features_.back().mutable_numbers())[learned.snapshot.features.Name(j)] =
+            pairs[at + 1] - occasion[j];
+      }
     }
     if (request.has_time()) times_.assign(items.size(), request.time());
   }
@@ -44,24 +50,30 @@ class CandidateRows {
   std::vector<std::int64_t> times_;
 };
 
-// A declared feature that nothing here gives would be 0, which may be far from any row.
-void AddOccasion(const Snapshot& snapshot, const ItemIndex& index,
-                 const v1::RecommendRequest& request, Task& task) {
-  snapshot.features.Resolve(request.features(), task.attributes);
-  if (snapshot.options().features().empty()) return;
-  std::vector<double> usual = UsualRow(snapshot);
+// By column: the features of a candidate that has none of its own. A number that nothing gives is
+// at its mean, since a price of 0 would win every list. One that seems to be 0 or 1 is 0.
+std::vector<double> OccasionOf(const Snapshot& snapshot, const v1::RecommendRequest& request,
+                               const Task& task) {
+  std::vector<double> occasion = UsualRow(snapshot);
+  occasion[gibbs::kConstant] = 0;
+  for (Index j = gibbs::kFirstFeature; j < std::ssize(occasion); ++j) {
+    double& mean = occasion[j];
+    if (mean <= 0 || mean >= 1) continue;
+    if (0.7 * mean * (1 - mean) * std::pow(snapshot.units.scale[j], 2) < 1 &&
+        snapshot.units.scale[j] > 0)
+      mean = 0;
+  }
   for (std::size_t at = 0; at < task.attributes.size(); at += 2) {
-    usual[static_cast<std::size_t>(task.attributes[at])] = 0;
+    occasion[static_cast<std::size_t>(task.attributes[at])] = 0;
   }
-  for (Index j = gibbs::kFirstFeature;
-       j < gibbs::kFirstFeature + snapshot.options().features_size(); ++j) {
-    const std::string& name = snapshot.features.Name(j);
-    if (usual[j] == 0 || index.HasColumn(j) || request.features().numbers().contains(name) ||
-        request.attributes().numbers().contains(name)) {
-      continue;
+  const auto set = [&](const v1::NamedFeatures& given, double times) {
+    for (const auto& [name, value] : ListFeatures(given, /*zeros=*/true)) {
+      if (snapshot.features.Knows(name)) occasion[snapshot.features.ColumnOf(name)] = times * value;
     }
-    task.attributes.insert(task.attributes.end(), {static_cast<double>(j), usual[j]});
-  }
+  };
+  set(request.attributes(), 0);
+  set(request.features(), 1);
+  return occasion;
 }
 
 void AddUncertainty(const factors::Factors& factors, const factors::Tastes& tastes, double noise,
@@ -120,6 +132,7 @@ ItemIndex::Query QueryOf(const Learned& learned, const Task& task,
 
 // A draw has no bound, so Thompson sampling takes every item.
 std::vector<std::uint32_t> Shortlist(const Learned& learned, const Task& task,
+                                     std::span<const double> occasion,
                                      const v1::RecommendRequest& request, const ItemIndex& index,
                                      const Eligible& eligible) {
   if (request.policy() == v1::RankRequest::POLICY_THOMPSON) return eligible.All();
@@ -128,7 +141,9 @@ std::vector<std::uint32_t> Shortlist(const Learned& learned, const Task& task,
       request.policy() == v1::RankRequest::POLICY_MEAN && learned.snapshot.likelihood == nullptr;
   const std::size_t k = Best::Wanted(request.k());
   Best best(close ? k + k / 8 + 8 : 2 * k + 236);
-  index.Search(QueryOf(learned, task, request), eligible, best);
+  ItemIndex::Query query = QueryOf(learned, task, request);
+  query.occasion.assign(occasion.begin(), occasion.end());
+  index.Search(query, eligible, best);
   std::vector<std::uint32_t> items;
   for (const Best::Scored& found : std::move(best).Take()) items.push_back(found.item);
   std::ranges::sort(items);
@@ -151,9 +166,16 @@ Extent ExtentOf(const factors::Factors& factors, const factors::ConstEmbedding& 
 
 }  // namespace
 
-absl::Status RecommendItems(const Learned& learned, Task task, const v1::RecommendRequest& request,
-                            const Pages& pages, ItemIndex& index, v1::RecommendReply& reply) {
+absl::Status RecommendItems(const Learned& learned, const factors::ItemPriors& priors, Task task,
+                            const v1::RecommendRequest& request, const Pages& pages,
+                            ItemIndex& index, v1::RecommendReply& reply) {
   const Snapshot& snapshot = learned.snapshot;
+  if (learned.items->unnamed() > 0) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("release 0.1.0 stored no names, and ", learned.items->unnamed(),
+                     " of the model's items still lack theirs; name the catalogue once with "
+                     "UpdateItems (items --load)"));
+  }
   std::vector<std::uint32_t> had;
   if (!request.include_had() && snapshot.keeps_trail()) {
     ASSIGN_OR_RETURN(had, ItemsHad(snapshot.trail_layout(), request.task(), task.trail, pages));
@@ -163,9 +185,14 @@ absl::Status RecommendItems(const Learned& learned, Task task, const v1::Recomme
         "items a task has had; set include_had, and list them in exclude");
   }
   const Eligible eligible(*learned.items, request, std::move(had), reply);
-  index.Refresh(learned);
-  AddOccasion(snapshot, index, request, task);
-  const std::vector<std::uint32_t> items = Shortlist(learned, task, request, index, eligible);
+  index.Refresh(learned, priors);
+  const std::vector<double> occasion = OccasionOf(snapshot, request, task);
+  for (Index j = gibbs::kFirstFeature; j < std::ssize(occasion); ++j) {
+    if (occasion[j] != 0)
+      task.attributes.insert(task.attributes.end(), {static_cast<double>(j), occasion[j]});
+  }
+  const std::vector<std::uint32_t> items =
+      Shortlist(learned, task, occasion, request, index, eligible);
 
   v1::RankRequest ranking;
   ranking.set_task(request.task());
@@ -176,7 +203,7 @@ absl::Status RecommendItems(const Learned& learned, Task task, const v1::Recomme
   ranking.set_want_propensities(request.want_propensities());
   v1::RankReply ranked;
   RETURN_IF_ERROR(RankCandidates(learned, task, ranking,
-                                 CandidateRows(*learned.items, index, request, items).columns(),
+                                 CandidateRows(learned, index, occasion, request, items).columns(),
                                  ranked));
   std::vector<std::uint32_t> chosen;
   for (const std::uint32_t i : ranked.indices()) {
@@ -186,7 +213,7 @@ absl::Status RecommendItems(const Learned& learned, Task task, const v1::Recomme
   reply.mutable_propensities()->Swap(ranked.mutable_propensities());
   if (!request.want_parts()) return absl::OkStatus();
   RETURN_IF_ERROR(CheckExplainable(snapshot, chosen.size()));
-  ExplainRows(learned, task, CandidateRows(*learned.items, index, request, chosen).columns(),
+  ExplainRows(learned, task, CandidateRows(learned, index, occasion, request, chosen).columns(),
               SpanOf(reply.scores()), *reply.mutable_parts());
   return absl::OkStatus();
 }
@@ -218,13 +245,6 @@ absl::Status FindLikeItems(const Learned& learned, const factors::ItemPriors& pr
                            const v1::SimilarItemsRequest& request, v1::SimilarItemsReply& reply) {
   const SharedTable& table = *learned.items;
   const bool by_tastes = learned.factors != nullptr && learned.factors->alive() > 0;
-  if (!by_tastes && priors.empty()) {
-    return absl::FailedPreconditionError(absl::StrCat(
-        learned.factors == nullptr ? "the model has no factors"
-                                   : "the rows have shown no tastes yet",
-        ", and items have no features, so nothing tells which are alike; give features with "
-        "UpdateItems"));
-  }
   const auto by_embedding = [&](const SharedTable::Entry& item, OfferSimilar offer) {
     const factors::ConstEmbedding one(item.state);
     const Extent own = ExtentOf(*learned.factors, one);
@@ -247,7 +267,12 @@ absl::Status FindLikeItems(const Learned& learned, const factors::ItemPriors& pr
     }
   };
   if (by_tastes) return FindSimilar(table, request, by_embedding, reply);
-  return FindSimilar(table, request, by_features, reply);
+  RETURN_IF_ERROR(FindSimilar(table, request, by_features, reply));
+  if (!priors.empty()) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      learned.factors == nullptr ? "the model has no factors" : "the rows have shown no tastes yet",
+      ", and items have no features, so nothing tells which are alike; give features with "
+      "UpdateItems"));
 }
 
 }  // namespace priorstream::learn::linear

@@ -10,8 +10,9 @@ namespace priorstream::learn::linear {
 
 // Shortlists items by the index, and ranks those as `Rank` would. The request has been checked, and
 // `task` has its context.
-absl::Status RecommendItems(const Learned& learned, Task task, const v1::RecommendRequest& request,
-                            const Pages& pages, ItemIndex& index, v1::RecommendReply& reply);
+absl::Status RecommendItems(const Learned& learned, const factors::ItemPriors& priors, Task task,
+                            const v1::RecommendRequest& request, const Pages& pages,
+                            ItemIndex& index, v1::RecommendReply& reply);
 
 absl::Status DescribeItems(const Learned& learned, const v1::ListItemsRequest& request,
                            v1::ListItemsReply& reply);

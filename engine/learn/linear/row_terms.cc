@@ -162,7 +162,7 @@ gibbs::Site Weigh(const Snapshot& snapshot, const Row& source, const RowTerms& t
   const double sent = precision * sway;
   solved.news = {
       {sent, sent * location}, {0, 0}, innovation, solved.influence / (variance * noise)};
-  if (sway > 0 && HasFactors(snapshot.options())) {
+  if (sway > 0 && HasFactors(snapshot.options()) && snapshot.KnowsItsNoise()) {
     // A task's own noise counts in full here, where it cannot bias a mean.
     const double own = solved.noises.empty() ? 1 / site.precision
                                              : std::max(solved.noises[0].Variance(), 0.5) / weight;

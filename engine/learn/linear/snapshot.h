@@ -61,6 +61,11 @@ struct Snapshot {
   bool bounded() const { return options().tails() == v1::ModelOptions::TAILS_AUTO; }
   bool by_task() const { return options().noise() == v1::ModelOptions::NOISE_AUTO; }
   bool guarded() const { return bounded() || by_task(); }
+  // Not in the stream's first rows, nor while the labels have never varied.
+  bool KnowsItsNoise() const {
+    const bool fenced = bounded() && likelihood == nullptr && !fences.reach.empty();
+    return fences.settled && !(fenced && std::isinf(fences.reach[gibbs::kTarget]));
+  }
   // Whether rows keep their sites in the task's window, to be matched again.
   bool has_window() const { return likelihood != nullptr && !items; }
   bool keeps_trail() const { return options().trail_rows() > 0; }

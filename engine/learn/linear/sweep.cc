@@ -49,21 +49,36 @@ bool Sweep::Commit(std::string_view id, std::uint64_t rows, const factors::Facto
   return true;
 }
 
+void Sweep::Outlive(const factors::Tastes& tastes, std::span<const factors::Lesson> rows,
+                    Host& host) {
+  factors::Roster::Entry entry;
+  if (rows.empty() || tastes.place == 0 || !factors::Roster::Read(tastes.place, host, entry).ok())
+    return;
+  rows = rows.first(std::min<std::size_t>(rows.size(), entry.told.rows));
+  entry.told.rows -= rows.size();
+  entry.told.left.insert(entry.told.left.end(), rows.begin(), rows.end());
+  factors::Roster::Write(tastes.place, entry, host);
+}
+
 bool Sweep::Slice(const Snapshot& snapshot, std::uint64_t rows, std::uint64_t tasks,
                   const Held& held, Host& host) {
   constexpr std::size_t kItemsInASlice = 16;
   VisitItems(snapshot, kItemsInASlice, host);
   std::vector<std::uint64_t> due = std::exchange(due_, {});
-  // The factors take their unit from the first noise that they are shown.
-  const Fences& fences = snapshot.fences;
-  const bool squared = snapshot.likelihood == nullptr;
-  const bool blank = squared && !fences.reach.empty() && std::isinf(fences.reach[gibbs::kTarget]);
-  if (!factors_ || roster_.places == 0 || !fences.settled || (blank && snapshot.bounded()))
-    return false;
+  if (!factors_ || roster_.places == 0 || !snapshot.KnowsItsNoise()) return false;
 
   // No click says more of its score than a label with a noise variance of 4 would.
-  factors_->Step({squared ? snapshot.reference().user_noise() : 4, static_cast<double>(rows),
-                  static_cast<double>(tasks), static_cast<double>(items_.size())});
+  const double noise = snapshot.likelihood == nullptr ? snapshot.reference().user_noise() : 4;
+  if (factors_->IsOutgrown(noise)) {
+    factors_->Restart();
+    for (std::size_t number = 0; number < items_.size(); ++number) {
+      if (items_.At(number).state.empty()) continue;
+      items_.Edit(items_.At(number),
+                  [&](SharedTable::Entry& item) { factors_->Blank(item.state); });
+    }
+  }
+  factors_->Step({noise, static_cast<double>(rows), static_cast<double>(tasks),
+                  static_cast<double>(items_.size())});
   const bool eager = factors_->alive() > 0 || rows < kEagerRows;
   debt_ += kSliceRows * (eager ? kPace : kIdlePace);
   bool changed_held = false;
@@ -106,8 +121,8 @@ std::size_t Sweep::Revisit(const Snapshot& snapshot, factors::Roster::Entry& ent
   constexpr std::size_t kRowsForATask = 16;
   thread_local WholeTrail trail;
   if (!trail.Read(snapshot.trail_layout(), entry.task, task.trail, host).ok()) return 1;
-  factors_->Revisit(LessonsOf(trail, snapshot.options().task_half_life(), task.time),
-                    task.trail.earlier.rows, items_, task.tastes, entry.told);
+  factors_->Revisit(LessonsOf(trail, snapshot.options().task_half_life(), task.time), items_,
+                    task.tastes, entry.told);
   factors::Roster::Write(task.tastes.place, entry, host);
   return kRowsForATask + trail.footprints.size();
 }
@@ -123,7 +138,7 @@ absl::Status Sweep::Withdraw(const Task& task, const WholeTrail& trail, Host& ho
   if (task.tastes.place == 0) return absl::OkStatus();
   factors::Roster::Entry entry;
   RETURN_IF_ERROR(factors::Roster::Read(task.tastes.place, host, entry));
-  factors_->Withdraw(LessonsOf(trail, {}, 0), task.trail.earlier.rows, items_, entry.told);
+  factors_->Withdraw(LessonsOf(trail, {}, 0), items_, entry.told);
   factors::Roster::Write(task.tastes.place, entry, host);
   return absl::OkStatus();
 }
@@ -132,9 +147,9 @@ void Sweep::Leave(const Task& task, Host& host) {
   if (task.tastes.place != 0) roster_.Leave(task.tastes.place, host);
 }
 
-void Sweep::Discount(std::int32_t item) {
+void Sweep::Discount(std::int32_t item, std::uint64_t rows) {
   items_.Edit(items_.At(item), [&](SharedTable::Entry& entry) {
-    --entry.rows;
+    entry.rows -= rows;
     if (entry.rows == 0 && factors_ && !entry.state.empty()) factors_->Blank(entry.state);
   });
 }
@@ -153,16 +168,20 @@ void Sweep::VisitItems(const Snapshot& snapshot, std::size_t count, Host& host) 
 
 absl::Status Sweep::UpdateItems(const Snapshot& snapshot, const v1::UpdateItemsRequest& request,
                                 Host& host, v1::UpdateItemsReply& reply) {
-  RETURN_IF_ERROR(CheckUpdates(items_, request));
-  RETURN_IF_ERROR(priors_.CheckRoom(request));
+  absl::Status status;
+  host.WithReaders([&] {
+    status = CheckUpdates(items_, request);
+    if (status.ok()) status = priors_.CheckRoom(request);
+  });
+  RETURN_IF_ERROR(status);
   std::vector<SharedTable::Entry*> described;
-  ApplyUpdates(
-      items_, request,
-      [&](SharedTable::Entry& item, const FeatureList& before) {
-        priors_.Recount(before, ListFeatures(FeaturesOf(item)));
-        described.push_back(&item);
-      },
-      reply);
+  bool exact = true;
+  const auto refeatured = [&](SharedTable::Entry& item, const FeatureList& before) {
+    exact = priors_.Recount(before, ListFeatures(FeaturesOf(item))) && exact;
+    described.push_back(&item);
+  };
+  ApplyUpdates(items_, request, refeatured, host, reply);
+  if (!exact) priors_.CountAnew(items_);
   // A catalogue may be described after all rows have come, so this too advances the fit.
   constexpr std::size_t kVisitsForAnItem = 8;
   VisitItems(snapshot, kVisitsForAnItem * described.size(), host);

@@ -38,6 +38,10 @@ class Sweep {
   bool Commit(std::string_view id, std::uint64_t rows, const factors::Factors::Proof& proof,
               factors::Tastes& tastes, Host& host);
 
+  // These rows have left the task's trail. Embeddings lose them when it is next revisited.
+  static void Outlive(const factors::Tastes& tastes, std::span<const factors::Lesson> rows,
+                      Host& host);
+
   // A task that the caller is working on, and whose record may be out of date.
   struct Held {
     const TaskRecord* record;
@@ -53,8 +57,8 @@ class Sweep {
   void Relearn(const Snapshot& snapshot, std::string_view id, Task& task, Host& host);
   // For a task that is gone.
   void Leave(const Task& task, Host& host);
-  // The item of that number has lost a row. With none left it is as new.
-  void Discount(std::int32_t item);
+  // The item of that number has lost rows. With none left it is as new.
+  void Discount(std::int32_t item, std::uint64_t rows = 1);
 
   absl::Status UpdateItems(const Snapshot& snapshot, const v1::UpdateItemsRequest& request,
                            Host& host, v1::UpdateItemsReply& reply);

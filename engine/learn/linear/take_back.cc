@@ -170,12 +170,20 @@ absl::StatusOr<std::uint64_t> WithdrawFromItems(Trainer& trainer, std::string_vi
   task.Unpack(record);
   WholeTrail trail;
   RETURN_IF_ERROR(trail.Read(snapshot.trail_layout(), id, task.trail, host));
+  ASSIGN_OR_RETURN(const std::vector<OldItem> old, ReadOldItems(id, task.trail, host));
   RETURN_IF_ERROR(trainer.sweep()->Withdraw(task, trail, host));
+  std::uint64_t left = task.rows - trail.footprints.size();
+  for (const OldItem& gone : old) {
+    const auto item = static_cast<std::int32_t>(gone.item);
+    trainer.Tell(item, {-gone.sent.precision, -gone.sent.pull});
+    trainer.sweep()->Discount(item, static_cast<std::uint64_t>(gone.rows));
+    left -= static_cast<std::uint64_t>(gone.rows);
+  }
   for (const Footprint& gone : trail.footprints) {
     trainer.Tell(gone.row.item_number, {-gone.sent.precision, -gone.sent.pull});
     trainer.sweep()->Discount(gone.row.item_number);
   }
-  return snapshot.items->has_effects() ? task.rows - trail.footprints.size() : 0;
+  return snapshot.items->has_effects() ? left : 0;
 }
 
 }  // namespace priorstream::learn::linear

@@ -1,6 +1,7 @@
 #include "learn/linear/whole_trail.h"
 
 #include <algorithm>
+#include <map>
 
 #include "api/messages.h"
 #include "api/status_macros.h"
@@ -8,16 +9,24 @@
 namespace priorstream::learn::linear {
 namespace {
 
-// It has the distinct items of the rows before the trail, in order of number.
 constexpr std::uint64_t kOldItemsPage = UINT64_MAX;
 
-template <class Number>
-void AppendItems(const TrailLayout& layout, std::span<const double> rows,
-                 std::vector<Number>& items) {
+// They hold until this thread's next call.
+std::span<const Footprint> FootprintsOf(const TrailLayout& layout, std::span<const double> rows) {
   thread_local std::vector<Footprint> footprints;
   footprints.clear();
   ReadFootprints(layout, rows, footprints);
-  for (const Footprint& footprint : footprints) items.push_back(footprint.row.item_number);
+  return footprints;
+}
+
+absl::StatusOr<std::vector<OldItem>> ReadOldPage(std::string_view id, const Pages& pages) {
+  TaskRecord page;
+  RETURN_IF_ERROR(pages.ReadPage(id, kOldItemsPage, page));
+  std::vector<OldItem> items;
+  for (std::size_t at = 0; at + 4 <= page.size(); at += 4) {
+    items.push_back({page[at], page[at + 1], {page[at + 2], page[at + 3]}});
+  }
+  return items;
 }
 
 }  // namespace
@@ -42,23 +51,40 @@ absl::Status WholeTrail::Read(const TrailLayout& layout, std::string_view id, co
   return absl::OkStatus();
 }
 
+absl::StatusOr<std::vector<OldItem>> ReadOldItems(std::string_view id, const Trail& trail,
+                                                  const Pages& pages) {
+  if (trail.later.rows == 0) return std::vector<OldItem>();
+  return ReadOldPage(id, pages);
+}
+
 // A page that cannot be read has lost its items already.
-void WritePages(const TrailLayout& layout, std::string_view id, std::span<const Page> pages,
-                Host& host) {
-  TaskRecord old;
-  TaskRecord items;
+std::vector<factors::Lesson> WritePages(const TrailLayout& layout, std::string_view id,
+                                        std::span<const Page> pages, Host& host) {
+  TaskRecord numbers;
+  std::vector<factors::Lesson> left;
+  std::map<double, OldItem> items;
+  const auto add = [&](const OldItem& more) {
+    OldItem& sum = items[more.item];
+    sum.rows += more.rows;
+    sum.sent += more.sent;
+  };
   for (const Page& page : pages) {
-    if (layout.items && page.leaves && host.ReadPage(id, page.number, old).ok()) {
-      AppendItems(layout, old, items);
+    if (layout.items && page.leaves && host.ReadPage(id, page.number, numbers).ok()) {
+      for (const Footprint& row : FootprintsOf(layout, numbers)) {
+        left.push_back({static_cast<std::uint32_t>(row.row.item_number), row.clue});
+        add({static_cast<double>(row.row.item_number), 1, row.sent});
+      }
     }
     host.WritePage(id, page.number, page.numbers);
   }
-  if (items.empty() || !host.ReadPage(id, kOldItemsPage, old).ok()) return;
-  std::ranges::sort(items);
-  const auto added = old.insert(old.end(), items.begin(), items.end());
-  std::inplace_merge(old.begin(), added, old.end());
-  old.erase(std::unique(old.begin(), old.end()), old.end());
-  host.WritePage(id, kOldItemsPage, old);
+  if (left.empty()) return left;
+  std::ranges::for_each(ReadOldPage(id, host).value_or(std::vector<OldItem>()), add);
+  numbers.clear();
+  for (const auto& [item, sum] : items) {
+    numbers.insert(numbers.end(), {item, sum.rows, sum.sent.precision, sum.sent.pull});
+  }
+  host.WritePage(id, kOldItemsPage, numbers);
+  return left;
 }
 
 void DropTrail(std::string_view id, const Trail& trail, Host& host) {
@@ -73,15 +99,19 @@ void DropTrail(std::string_view id, const Trail& trail, Host& host) {
 absl::StatusOr<std::vector<std::uint32_t>> ItemsHad(const TrailLayout& layout, std::string_view id,
                                                     const Trail& trail, const Pages& pages) {
   std::vector<std::uint32_t> items;
+  ASSIGN_OR_RETURN(const std::vector<OldItem> old, ReadOldItems(id, trail, pages));
+  items.reserve(old.size());
+  for (const OldItem& one : old) items.push_back(static_cast<std::uint32_t>(one.item));
+  const auto append = [&](std::span<const double> rows) {
+    for (const Footprint& row : FootprintsOf(layout, rows)) items.push_back(row.row.item_number);
+  };
   TaskRecord page;
-  if (trail.later.rows > 0) RETURN_IF_ERROR(pages.ReadPage(id, kOldItemsPage, page));
-  for (const double item : page) items.push_back(static_cast<std::uint32_t>(item));
   for (std::uint64_t number = trail.earlier.page; number < trail.next_page; ++number) {
     if (trail.IsStart(number)) continue;
     RETURN_IF_ERROR(pages.ReadPage(id, number, page));
-    AppendItems(layout, page, items);
+    append(page);
   }
-  AppendItems(layout, trail.open, items);
+  append(trail.open);
   return items;
 }
 

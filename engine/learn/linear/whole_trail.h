@@ -24,9 +24,20 @@ struct WholeTrail {
                     const Pages& pages);
 };
 
-// Writes what `TurnPages` gave. The items of rows that leave the trail are noted in a page apart.
-void WritePages(const TrailLayout& layout, std::string_view id, std::span<const Page> pages,
-                Host& host);
+// What a task's rows from before its trail have told one item.
+struct OldItem {
+  double item;
+  double rows;
+  SharedTable::Message sent;
+};
+// In order of number.
+absl::StatusOr<std::vector<OldItem>> ReadOldItems(std::string_view id, const Trail& trail,
+                                                  const Pages& pages);
+
+// Writes what `TurnPages` gave. Rows with items that leave the trail are added to the old items,
+// and returned.
+std::vector<factors::Lesson> WritePages(const TrailLayout& layout, std::string_view id,
+                                        std::span<const Page> pages, Host& host);
 void DropTrail(std::string_view id, const Trail& trail, Host& host);
 
 // The numbers of the items in all of a task's rows, with repeats.

@@ -71,3 +71,54 @@ def test_factors_are_refused_by_name_where_they_cannot_work(run, flags, cause):
     result = run("replay", "-", *flags, stdin="task,item,y\na,1,1\n", check=False)
     assert result.returncode != 0
     assert cause in result.stderr
+
+
+@pytest.mark.parametrize("scale", [0, 1e-7])
+def test_factors_outlive_first_rows_in_other_units(replay, scale):
+    stream, score, random = planted(5, rows=25000)
+    stream["y"] = score + random.normal(0, 0.5, score.size)
+    stream.loc[:999, "y"] *= scale
+    assert squared_error(replay(stream, *ITEM)[20000:]) < 0.4
+
+
+@pytest.mark.parametrize("factors", ["auto", 0])
+def test_a_new_item_starts_from_its_features(client, factors):
+    """Quality helps with every task, and a genre with half of them."""
+    random = np.random.default_rng(6)
+    task, item = random.integers(100, size=8000), random.integers(120, size=8000)
+    quality = random.normal(10, 1, 120)
+    y = 0.5 * quality[item] + np.where((task + item) % 2 == 0, 0.7, -0.7)
+    client.create_model(items=True, factors=factors)
+    client.observe_many(task, None, y + random.normal(0, 0.5, y.size), items=item, progress=False)
+    # A mistake that is corrected leaves nothing behind.
+    client.update_items({0: {"quality": 1e30}})
+    client.update_items({i: {"quality": quality[i], "genre": "ab"[i % 2]} for i in range(120)})
+    new = {f"{g}{q}": {"quality": q, "genre": g} for g in "ab" for q in (9, 11)}
+    client.update_items(new)
+    taste = 0.7 if factors else 0
+    for user, sign in [(0, 1), (1, -1)]:
+        expected = np.array([4.5, 5.5, 4.5, 5.5]) + sign * taste * np.array([1, 1, -1, -1])
+        assert client.predict(user, items=list(new)).mean == pytest.approx(expected, abs=0.3)
+
+
+@pytest.mark.parametrize("declared", [["price"], []])
+def test_recommend_gives_each_item_its_own_features_or_the_usual(client, declared):
+    random = np.random.default_rng(7)
+    task, item = random.integers(50, size=3000), random.integers(300, size=3000)
+    price = random.uniform(10, 20, 300)
+    y = 9 - 0.5 * price[item] + random.normal(0, 0.3, 3000)
+    client.create_model(features=declared, items=True)
+    rows = pd.DataFrame({"price": price[item]})
+    client.observe_many(task, rows, y, items=item, progress=False)
+    assert client.recommend("new").scores == pytest.approx(y.mean(), abs=0.5)
+
+    client.update_items({i: {"price": price[i]} for i in range(250)})
+    for occasion in (None, {"price": 30}):
+        best = client.recommend("new", features=occasion, parts=True)
+        chosen = [int(name) for name in best.items]
+        assert max(chosen) < 250
+        assert price[chosen].max() < 11
+        exact = client.predict("new", pd.DataFrame({"price": price[chosen]}), items=chosen)
+        assert best.scores == pytest.approx(exact.mean)
+        saving = best.parts.features["price"]
+        assert saving == pytest.approx(-0.5 * (price[chosen] - price.mean()), abs=0.3)

@@ -44,10 +44,21 @@ def test_a_forgotten_task_leaves_the_items(client, record_property, rows):
     assert gap.max() < 0.05
 
 
-def test_the_reply_says_what_is_out_of_reach(client):
-    client.create_model(items=True, trail=50)
-    client.observe("long", None, np.arange(170.0) % 5, items=np.arange(170) % 7)
-    assert client.forget("long").rows_left_in_items == 100
+def test_a_bot_that_is_longer_than_its_trail_is_forgotten_whole(client):
+    stream = ratings(5, rows=5000)
+    client.create_model(features=["x"], items=True, trail=50)
+    learn(client, "default", stream)
+
+    before = client.list_items([7]).to_frame().iloc[0]
+    item = np.where(np.arange(600) % 2 == 0, 7, np.arange(600) % 100)
+    bot = pd.DataFrame({"task": -1, "item": item, "y": np.where(item == 7, 6.0, 3.5), "x": 0.0})
+    learn(client, "default", bot)
+    moved = client.list_items([7]).to_frame().iloc[0].effect - before.effect
+    assert moved > 0.05
+    assert client.forget(-1).rows_left_in_items == 0
+    after = client.list_items([7]).to_frame().iloc[0]
+    assert after.rows == before.rows
+    assert abs(after.effect - before.effect) < 0.15 * moved
 
 
 @pytest.mark.slow

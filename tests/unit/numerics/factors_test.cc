@@ -50,7 +50,7 @@ class Factorisation : public testing::TestWithParam<int> {
     for (int round = 0; round < 40; ++round) {
       factors_.Step({kSd * kSd, kTasks * kItems, kTasks, kItems});
       for (int task = 0; task < kTasks; ++task) {
-        factors_.Revisit(lessons_[task], 0, items_, tastes_[task], told_[task]);
+        factors_.Revisit(lessons_[task], items_, tastes_[task], told_[task]);
       }
     }
   }
@@ -117,7 +117,7 @@ TEST_P(Factorisation, ATaskIsSolvedGivenItsItemsMeansAndVariances) {
     precision.diagonal() += VectorOf(item.variance(), width_) / (kSd * kSd);
     pull += mean * lesson.clue.residual / (kSd * kSd);
   }
-  factors_.Revisit(lessons_[0], 0, items_, tastes_[0], told_[0]);
+  factors_.Revisit(lessons_[0], items_, tastes_[0], told_[0]);
   const Moments& found = tastes_[0].posterior;
   EXPECT_LT((VectorOf(found.mean(), width_) - gibbs::Solve(precision, pull)).norm(), 1e-4);
   EXPECT_LT(
@@ -128,7 +128,7 @@ TEST_P(Factorisation, ATaskIsSolvedGivenItsItemsMeansAndVariances) {
 
 TEST_P(Factorisation, AnItemHasEachTasksLastMessageAndNoneOfOneThatWithdrew) {
   ExpectSumsOf(0, 0.01);
-  for (int task = 0; task < 8; ++task) factors_.Withdraw(lessons_[task], 0, items_, told_[task]);
+  for (int task = 0; task < 8; ++task) factors_.Withdraw(lessons_[task], items_, told_[task]);
   ExpectSumsOf(8, 0.01);
 }
 

@@ -154,8 +154,8 @@ class Task:
 
 @dataclass(frozen=True)
 class ForgetResult:
-    """`rows_left_in_items` are the rows that were older than the task's trail, and so stay in the
-    items' effects. It is None if the reply was lost.
+    """`rows_left_in_items` are the rows that the model had no record of, and that so stay in the
+    items. It is None if the reply was lost.
     """
 
     forgotten: bool
