@@ -139,26 +139,25 @@ TEST(ChoicesTakenBack, LeaveTheCountsOfATwinThatNeverHadThem) {
   EXPECT_EQ(shop.pages(), 0);
 }
 
-TEST(ChoicesTakenBack, ReachAsFarAsTheTrail) {
-  Names items;
-  for (int item = 0; item < 126; ++item) items.push_back(Name("i", item));
-  OpenShop shop("trail_rows: 40");
-  shop.Choose("a", items);
-  shop.Choose("b", {"i0", "i87"});
-  EXPECT_LE(shop.pages(), 2);
-  const auto before = shop.Counts();
-  EXPECT_TRUE(Fails(shop.Retract("a", {"i125", "i0"}), Code::kNotFound, "older than the trail"));
-  EXPECT_EQ(shop.Counts(), before);
-  ASSERT_TRUE(shop.Retract("a", {"i86"}).ok());
-  const std::uint64_t left = shop.Forget("a");
-  EXPECT_THAT(left, testing::AllOf(testing::Gt(0), testing::Le(86)));
-  EXPECT_EQ(shop.pages(), 0);
-  // The first row is still in its item's count, and the items that only this task had are gone.
-  auto counts = shop.Counts();
-  EXPECT_EQ(counts["i0"], std::pair(1.0, 2.0));
-  EXPECT_EQ(counts["i87"], std::pair(1.0, 1.0));
-  EXPECT_FALSE(counts.contains("i1"));
-  EXPECT_FALSE(counts.contains("i87>i88"));
+TEST(ChoicesTakenBack, RetractReachesTheTrailAndForgetTheFirstRowsToo) {
+  for (const int length : {126, 766}) {
+    Names items;
+    for (int item = 0; item < length; ++item) items.push_back(Name("i", item));
+    OpenShop shop("trail_rows: 40");
+    OpenShop twin("trail_rows: 40");
+    shop.Choose("a", items);
+    for (OpenShop* one : {&shop, &twin}) one->Choose("b", {"i0", "i87", items.back()});
+    EXPECT_EQ(shop.pages(), length == 126 ? 3 : 16 + 2);
+    const auto before = shop.Counts();
+    EXPECT_TRUE(
+        Fails(shop.Retract("a", {items.back(), "i0"}), Code::kNotFound, "older than the trail"));
+    EXPECT_EQ(shop.Counts(), before);
+    ASSERT_TRUE(shop.Retract("a", {items[length - 40]}).ok());
+    // The longer one's trail begins at row 672, and its first 20 rows stay.
+    EXPECT_EQ(shop.Forget("a"), length == 126 ? 0 : 672 + 20 - 512);
+    EXPECT_EQ(shop.pages(), 0);
+    EXPECT_EQ(shop.Counts(), twin.Counts());
+  }
 }
 
 TEST(ChoicesTakenBack, AnItemNoLongerFollowsOnceItsOnlyLinkIsPurged) {

@@ -204,23 +204,6 @@ TEST_P(Lists, CountsFollowWhatIsLearnedTakenBackAndForgotten) {
   EXPECT_THAT(Ask("").items(), IsEmpty());
 }
 
-TEST_P(Lists, ABotThatOutrunsItsTrailLeavesNoEffectOnceForgotten) {
-  Learn(Events(600));
-  const auto effect = [&] {
-    return Must(*engine_, "list_items { items: 'item 6' }").list_items().items(0).effect();
-  };
-  const double before = effect();
-  std::vector<v1::Request> events;
-  // It has the item only at first, and likes it.
-  events.reserve(300);
-  for (int i = 0; i < 300; ++i) events.push_back(Event(kTasks, i < 100 ? 6 : 8 + i % 20));
-  Learn(events);
-  const double moved = std::abs(effect() - before);
-  EXPECT_GT(moved, 0.02);
-  EXPECT_EQ(Forget(*engine_, kTasks).forget_task().rows_left_in_items(), 0);
-  EXPECT_LT(std::abs(effect() - before), 0.5 * moved);
-}
-
 TEST_P(Lists, ARefusedUpdateChangesNoItem) {
   Learn(Events(50));
   const std::vector<v1::Reply> before = Everything(*engine_);
