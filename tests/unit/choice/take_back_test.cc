@@ -153,8 +153,8 @@ TEST(ChoicesTakenBack, RetractReachesTheTrailAndForgetTheFirstRowsToo) {
         Fails(shop.Retract("a", {items.back(), "i0"}), Code::kNotFound, "older than the trail"));
     EXPECT_EQ(shop.Counts(), before);
     ASSERT_TRUE(shop.Retract("a", {items[length - 40]}).ok());
-    // The longer one's trail begins at row 672, and its first 20 rows stay.
-    EXPECT_EQ(shop.Forget("a"), length == 126 ? 0 : 672 + 20 - 512);
+    // The longer one's trail now begins at row 704, and its first 20 rows stay.
+    EXPECT_EQ(shop.Forget("a"), length == 126 ? 0 : 704 + 20 - 512);
     EXPECT_EQ(shop.pages(), 0);
     EXPECT_EQ(shop.Counts(), twin.Counts());
   }
