@@ -1,6 +1,7 @@
 #include "learn/choice/learned.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "api/row_block.h"
 #include "learn/choice/outlook.h"
@@ -26,6 +27,7 @@ std::uint32_t Learned::NumberOf(const std::string& item) const {
 void Learned::Promote(std::uint32_t item) {
   const auto standing = [&](std::uint32_t other) { return Standing(*this, other); };
   const double score = standing(item);
+  reserve.set_size(std::clamp(std::bit_ceil(table.size() / 128), kReserve, kLargestReserve));
   front.Offer(item, score, standing);
   reserve.Offer(item, score, standing);
 }
@@ -51,7 +53,7 @@ std::string Learned::Save() const {
 absl::Status Learned::Load(std::string_view saved) {
   state::ChoiceLearner stored;
   const auto known = [&](const auto& items) {
-    return items.size() <= static_cast<int>(Urn::kSize) &&
+    return items.size() <= static_cast<int>(std::max(Urn::kSize, 2 * kLargestReserve)) &&
            std::ranges::all_of(items, [&](std::uint32_t item) { return item < table.size(); });
   };
   if (!stored.ParseFromArray(saved.data(), static_cast<int>(saved.size())) ||

@@ -22,7 +22,9 @@ enum class Purpose : std::uint8_t { kEstimate, kLesson, kLessonDue, kUrn, kExplo
 // All that a model of choices has learned across tasks.
 struct Learned {
   static constexpr std::size_t kFront = 192;
+  // The reserve has one item in 128, within these bounds.
   static constexpr std::size_t kReserve = 2048;
+  static constexpr std::size_t kLargestReserve = 8192;
 
   Learned(v1::ModelOptions options, SharedTable& table)
       : options(std::move(options)), table(table) {}

@@ -16,7 +16,7 @@ namespace priorstream::learn::choice {
 class Links {
  public:
   // No more items may be added.
-  static constexpr std::size_t kRoom = 8192;
+  static constexpr std::size_t kRoom = 16384;
 
   // Empties it, for a catalogue of this size.
   void Reset(std::size_t catalogue) {

@@ -48,6 +48,7 @@ class Leaders {
   explicit Leaders(std::size_t size) : size_(size) {}
 
   std::size_t size() const { return size_; }
+  void set_size(std::size_t size) { size_ = size; }
   std::span<const std::uint32_t> items() const { return items_; }
 
   void Offer(std::uint32_t item, double score, Scorer scorer);

@@ -17,7 +17,7 @@ constexpr std::size_t kAkinRows = 3;
 constexpr int kAkinItems = 32;
 constexpr std::uint64_t kExplored = 256;
 static_assert((kWindow + kFollowedPartners) * kMostPartners +
-                  (Learned::kFront + Learned::kReserve) * 5 / 4 + kNewest +
+                  (Learned::kFront + Learned::kLargestReserve) * 5 / 4 + kNewest +
                   kAkinRows * Kinds::kFeaturesTried * kAkinItems + kExplored <=
               Links::kRoom);
 
