@@ -154,19 +154,6 @@ class Model final : learn::Pages {
     Clock::duration held;
   };
 
-  class ItemDraft final : public learn::SharedTable::Draft {
-   public:
-    explicit ItemDraft(const Model& model) : model_(model) {}
-    void lock() override { model_.commons_.draft.mutex.lock(); }
-    void unlock() override { model_.commons_.draft.mutex.unlock(); }
-    void Put(std::uint64_t number, std::string_view value) override {
-      model_.ExportItem(number, value, *model_.commons_.draft.changes);
-    }
-
-   private:
-    const Model& model_;
-  };
-
   absl::Status LoadItems();
   absl::StatusOr<std::unique_ptr<learn::Learner>> LoadLearner(std::string_view saved);
   absl::Status ReadTask(const v1::Request& request, const std::string& id, v1::Reply& reply) const;
@@ -209,7 +196,6 @@ class Model final : learn::Pages {
   std::mutex writer_;
   mutable FairMutex state_;
   learn::SharedTable items_;
-  ItemDraft item_draft_{*this};
   std::unique_ptr<learn::Learner> learner_;
   TaskTable tasks_;
   TaskTable pages_;

@@ -44,7 +44,7 @@ bool Model::Seal() {
   changed_item_bytes_ = 0;
   sealed_bytes_ = tasks_.changed_bytes();
   sealed_tasks_ = tasks_.size();
-  items_.Seal(item_draft_);
+  items_.Seal();
   tasks_.Seal();
   pages_.Seal();
   if (expiry_) expiry_->Seal();
@@ -64,7 +64,10 @@ void Model::CopyShared() {
 }
 
 void Model::CopyTasks() {
-  items_.CopySealed();
+  items_.CopySealed([&](std::uint64_t entry, std::string_view value) {
+    const std::lock_guard lock(commons_.draft.mutex);
+    ExportItem(entry, value, *commons_.draft.changes);
+  });
   tasks_.CopySealed();
   pages_.CopySealed();
 }

@@ -267,7 +267,7 @@ std::size_t TaskTable::CopyOnce(TaskEntry& task) {
 
 // In small pieces, since a writer may wait for each.
 void TaskTable::CopySealed() {
-  constexpr std::size_t kPieceBytes = 256 << 10;
+  constexpr std::size_t kPieceBytes = 64 << 10;
   constexpr std::size_t kBytesOfAVisit = 512;
   for (auto next = sealed_.begin(); next != sealed_.end();) {
     const std::lock_guard lock(draft_.mutex);

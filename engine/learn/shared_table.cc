@@ -105,8 +105,8 @@ void SharedTable::MarkChanged(Entry& entry) {
   if (is_indexed_ && !std::exchange(entry.touched, true)) touched_.push_back(&entry);
   if (entry.checkpoint == checkpoint_) return;
   if (std::exchange(entry.checkpoint, checkpoint_) == checkpoint_ - 1) {
-    const std::lock_guard lock(*draft_);
-    CopyOnce(entry);
+    const std::lock_guard lock(copying_);
+    if (Claim(entry)) set_aside_.emplace_back(entry.number, Encode(entry));
   }
   changed_.push_back(&entry);
   changed_bytes_ += sizeof(StoredEntry) + 32 + entry.name.size() + HeapBytes(entry);
@@ -129,31 +129,23 @@ void SharedTable::Export(bool all, Visitor visit) const {
   }
 }
 
-void SharedTable::Seal(Draft& draft) {
-  draft_ = &draft;
+void SharedTable::Seal() {
   sealed_.swap(changed_);
   changed_.clear();
   changed_bytes_ = 0;
   ++checkpoint_;
 }
 
-std::size_t SharedTable::CopyOnce(Entry& entry) {
-  if (std::exchange(entry.copied_checkpoint, checkpoint_ - 1) == checkpoint_ - 1) return 0;
-  const std::string_view value = Encode(entry);
-  draft_->Put(entry.number, value);
-  return value.size();
-}
-
-// In small pieces, since a writer may wait for each.
-void SharedTable::CopySealed() {
-  constexpr std::size_t kPieceBytes = 256 << 10;
-  constexpr std::size_t kBytesOfAVisit = 512;
-  for (auto next = sealed_.begin(); next != sealed_.end();) {
-    const std::lock_guard lock(*draft_);
-    for (std::size_t bytes = 0; bytes < kPieceBytes && next != sealed_.end(); ++next) {
-      bytes += kBytesOfAVisit + CopyOnce(**next);
-    }
+void SharedTable::CopySealed(Visitor visit) {
+  for (Entry* entry : sealed_) {
+    std::unique_lock lock(copying_);
+    if (!Claim(*entry)) continue;
+    const std::string_view value = Encode(*entry);
+    lock.unlock();
+    visit(entry->number, value);
   }
+  // With all claimed, no more are added.
+  for (const auto& [number, value] : std::exchange(set_aside_, {})) visit(number, value);
 }
 
 absl::Status SharedTable::Load(std::uint64_t number, std::string_view value) {

@@ -6,8 +6,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <mutex>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
@@ -116,19 +118,10 @@ class SharedTable {
   using Visitor = absl::FunctionRef<void(std::uint64_t number, std::string_view value)>;
   // All entries, or those that changed since `Seal`.
   void Export(bool all, Visitor visit) const;
-  // Where a checkpoint's entries go, under its lock.
-  class Draft {
-   public:
-    virtual ~Draft() = default;
-    virtual void lock() = 0;
-    virtual void unlock() = 0;
-    virtual void Put(std::uint64_t number, std::string_view value) = 0;
-  };
-  // A checkpoint's steps. `Seal` takes no time, and fixes the entries that changed as they are.
-  // Each then goes to the draft once: before it changes again, or in `CopySealed`, which may run
-  // beside any other method.
-  void Seal(Draft& draft);
-  void CopySealed();
+  // A checkpoint's steps. `Seal` takes no time, and fixes the entries that changed as they are:
+  // one that changes again is first set aside. `CopySealed` may run beside any other method.
+  void Seal();
+  void CopySealed(Visitor visit);
   // Takes back what was exported, in order of number.
   absl::Status Load(std::uint64_t number, std::string_view value);
 
@@ -173,8 +166,10 @@ class SharedTable {
   void Name(Entry& entry, std::string_view name);
   // Before it changes.
   void MarkChanged(Entry& entry);
-  // Needs the draft's lock. Returns the bytes that it has copied.
-  std::size_t CopyOnce(Entry& entry);
+  // Needs `copying_`. Whether the entry is yet to be copied, which the caller then does.
+  bool Claim(Entry& entry) const {
+    return std::exchange(entry.copied_checkpoint, checkpoint_ - 1) != checkpoint_ - 1;
+  }
 
   std::deque<Entry> entries_;
   // In parts, so that no one write waits for the whole index to grow.
@@ -184,7 +179,9 @@ class SharedTable {
   // No entry starts out sealed.
   std::uint32_t checkpoint_ = 2;
   std::vector<Entry*> sealed_;
-  Draft* draft_ = nullptr;
+  // Held for one entry at a time, since a writer may change thousands in one step.
+  std::mutex copying_;
+  std::vector<std::pair<std::uint32_t, std::string>> set_aside_;
   mutable bool is_indexed_ = false;
   mutable std::vector<const Entry*> touched_;
   std::size_t heap_bytes_ = 0;
