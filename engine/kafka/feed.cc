@@ -22,8 +22,7 @@ absl::StatusOr<bool> NextEvent(replay::FileSource& source, v1::Request& request)
   if (!more) return false;
   const std::string& model = source.model().empty() ? ModelOf({}) : source.model();
   if (const char* reason = WhyNotInGroup(request)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(source.Describe(origin.place), ": ", reason));
+    return absl::InvalidArgumentError(absl::StrCat(source.Describe(origin.place), ": ", reason));
   }
   if ((!request.has_observe() && !request.has_forget_task()) || ModelOf(request) != model) {
     return absl::InvalidArgumentError(absl::StrCat(

@@ -16,7 +16,7 @@ namespace {
 // Propensities need every candidate's label under every particle at once.
 constexpr Eigen::Index kMostParticleLabels = 1 << 24;
 
-std::vector<int> Best(const Eigen::ArrayXd& scores, int k) {
+std::vector<int> BestFirst(const Eigen::ArrayXd& scores, int k) {
   std::vector<int> order(scores.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::partial_sort(order, order.begin() + k, {},
@@ -59,9 +59,9 @@ absl::Status RankByPosterior(const v1::RankRequest& request, int count,
       request.k() == 0 ? count : static_cast<int>(std::min<std::int64_t>(request.k(), count));
   Eigen::ArrayXd propensities = Eigen::ArrayXd::Constant(count, tally ? 0 : 1);
   for (Eigen::Index p = 0; tally && p < probabilities.size(); ++p) {
-    for (const int i : Best(all.col(p), k)) propensities[i] += probabilities[p];
+    for (const int i : BestFirst(all.col(p), k)) propensities[i] += probabilities[p];
   }
-  for (const int i : Best(scores, k)) {
+  for (const int i : BestFirst(scores, k)) {
     reply.add_indices(i);
     reply.add_scores(scores[i]);
     if (request.want_propensities()) reply.add_propensities(std::min(propensities[i], 1.0));
