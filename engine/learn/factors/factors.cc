@@ -182,7 +182,7 @@ void Factors::StepPrior(double floor) {
 void Factors::Describe(v1::Candidate& candidate) const {
   auto& parameters = *candidate.mutable_parameters();
   parameters["factors"] = coordinates() - kFirstTaste;
-  parameters["factors_found"] = alive_;
+  parameters["factors_found"] = found();
   parameters["factors_trust"] = trust_;
 }
 

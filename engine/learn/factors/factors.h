@@ -41,8 +41,10 @@ class Factors {
   int width() const { return width_; }
   // The coordinates that are in use. The rest only pad.
   int coordinates() const { return std::min(width_, kFirstTaste + most_); }
-  // The directions in which tasks' tastes have been found to differ.
+  // The directions in which tasks' tastes differ, and those if forecasts bear them out. Long tasks
+  // can make some of noise alone.
   int alive() const { return alive_; }
+  int found() const { return trust_ > 0 ? alive_ : 0; }
   // Tastes times an embedding, times this, is the term's mean.
   double scale() const { return trust_ * unit_; }
   // The prior variance of each coordinate of an embedding.

@@ -244,7 +244,7 @@ absl::Status DescribeItems(const Learned& learned, const v1::ListItemsRequest& r
 absl::Status FindLikeItems(const Learned& learned, const factors::ItemPriors& priors,
                            const v1::SimilarItemsRequest& request, v1::SimilarItemsReply& reply) {
   const SharedTable& table = *learned.items;
-  const bool by_tastes = learned.factors != nullptr && learned.factors->alive() > 0;
+  const bool by_tastes = learned.factors != nullptr && learned.factors->found() > 0;
   const auto by_embedding = [&](const SharedTable::Entry& item, OfferSimilar offer) {
     const factors::ConstEmbedding one(item.state);
     const Extent own = ExtentOf(*learned.factors, one);

@@ -15,7 +15,8 @@ constexpr std::uint64_t kFewestSweptRows = 4;
 // while a long stream has shown no tastes.
 constexpr double kPace = 17;
 constexpr double kIdlePace = 4;
-constexpr std::uint64_t kEagerRows = 1 << 15;
+// The full pace costs about a second for so many.
+constexpr std::uint64_t kEagerRows = 1 << 17;
 
 std::span<const factors::Lesson> LessonsOf(const WholeTrail& trail, const v1::HalfLife& half_life,
                                            double time) {
@@ -79,7 +80,7 @@ bool Sweep::Slice(const Snapshot& snapshot, std::uint64_t rows, std::uint64_t ta
   }
   factors_->Step({noise, static_cast<double>(rows), static_cast<double>(tasks),
                   static_cast<double>(items_.size())});
-  const bool eager = factors_->alive() > 0 || rows < kEagerRows;
+  const bool eager = factors_->found() > 0 || rows < kEagerRows;
   debt_ += kSliceRows * (eager ? kPace : kIdlePace);
   bool changed_held = false;
   const auto revisit = [&](std::uint64_t place) {

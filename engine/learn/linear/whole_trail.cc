@@ -1,7 +1,6 @@
 #include "learn/linear/whole_trail.h"
 
 #include <algorithm>
-#include <map>
 
 #include "api/messages.h"
 #include "api/status_macros.h"
@@ -62,26 +61,29 @@ std::vector<factors::Lesson> WritePages(const TrailLayout& layout, std::string_v
                                         std::span<const Page> pages, Host& host) {
   TaskRecord numbers;
   std::vector<factors::Lesson> left;
-  std::map<double, OldItem> items;
-  const auto add = [&](const OldItem& more) {
-    OldItem& sum = items[more.item];
-    sum.rows += more.rows;
-    sum.sent += more.sent;
-  };
+  std::vector<OldItem> items;
   for (const Page& page : pages) {
     if (layout.items && page.leaves && host.ReadPage(id, page.number, numbers).ok()) {
       for (const Footprint& row : FootprintsOf(layout, numbers)) {
         left.push_back({static_cast<std::uint32_t>(row.row.item_number), row.clue});
-        add({static_cast<double>(row.row.item_number), 1, row.sent});
+        items.push_back({static_cast<double>(row.row.item_number), 1, row.sent});
       }
     }
     host.WritePage(id, page.number, page.numbers);
   }
   if (left.empty()) return left;
-  std::ranges::for_each(ReadOldPage(id, host).value_or(std::vector<OldItem>()), add);
+  const std::vector<OldItem> old = ReadOldPage(id, host).value_or(std::vector<OldItem>());
+  std::ranges::stable_sort(items, {}, &OldItem::item);
+  const auto middle = items.insert(items.end(), old.begin(), old.end());
+  std::ranges::inplace_merge(items, middle, {}, &OldItem::item);
   numbers.clear();
-  for (const auto& [item, sum] : items) {
-    numbers.insert(numbers.end(), {item, sum.rows, sum.sent.precision, sum.sent.pull});
+  for (auto next = items.begin(); next != items.end();) {
+    OldItem sum = *next;
+    for (++next; next != items.end() && next->item == sum.item; ++next) {
+      sum.rows += next->rows;
+      sum.sent += next->sent;
+    }
+    numbers.insert(numbers.end(), {sum.item, sum.rows, sum.sent.precision, sum.sent.pull});
   }
   host.WritePage(id, kOldItemsPage, numbers);
   return left;
