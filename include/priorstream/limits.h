@@ -24,6 +24,13 @@ inline constexpr int kItems = 1 << 20;
 inline constexpr int kListedItems = 10000;
 // Features and categories of all of a model's items.
 inline constexpr int kItemFeatures = 1 << 18;
+// `SharedOptions.columns`. Further ones that join by name have one variance between them.
+inline constexpr int kSharedColumns = 256;
+// Values in all the lists of one `NamedFeatures`.
+inline constexpr int kListValues = 4096;
+// `SharedOptions.memory_bytes`.
+inline constexpr std::size_t kLeastSharedBytes = std::size_t{64} << 10;
+inline constexpr std::size_t kMostSharedBytes = std::size_t{64} << 30;
 // Quantile levels in one request.
 inline constexpr int kQuantiles = 128;
 // Numbers in one reply: the rows times what is asked of each.

@@ -154,7 +154,7 @@ class Loss(_message.Message):
     def __init__(self, squared: _Optional[_Union[Loss.Squared, _Mapping]] = ..., logistic: _Optional[_Union[Loss.Logistic, _Mapping]] = ..., poisson: _Optional[_Union[Loss.Poisson, _Mapping]] = ..., zero_one: _Optional[_Union[Loss.ZeroOne, _Mapping]] = ..., clipped_squared: _Optional[_Union[Loss.ClippedSquared, _Mapping]] = ..., experts: _Optional[_Union[Loss.Experts, _Mapping]] = ..., negative_binomial: _Optional[_Union[Loss.NegativeBinomial, _Mapping]] = ..., choice: _Optional[_Union[Loss.Choice, _Mapping]] = ...) -> None: ...
 
 class ModelOptions(_message.Message):
-    __slots__ = ["alpha", "bernstein_constant", "beta", "estimator", "expire_after_microseconds", "factors", "family", "features", "inference", "items", "label_range", "loss", "loss_bound", "max_time_jump_microseconds", "no_intercept", "noise", "particles", "prior_half_life", "seed", "tails", "task_half_life", "trail_rows", "variational"]
+    __slots__ = ["alpha", "bernstein_constant", "beta", "estimator", "expire_after_microseconds", "factors", "family", "features", "inference", "items", "label_range", "loss", "loss_bound", "max_time_jump_microseconds", "no_intercept", "noise", "particles", "prior_half_life", "seed", "shared", "tails", "task_half_life", "trail_rows", "variational"]
     class Estimator(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     class Inference(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
@@ -192,6 +192,7 @@ class ModelOptions(_message.Message):
     PARTICLES_FIELD_NUMBER: _ClassVar[int]
     PRIOR_HALF_LIFE_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
+    SHARED_FIELD_NUMBER: _ClassVar[int]
     TAILS_AUTO: ModelOptions.Tails
     TAILS_DEFAULT: ModelOptions.Tails
     TAILS_FIELD_NUMBER: _ClassVar[int]
@@ -218,11 +219,12 @@ class ModelOptions(_message.Message):
     particles: int
     prior_half_life: HalfLife
     seed: int
+    shared: SharedOptions
     tails: ModelOptions.Tails
     task_half_life: HalfLife
     trail_rows: int
     variational: bool
-    def __init__(self, features: _Optional[_Iterable[str]] = ..., no_intercept: bool = ..., loss: _Optional[_Union[Loss, _Mapping]] = ..., family: _Optional[_Union[Family, _Mapping]] = ..., label_range: _Optional[_Union[Range, _Mapping]] = ..., alpha: _Optional[float] = ..., beta: _Optional[float] = ..., loss_bound: _Optional[float] = ..., bernstein_constant: _Optional[float] = ..., estimator: _Optional[_Union[ModelOptions.Estimator, str]] = ..., variational: bool = ..., inference: _Optional[_Union[ModelOptions.Inference, str]] = ..., particles: _Optional[int] = ..., seed: _Optional[int] = ..., items: _Optional[_Union[ItemOptions, _Mapping]] = ..., task_half_life: _Optional[_Union[HalfLife, _Mapping]] = ..., prior_half_life: _Optional[_Union[HalfLife, _Mapping]] = ..., expire_after_microseconds: _Optional[int] = ..., noise: _Optional[_Union[ModelOptions.Noise, str]] = ..., tails: _Optional[_Union[ModelOptions.Tails, str]] = ..., trail_rows: _Optional[int] = ..., max_time_jump_microseconds: _Optional[int] = ..., factors: _Optional[_Union[Factors, _Mapping]] = ...) -> None: ...
+    def __init__(self, features: _Optional[_Iterable[str]] = ..., no_intercept: bool = ..., loss: _Optional[_Union[Loss, _Mapping]] = ..., family: _Optional[_Union[Family, _Mapping]] = ..., label_range: _Optional[_Union[Range, _Mapping]] = ..., alpha: _Optional[float] = ..., beta: _Optional[float] = ..., loss_bound: _Optional[float] = ..., bernstein_constant: _Optional[float] = ..., estimator: _Optional[_Union[ModelOptions.Estimator, str]] = ..., variational: bool = ..., inference: _Optional[_Union[ModelOptions.Inference, str]] = ..., particles: _Optional[int] = ..., seed: _Optional[int] = ..., items: _Optional[_Union[ItemOptions, _Mapping]] = ..., task_half_life: _Optional[_Union[HalfLife, _Mapping]] = ..., prior_half_life: _Optional[_Union[HalfLife, _Mapping]] = ..., expire_after_microseconds: _Optional[int] = ..., noise: _Optional[_Union[ModelOptions.Noise, str]] = ..., tails: _Optional[_Union[ModelOptions.Tails, str]] = ..., trail_rows: _Optional[int] = ..., max_time_jump_microseconds: _Optional[int] = ..., factors: _Optional[_Union[Factors, _Mapping]] = ..., shared: _Optional[_Union[SharedOptions, _Mapping]] = ...) -> None: ...
 
 class Prior(_message.Message):
     __slots__ = ["components", "features", "noise_variance", "probabilities"]
@@ -252,3 +254,35 @@ class Range(_message.Message):
     high: float
     low: float
     def __init__(self, low: _Optional[float] = ..., high: _Optional[float] = ...) -> None: ...
+
+class SharedGroup(_message.Message):
+    __slots__ = ["columns", "dormant", "gain", "values", "variance", "with_item"]
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    DORMANT_FIELD_NUMBER: _ClassVar[int]
+    GAIN_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
+    VARIANCE_FIELD_NUMBER: _ClassVar[int]
+    WITH_ITEM_FIELD_NUMBER: _ClassVar[int]
+    columns: _containers.RepeatedScalarFieldContainer[str]
+    dormant: bool
+    gain: float
+    values: int
+    variance: float
+    with_item: bool
+    def __init__(self, columns: _Optional[_Iterable[str]] = ..., with_item: bool = ..., variance: _Optional[float] = ..., gain: _Optional[float] = ..., values: _Optional[int] = ..., dormant: bool = ...) -> None: ...
+
+class SharedOptions(_message.Message):
+    __slots__ = ["columns", "memory_bytes", "own_values", "pairs"]
+    class Pairs(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = []
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    MEMORY_BYTES_FIELD_NUMBER: _ClassVar[int]
+    OWN_VALUES_FIELD_NUMBER: _ClassVar[int]
+    PAIRS_AUTO: SharedOptions.Pairs
+    PAIRS_FIELD_NUMBER: _ClassVar[int]
+    PAIRS_NONE: SharedOptions.Pairs
+    columns: _containers.RepeatedScalarFieldContainer[str]
+    memory_bytes: int
+    own_values: int
+    pairs: SharedOptions.Pairs
+    def __init__(self, columns: _Optional[_Iterable[str]] = ..., pairs: _Optional[_Union[SharedOptions.Pairs, str]] = ..., own_values: _Optional[int] = ..., memory_bytes: _Optional[int] = ...) -> None: ...

@@ -78,20 +78,22 @@ class ForgetTaskRequest(_message.Message):
     def __init__(self, model: _Optional[str] = ..., task: _Optional[str] = ..., purge: bool = ...) -> None: ...
 
 class GetPriorReply(_message.Message):
-    __slots__ = ["candidates", "frozen", "prior", "prior_version", "theorem_applies", "theorem_obstacles"]
+    __slots__ = ["candidates", "frozen", "prior", "prior_version", "shared", "theorem_applies", "theorem_obstacles"]
     CANDIDATES_FIELD_NUMBER: _ClassVar[int]
     FROZEN_FIELD_NUMBER: _ClassVar[int]
     PRIOR_FIELD_NUMBER: _ClassVar[int]
     PRIOR_VERSION_FIELD_NUMBER: _ClassVar[int]
+    SHARED_FIELD_NUMBER: _ClassVar[int]
     THEOREM_APPLIES_FIELD_NUMBER: _ClassVar[int]
     THEOREM_OBSTACLES_FIELD_NUMBER: _ClassVar[int]
     candidates: _containers.RepeatedCompositeFieldContainer[_model_pb2.Candidate]
     frozen: bool
     prior: _model_pb2.Prior
     prior_version: int
+    shared: _containers.RepeatedCompositeFieldContainer[_model_pb2.SharedGroup]
     theorem_applies: bool
     theorem_obstacles: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, prior: _Optional[_Union[_model_pb2.Prior, _Mapping]] = ..., candidates: _Optional[_Iterable[_Union[_model_pb2.Candidate, _Mapping]]] = ..., prior_version: _Optional[int] = ..., frozen: bool = ..., theorem_applies: bool = ..., theorem_obstacles: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, prior: _Optional[_Union[_model_pb2.Prior, _Mapping]] = ..., candidates: _Optional[_Iterable[_Union[_model_pb2.Candidate, _Mapping]]] = ..., prior_version: _Optional[int] = ..., frozen: bool = ..., theorem_applies: bool = ..., theorem_obstacles: _Optional[_Iterable[str]] = ..., shared: _Optional[_Iterable[_Union[_model_pb2.SharedGroup, _Mapping]]] = ...) -> None: ...
 
 class GetPriorRequest(_message.Message):
     __slots__ = ["model"]
@@ -180,7 +182,7 @@ class ListModelsRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class NamedFeatures(_message.Message):
-    __slots__ = ["categories", "numbers"]
+    __slots__ = ["categories", "lists", "numbers"]
     class CategoriesEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -188,6 +190,18 @@ class NamedFeatures(_message.Message):
         key: str
         value: str
         def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    class List(_message.Message):
+        __slots__ = ["values"]
+        VALUES_FIELD_NUMBER: _ClassVar[int]
+        values: _containers.RepeatedScalarFieldContainer[str]
+        def __init__(self, values: _Optional[_Iterable[str]] = ...) -> None: ...
+    class ListsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: NamedFeatures.List
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[NamedFeatures.List, _Mapping]] = ...) -> None: ...
     class NumbersEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -196,10 +210,12 @@ class NamedFeatures(_message.Message):
         value: float
         def __init__(self, key: _Optional[str] = ..., value: _Optional[float] = ...) -> None: ...
     CATEGORIES_FIELD_NUMBER: _ClassVar[int]
+    LISTS_FIELD_NUMBER: _ClassVar[int]
     NUMBERS_FIELD_NUMBER: _ClassVar[int]
     categories: _containers.ScalarMap[str, str]
+    lists: _containers.MessageMap[str, NamedFeatures.List]
     numbers: _containers.ScalarMap[str, float]
-    def __init__(self, numbers: _Optional[_Mapping[str, float]] = ..., categories: _Optional[_Mapping[str, str]] = ...) -> None: ...
+    def __init__(self, numbers: _Optional[_Mapping[str, float]] = ..., categories: _Optional[_Mapping[str, str]] = ..., lists: _Optional[_Mapping[str, NamedFeatures.List]] = ...) -> None: ...
 
 class ObserveReply(_message.Message):
     __slots__ = ["history", "log_partition", "log_partition_error", "posterior", "predictions", "prior_version", "queries", "unknown_features"]
@@ -330,28 +346,34 @@ class Predictions(_message.Message):
     def __init__(self, mean: _Optional[_Iterable[float]] = ..., sd: _Optional[_Iterable[float]] = ..., log_density: _Optional[_Iterable[float]] = ..., loss: _Optional[_Iterable[float]] = ..., quantiles: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class RankReply(_message.Message):
-    __slots__ = ["indices", "prior_version", "propensities", "scores", "unknown_features", "warning"]
+    __slots__ = ["indices", "prior_version", "propensities", "scores", "seed", "slot_propensities", "unknown_features", "warning"]
     INDICES_FIELD_NUMBER: _ClassVar[int]
     PRIOR_VERSION_FIELD_NUMBER: _ClassVar[int]
     PROPENSITIES_FIELD_NUMBER: _ClassVar[int]
     SCORES_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    SLOT_PROPENSITIES_FIELD_NUMBER: _ClassVar[int]
     UNKNOWN_FEATURES_FIELD_NUMBER: _ClassVar[int]
     WARNING_FIELD_NUMBER: _ClassVar[int]
     indices: _containers.RepeatedScalarFieldContainer[int]
     prior_version: int
     propensities: _containers.RepeatedScalarFieldContainer[float]
     scores: _containers.RepeatedScalarFieldContainer[float]
+    seed: int
+    slot_propensities: _containers.RepeatedScalarFieldContainer[float]
     unknown_features: _containers.RepeatedScalarFieldContainer[str]
     warning: str
-    def __init__(self, indices: _Optional[_Iterable[int]] = ..., scores: _Optional[_Iterable[float]] = ..., propensities: _Optional[_Iterable[float]] = ..., prior_version: _Optional[int] = ..., unknown_features: _Optional[_Iterable[str]] = ..., warning: _Optional[str] = ...) -> None: ...
+    def __init__(self, indices: _Optional[_Iterable[int]] = ..., scores: _Optional[_Iterable[float]] = ..., propensities: _Optional[_Iterable[float]] = ..., prior_version: _Optional[int] = ..., unknown_features: _Optional[_Iterable[str]] = ..., warning: _Optional[str] = ..., seed: _Optional[int] = ..., slot_propensities: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class RankRequest(_message.Message):
-    __slots__ = ["attributes", "candidates", "context", "k", "level", "model", "policy", "seed", "task", "want_propensities"]
+    __slots__ = ["attributes", "candidates", "context", "exploration", "fresh", "k", "level", "model", "policy", "seed", "task", "want_propensities"]
     class Policy(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = []
     ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
     CANDIDATES_FIELD_NUMBER: _ClassVar[int]
     CONTEXT_FIELD_NUMBER: _ClassVar[int]
+    EXPLORATION_FIELD_NUMBER: _ClassVar[int]
+    FRESH_FIELD_NUMBER: _ClassVar[int]
     K_FIELD_NUMBER: _ClassVar[int]
     LEVEL_FIELD_NUMBER: _ClassVar[int]
     MODEL_FIELD_NUMBER: _ClassVar[int]
@@ -365,6 +387,8 @@ class RankRequest(_message.Message):
     attributes: NamedFeatures
     candidates: Rows
     context: Rows
+    exploration: float
+    fresh: bool
     k: int
     level: float
     model: str
@@ -372,16 +396,18 @@ class RankRequest(_message.Message):
     seed: int
     task: str
     want_propensities: bool
-    def __init__(self, model: _Optional[str] = ..., task: _Optional[str] = ..., candidates: _Optional[_Union[Rows, _Mapping]] = ..., attributes: _Optional[_Union[NamedFeatures, _Mapping]] = ..., context: _Optional[_Union[Rows, _Mapping]] = ..., k: _Optional[int] = ..., policy: _Optional[_Union[RankRequest.Policy, str]] = ..., level: _Optional[float] = ..., seed: _Optional[int] = ..., want_propensities: bool = ...) -> None: ...
+    def __init__(self, model: _Optional[str] = ..., task: _Optional[str] = ..., candidates: _Optional[_Union[Rows, _Mapping]] = ..., attributes: _Optional[_Union[NamedFeatures, _Mapping]] = ..., context: _Optional[_Union[Rows, _Mapping]] = ..., k: _Optional[int] = ..., policy: _Optional[_Union[RankRequest.Policy, str]] = ..., level: _Optional[float] = ..., seed: _Optional[int] = ..., want_propensities: bool = ..., fresh: bool = ..., exploration: _Optional[float] = ...) -> None: ...
 
 class RecommendReply(_message.Message):
-    __slots__ = ["history", "items", "parts", "prior_version", "propensities", "scores", "unknown_features", "unknown_items"]
+    __slots__ = ["history", "items", "parts", "prior_version", "propensities", "scores", "seed", "slot_propensities", "unknown_features", "unknown_items"]
     HISTORY_FIELD_NUMBER: _ClassVar[int]
     ITEMS_FIELD_NUMBER: _ClassVar[int]
     PARTS_FIELD_NUMBER: _ClassVar[int]
     PRIOR_VERSION_FIELD_NUMBER: _ClassVar[int]
     PROPENSITIES_FIELD_NUMBER: _ClassVar[int]
     SCORES_FIELD_NUMBER: _ClassVar[int]
+    SEED_FIELD_NUMBER: _ClassVar[int]
+    SLOT_PROPENSITIES_FIELD_NUMBER: _ClassVar[int]
     UNKNOWN_FEATURES_FIELD_NUMBER: _ClassVar[int]
     UNKNOWN_ITEMS_FIELD_NUMBER: _ClassVar[int]
     history: int
@@ -390,12 +416,14 @@ class RecommendReply(_message.Message):
     prior_version: int
     propensities: _containers.RepeatedScalarFieldContainer[float]
     scores: _containers.RepeatedScalarFieldContainer[float]
+    seed: int
+    slot_propensities: _containers.RepeatedScalarFieldContainer[float]
     unknown_features: _containers.RepeatedScalarFieldContainer[str]
     unknown_items: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, items: _Optional[_Iterable[str]] = ..., scores: _Optional[_Iterable[float]] = ..., propensities: _Optional[_Iterable[float]] = ..., parts: _Optional[_Iterable[_Union[Parts, _Mapping]]] = ..., prior_version: _Optional[int] = ..., history: _Optional[int] = ..., unknown_features: _Optional[_Iterable[str]] = ..., unknown_items: _Optional[_Iterable[str]] = ...) -> None: ...
+    def __init__(self, items: _Optional[_Iterable[str]] = ..., scores: _Optional[_Iterable[float]] = ..., propensities: _Optional[_Iterable[float]] = ..., parts: _Optional[_Iterable[_Union[Parts, _Mapping]]] = ..., prior_version: _Optional[int] = ..., history: _Optional[int] = ..., unknown_features: _Optional[_Iterable[str]] = ..., unknown_items: _Optional[_Iterable[str]] = ..., seed: _Optional[int] = ..., slot_propensities: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class RecommendRequest(_message.Message):
-    __slots__ = ["allow", "attributes", "context", "exclude", "features", "include_had", "k", "level", "model", "policy", "seed", "task", "time", "want_parts", "want_propensities"]
+    __slots__ = ["allow", "attributes", "context", "exclude", "exploration", "features", "fresh", "include_had", "k", "level", "model", "policy", "seed", "task", "time", "want_parts", "want_propensities"]
     class Allowed(_message.Message):
         __slots__ = ["items"]
         ITEMS_FIELD_NUMBER: _ClassVar[int]
@@ -405,7 +433,9 @@ class RecommendRequest(_message.Message):
     ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
     CONTEXT_FIELD_NUMBER: _ClassVar[int]
     EXCLUDE_FIELD_NUMBER: _ClassVar[int]
+    EXPLORATION_FIELD_NUMBER: _ClassVar[int]
     FEATURES_FIELD_NUMBER: _ClassVar[int]
+    FRESH_FIELD_NUMBER: _ClassVar[int]
     INCLUDE_HAD_FIELD_NUMBER: _ClassVar[int]
     K_FIELD_NUMBER: _ClassVar[int]
     LEVEL_FIELD_NUMBER: _ClassVar[int]
@@ -420,7 +450,9 @@ class RecommendRequest(_message.Message):
     attributes: NamedFeatures
     context: Rows
     exclude: _containers.RepeatedScalarFieldContainer[str]
+    exploration: float
     features: NamedFeatures
+    fresh: bool
     include_had: bool
     k: int
     level: float
@@ -431,7 +463,7 @@ class RecommendRequest(_message.Message):
     time: int
     want_parts: bool
     want_propensities: bool
-    def __init__(self, model: _Optional[str] = ..., task: _Optional[str] = ..., k: _Optional[int] = ..., include_had: bool = ..., allow: _Optional[_Union[RecommendRequest.Allowed, _Mapping]] = ..., exclude: _Optional[_Iterable[str]] = ..., context: _Optional[_Union[Rows, _Mapping]] = ..., attributes: _Optional[_Union[NamedFeatures, _Mapping]] = ..., features: _Optional[_Union[NamedFeatures, _Mapping]] = ..., time: _Optional[int] = ..., policy: _Optional[_Union[RankRequest.Policy, str]] = ..., level: _Optional[float] = ..., seed: _Optional[int] = ..., want_propensities: bool = ..., want_parts: bool = ...) -> None: ...
+    def __init__(self, model: _Optional[str] = ..., task: _Optional[str] = ..., k: _Optional[int] = ..., include_had: bool = ..., allow: _Optional[_Union[RecommendRequest.Allowed, _Mapping]] = ..., exclude: _Optional[_Iterable[str]] = ..., context: _Optional[_Union[Rows, _Mapping]] = ..., attributes: _Optional[_Union[NamedFeatures, _Mapping]] = ..., features: _Optional[_Union[NamedFeatures, _Mapping]] = ..., time: _Optional[int] = ..., policy: _Optional[_Union[RankRequest.Policy, str]] = ..., level: _Optional[float] = ..., seed: _Optional[int] = ..., want_propensities: bool = ..., want_parts: bool = ..., fresh: bool = ..., exploration: _Optional[float] = ...) -> None: ...
 
 class RefitReply(_message.Message):
     __slots__ = ["log_likelihood", "prior_version", "tasks"]
@@ -566,7 +598,7 @@ class RetractRequest(_message.Message):
     def __init__(self, model: _Optional[str] = ..., task: _Optional[str] = ..., rows: _Optional[_Union[Rows, _Mapping]] = ...) -> None: ...
 
 class Rows(_message.Message):
-    __slots__ = ["count", "features", "items", "labels", "losses", "named", "offsets", "times", "weights"]
+    __slots__ = ["count", "features", "items", "labels", "losses", "named", "offsets", "shared", "times", "weights"]
     COUNT_FIELD_NUMBER: _ClassVar[int]
     FEATURES_FIELD_NUMBER: _ClassVar[int]
     ITEMS_FIELD_NUMBER: _ClassVar[int]
@@ -574,6 +606,7 @@ class Rows(_message.Message):
     LOSSES_FIELD_NUMBER: _ClassVar[int]
     NAMED_FIELD_NUMBER: _ClassVar[int]
     OFFSETS_FIELD_NUMBER: _ClassVar[int]
+    SHARED_FIELD_NUMBER: _ClassVar[int]
     TIMES_FIELD_NUMBER: _ClassVar[int]
     WEIGHTS_FIELD_NUMBER: _ClassVar[int]
     count: int
@@ -583,9 +616,10 @@ class Rows(_message.Message):
     losses: _containers.RepeatedScalarFieldContainer[float]
     named: _containers.RepeatedCompositeFieldContainer[NamedFeatures]
     offsets: _containers.RepeatedScalarFieldContainer[float]
+    shared: _containers.RepeatedScalarFieldContainer[str]
     times: _containers.RepeatedScalarFieldContainer[int]
     weights: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, count: _Optional[int] = ..., features: _Optional[_Iterable[float]] = ..., labels: _Optional[_Iterable[float]] = ..., weights: _Optional[_Iterable[float]] = ..., offsets: _Optional[_Iterable[float]] = ..., named: _Optional[_Iterable[_Union[NamedFeatures, _Mapping]]] = ..., items: _Optional[_Iterable[str]] = ..., times: _Optional[_Iterable[int]] = ..., losses: _Optional[_Iterable[float]] = ...) -> None: ...
+    def __init__(self, count: _Optional[int] = ..., features: _Optional[_Iterable[float]] = ..., labels: _Optional[_Iterable[float]] = ..., weights: _Optional[_Iterable[float]] = ..., offsets: _Optional[_Iterable[float]] = ..., named: _Optional[_Iterable[_Union[NamedFeatures, _Mapping]]] = ..., items: _Optional[_Iterable[str]] = ..., times: _Optional[_Iterable[int]] = ..., losses: _Optional[_Iterable[float]] = ..., shared: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class SetPriorReply(_message.Message):
     __slots__ = ["prior_version"]
@@ -629,7 +663,7 @@ class SimilarItemsRequest(_message.Message):
 class StatsReply(_message.Message):
     __slots__ = ["memory_bytes", "models", "partitions", "write_failure"]
     class Model(_message.Message):
-        __slots__ = ["first_wild_rows", "name", "prior_version", "producers", "progressive_log_density", "progressive_loss", "retracted_rows", "rows", "tasks", "tasks_in_memory", "wild_rows"]
+        __slots__ = ["first_wild_rows", "name", "prior_version", "producers", "progressive_log_density", "progressive_loss", "retracted_rows", "rows", "shared", "tasks", "tasks_in_memory", "wild_rows"]
         FIRST_WILD_ROWS_FIELD_NUMBER: _ClassVar[int]
         NAME_FIELD_NUMBER: _ClassVar[int]
         PRIOR_VERSION_FIELD_NUMBER: _ClassVar[int]
@@ -638,6 +672,7 @@ class StatsReply(_message.Message):
         PROGRESSIVE_LOSS_FIELD_NUMBER: _ClassVar[int]
         RETRACTED_ROWS_FIELD_NUMBER: _ClassVar[int]
         ROWS_FIELD_NUMBER: _ClassVar[int]
+        SHARED_FIELD_NUMBER: _ClassVar[int]
         TASKS_FIELD_NUMBER: _ClassVar[int]
         TASKS_IN_MEMORY_FIELD_NUMBER: _ClassVar[int]
         WILD_ROWS_FIELD_NUMBER: _ClassVar[int]
@@ -649,10 +684,11 @@ class StatsReply(_message.Message):
         progressive_loss: float
         retracted_rows: int
         rows: int
+        shared: StatsReply.Shared
         tasks: int
         tasks_in_memory: int
         wild_rows: int
-        def __init__(self, name: _Optional[str] = ..., rows: _Optional[int] = ..., tasks: _Optional[int] = ..., prior_version: _Optional[int] = ..., progressive_loss: _Optional[float] = ..., progressive_log_density: _Optional[float] = ..., producers: _Optional[_Iterable[_Union[StatsReply.Producer, _Mapping]]] = ..., tasks_in_memory: _Optional[int] = ..., wild_rows: _Optional[int] = ..., retracted_rows: _Optional[int] = ..., first_wild_rows: _Optional[_Iterable[_Union[StatsReply.WildRow, _Mapping]]] = ...) -> None: ...
+        def __init__(self, name: _Optional[str] = ..., rows: _Optional[int] = ..., tasks: _Optional[int] = ..., prior_version: _Optional[int] = ..., progressive_loss: _Optional[float] = ..., progressive_log_density: _Optional[float] = ..., producers: _Optional[_Iterable[_Union[StatsReply.Producer, _Mapping]]] = ..., tasks_in_memory: _Optional[int] = ..., wild_rows: _Optional[int] = ..., retracted_rows: _Optional[int] = ..., first_wild_rows: _Optional[_Iterable[_Union[StatsReply.WildRow, _Mapping]]] = ..., shared: _Optional[_Union[StatsReply.Shared, _Mapping]] = ...) -> None: ...
     class Partition(_message.Message):
         __slots__ = ["lag", "partition", "restoring", "topic"]
         LAG_FIELD_NUMBER: _ClassVar[int]
@@ -673,6 +709,17 @@ class StatsReply(_message.Message):
         name: str
         sequence: int
         def __init__(self, name: _Optional[str] = ..., sequence: _Optional[int] = ..., bookmark: _Optional[bytes] = ...) -> None: ...
+    class Shared(_message.Message):
+        __slots__ = ["budget_bytes", "bytes", "evicted_values", "values"]
+        BUDGET_BYTES_FIELD_NUMBER: _ClassVar[int]
+        BYTES_FIELD_NUMBER: _ClassVar[int]
+        EVICTED_VALUES_FIELD_NUMBER: _ClassVar[int]
+        VALUES_FIELD_NUMBER: _ClassVar[int]
+        budget_bytes: int
+        bytes: int
+        evicted_values: int
+        values: int
+        def __init__(self, values: _Optional[int] = ..., bytes: _Optional[int] = ..., budget_bytes: _Optional[int] = ..., evicted_values: _Optional[int] = ...) -> None: ...
     class WildRow(_message.Message):
         __slots__ = ["field", "history", "task", "value"]
         FIELD_FIELD_NUMBER: _ClassVar[int]
