@@ -32,6 +32,9 @@ struct Origin {
   bool may_miss = false;
   // Of a request that is sent in parts: its rows that follow this part.
   int rows_left = 0;
+  // Of its first row, in a table that has these columns.
+  double propensity = 1;
+  double position = 1;
 };
 
 // How far a log has been read: in rows of a table, or requests of a recording.

@@ -118,6 +118,8 @@ absl::Status BindRoles(const TableOptions& options, Binder& binder, Columns& col
   RETURN_IF_ERROR(binder.TakeIfGiven("--item", options.item, columns.item));
   RETURN_IF_ERROR(binder.TakeIfGiven("--time", options.time, columns.time));
   RETURN_IF_ERROR(binder.TakeIfGiven("--weight", options.weight, columns.weight));
+  RETURN_IF_ERROR(binder.TakeIfGiven("--propensity", options.propensity, columns.propensity));
+  RETURN_IF_ERROR(binder.TakeIfGiven("--position", options.position, columns.position));
   return binder.TakeIfGiven("--offset", options.offset, columns.offset);
 }
 

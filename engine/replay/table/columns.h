@@ -26,6 +26,8 @@ struct Columns {
   std::optional<Column> time;
   std::optional<Column> weight;
   std::optional<Column> offset;
+  std::optional<Column> propensity;
+  std::optional<Column> position;
   std::vector<Column> dense;
   // Numeric keys of JSON Lines that its first row lacks.
   std::vector<Column> sparse;

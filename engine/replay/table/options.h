@@ -39,6 +39,9 @@ struct TableOptions {
   std::string time;
   std::string weight;
   std::string offset;
+  // Of a policy's log: the probability that it showed the item, and in which slot.
+  std::string propensity;
+  std::string position;
   // Empty: every column that has no other use.
   std::vector<std::string> features;
   std::vector<std::string> ignore;

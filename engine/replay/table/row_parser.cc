@@ -1,5 +1,7 @@
 #include "replay/table/row_parser.h"
 
+#include <cmath>
+
 #include "absl/strings/str_cat.h"
 #include "api/messages.h"
 #include "api/status_macros.h"
@@ -22,6 +24,7 @@ absl::Status RowParser::Parse(const std::vector<std::string_view>& cells, Row& r
   }
   RETURN_IF_ERROR(ReadText(columns_.task, Need::kRequired, row.task, task_));
   RETURN_IF_ERROR(ParseOutcome(row));
+  if (columns_.propensity) RETURN_IF_ERROR(ParseShowing(row));
   if (columns_.item) RETURN_IF_ERROR(ReadText(*columns_.item, Need::kRequired, row.item, item_));
   if (columns_.time) RETURN_IF_ERROR(ReadTime(*columns_.time, row));
   RETURN_IF_ERROR(ParseFeatures(row));
@@ -50,6 +53,21 @@ bool RowParser::ParseTime(const std::vector<std::string_view>& cells, Row& row) 
     if (row.weight < 0) return Fault(*columns_.weight, "is negative; a weight must be 0 or more");
   }
   if (columns_.offset) RETURN_IF_ERROR(ReadNumber(*columns_.offset, Need::kOptional, row.offset));
+  return absl::OkStatus();
+}
+
+absl::Status RowParser::ParseShowing(Row& row) {
+  RETURN_IF_ERROR(ReadNumber(*columns_.propensity, Need::kRequired, row.propensity));
+  if (!row.skipped && !(row.propensity > 0 && row.propensity <= 1)) {
+    return Fault(*columns_.propensity,
+                 "is not a propensity, which is above 0 and at most 1: the probability with which "
+                 "the item was shown; mend it, and do not round a small one to 0");
+  }
+  if (!columns_.position) return absl::OkStatus();
+  RETURN_IF_ERROR(ReadNumber(*columns_.position, Need::kRequired, row.position));
+  if (row.position < 0 || row.position != std::floor(row.position)) {
+    return Fault(*columns_.position, "is not a position; number the slots from 1, or from 0");
+  }
   return absl::OkStatus();
 }
 

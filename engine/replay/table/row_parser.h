@@ -28,6 +28,8 @@ struct Row {
   double label = 0;
   double weight = 1;
   double offset = 0;
+  double propensity = 1;
+  double position = 1;
   std::int64_t time = 0;
   // It was written as a date, and not as a count of units.
   bool dated = false;
@@ -55,6 +57,7 @@ class RowParser {
   enum class Need { kRequired, kOptional };
 
   absl::Status ParseOutcome(Row& row);
+  absl::Status ParseShowing(Row& row);
   absl::Status ParseFeatures(Row& row);
   absl::Status CheckLosses(const Row& row) const;
   absl::Status ParseNamed(Row& row);

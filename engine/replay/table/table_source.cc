@@ -46,7 +46,7 @@ bool BorrowsThousands(const Layout& layout, const std::vector<Columns::Column>& 
 // and is too little to take the delimiter's usual mark from other columns.
 NumberStyle SampledNumberStyle(const Layout& layout, const Columns& columns) {
   std::vector<Columns::Column> numeric = columns.dense;
-  for (const auto& column : {columns.label, columns.weight, columns.offset}) {
+  for (const auto& column : {columns.label, columns.weight, columns.offset, columns.propensity}) {
     if (column) numeric.push_back(*column);
   }
   NumberStyle style;
@@ -112,6 +112,8 @@ class TableSource final : public FileSource, public BlockSource {
     v1::ObserveRequest& observe = ResetToObserve(request);
     observe.set_model(model_);
     origin = {row_.line, Origin::Use::kScored};
+    origin.propensity = row_.propensity;
+    origin.position = row_.position;
     ReadRun(0, *observe.mutable_task(), *observe.mutable_rows());
     return true;
   }
