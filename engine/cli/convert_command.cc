@@ -96,6 +96,10 @@ class Convert final : public Command {
       Warnings().Warn("left out " + replay::Counted(shape->other_changes, "request") +
                       " that a table of one model's rows cannot hold");
     }
+    if (!shape->barred_list.empty()) {
+      Warnings().Warn("the tags of " + replay::Show(shape->barred_list) +
+                      " are written with | between them, and some have a | of their own");
+    }
     left_out_ = source->left_out();
     source.reset();
     ASSIGN_OR_RETURN(input_, replay::InputFile::Open(path_));

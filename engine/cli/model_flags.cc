@@ -13,6 +13,7 @@
 #include "replay/log.h"
 #include "replay/spans.h"
 #include "replay/text.h"
+#include "server/settings.h"
 
 namespace priorstream::cli {
 namespace {
@@ -21,6 +22,7 @@ using replay::ParseRowsOrDuration;
 using replay::Show;
 
 constexpr const char* kModelGroup = "Model";
+constexpr const char* kSharedGroup = "Shared columns";
 constexpr const char* kFadingGroup = "Items and fading";
 constexpr const char* kPaperGroup = "The paper's estimator";
 
@@ -113,6 +115,16 @@ void ModelFlags::Declare(Flags& flags, Use use) {
       .choices = {"auto", "normal"};
   flags.Add("--trail", "ROWS", &trail_, "A task's last rows that can be retracted (default: 1024)");
 
+  flags.Group(kSharedGroup);
+  flags
+      .Add("--pairs", "WHICH", &pairs_,
+           "Effects for the pairs of columns that pay (the default), or none")
+      .choices = {"auto", "none"};
+  flags.Add("--shared-memory", "SIZE", &shared_memory_,
+            "Past this, the rarest values are dropped (default: 1GiB)");
+  flags.Add("--own-values", "N", &own_values_,
+            "Text with more values is shared unasked; 0 for never (default: 32)");
+
   flags.Group(kFadingGroup);
   flags.Add("--factors", "auto|K", &factors_,
             "With --item, the size of an item's embedding; 0 for none (default: auto)");
@@ -147,8 +159,8 @@ void ModelFlags::Declare(Flags& flags, Use use) {
 }
 
 bool ModelFlags::IsOption(const Flag& flag) {
-  const bool ours =
-      flag.group == kModelGroup || flag.group == kFadingGroup || flag.group == kPaperGroup;
+  const bool ours = flag.group == kModelGroup || flag.group == kSharedGroup ||
+                    flag.group == kFadingGroup || flag.group == kPaperGroup;
   return ours && flag.name != "--model";
 }
 
@@ -185,6 +197,7 @@ absl::Status ModelFlags::Apply(const Flags& flags, v1::ModelOptions& options) co
   RETURN_IF_ERROR(ApplyFamily(flags, options));
   RETURN_IF_ERROR(ApplyItems(options));
   RETURN_IF_ERROR(ApplyFactors(flags, options));
+  RETURN_IF_ERROR(ApplyShared(flags, options));
   RETURN_IF_ERROR(ApplyFading(options));
   RETURN_IF_ERROR(ApplyRobustness(flags, options));
   return ApplyInference(flags, options);
@@ -248,6 +261,25 @@ absl::Status ModelFlags::ApplyFactors(const Flags& flags, v1::ModelOptions& opti
   }
   options.mutable_factors()->set_automatic(automatic);
   options.mutable_factors()->set_count(count);
+  return absl::OkStatus();
+}
+
+absl::Status ModelFlags::ApplyShared(const Flags& flags, v1::ModelOptions& options) const {
+  if (pairs_ == "none") options.mutable_shared()->set_pairs(v1::SharedOptions::PAIRS_NONE);
+  if (pairs_ == "auto" && options.has_shared()) options.mutable_shared()->clear_pairs();
+  if (own_values_ > limits::kFeatures) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--own-values ", own_values_, " is past the limit of ", limits::kFeatures));
+  }
+  if (flags.Given("--own-values")) options.mutable_shared()->set_own_values(own_values_);
+  if (!flags.Given("--shared-memory")) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::size_t bytes, server::ParseSize("--shared-memory", shared_memory_));
+  if (bytes < limits::kLeastSharedBytes || bytes > limits::kMostSharedBytes) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "--shared-memory ", Show(shared_memory_), " is not between ",
+        limits::kLeastSharedBytes >> 10, "KiB and ", limits::kMostSharedBytes >> 30, "GiB"));
+  }
+  options.mutable_shared()->set_memory_bytes(bytes);
   return absl::OkStatus();
 }
 

@@ -36,6 +36,7 @@ class ModelFlags {
   absl::Status ApplyFamily(const Flags& flags, v1::ModelOptions& options) const;
   absl::Status ApplyItems(v1::ModelOptions& options) const;
   absl::Status ApplyFactors(const Flags& flags, v1::ModelOptions& options) const;
+  absl::Status ApplyShared(const Flags& flags, v1::ModelOptions& options) const;
   absl::Status ApplyFading(v1::ModelOptions& options) const;
   absl::Status ApplyRobustness(const Flags& flags, v1::ModelOptions& options) const;
   absl::Status ApplyInference(const Flags& flags, v1::ModelOptions& options) const;
@@ -52,6 +53,9 @@ class ModelFlags {
   bool no_item_slope_ = false;
   bool no_mood_ = false;
   std::string factors_;
+  std::string pairs_;
+  std::string shared_memory_;
+  std::uint64_t own_values_ = 0;
   std::string task_half_life_;
   std::string prior_half_life_;
   std::string expire_after_;

@@ -192,6 +192,7 @@ class Replay final : public Command {
       return absl::InvalidArgumentError(
           flag.name + " does nothing with --topic, where the workers do the learning; drop it");
     }
+    choice_.may_share = false;
     ASSIGN_OR_RETURN(const kafka::Cluster cluster, kafka_flags_.Cluster());
     replay::Listeners listeners = InputListeners();
     if (input_->is_regular()) {
@@ -338,6 +339,7 @@ const bool kReplay = Register<Replay>(
     "replay", "Predict and then learn each row of a table or a recording, and print the scores",
     "priorstream replay users.csv --compare\n"
     "priorstream replay ratings.csv --task user --item movie --label rating --report out.html\n"
+    "priorstream replay clicks.csv --label click --loss logistic --shared site,ad\n"
     "priorstream replay plays.csv --task user --item song --loss choice\n"
     "priorstream replay log.csv --time when --since 2024-03-14 --retract --data-dir state");
 

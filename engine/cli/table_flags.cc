@@ -23,15 +23,20 @@ void SplitAtCommas(std::vector<std::string>& lists) {
 
 void TableFlags::Declare(Flags& flags) {
   flags.Group(kColumnsGroup);
-  flags.Add("--task", "COLUMN", &options_.task, "The task's id, such as a user");
+  flags.Add("--task", "COLUMN", &options_.task,
+            "The task's id, such as a user; optional with shared columns");
   flags.Add("--label", "COLUMN", &options_.label, "What to predict; none under --loss choice");
   flags.Add("--item", "COLUMN", &options_.item, "An id that tasks share, such as a product");
   flags.Add("--time", "COLUMN", &options_.time, "Unix seconds, or a date and time");
   flags.Add("--weight", "COLUMN", &options_.weight, "How many times the row counts");
   flags.Add("--offset", "COLUMN", &options_.offset, "Added to the linear score");
   flags.Add("--features", "A,B", &options_.features,
-            "Numeric features (default: every other column)");
-  flags.Add("--categorical", "A,B", &options_.categorical, "Text features");
+            "Numeric features (default: every other column that is not text)");
+  flags.Add("--categorical", "A,B", &options_.categorical,
+            "Text: the task's own features if its values are few, and shared if many");
+  flags.Add("--shared", "A,B", &options_.shared,
+            "Names or ids, any number of them, with effects that all tasks share");
+  flags.Add("--tags", "A,B", &options_.tags, "The same, with several in a cell: jazz|folk");
   flags.Add("--ignore", "A,B", &options_.ignore, "Columns to leave out");
 
   flags.Group(kFormatGroup);
@@ -39,6 +44,7 @@ void TableFlags::Declare(Flags& flags) {
   flags.Add("--delimiter", "TEXT", &options_.delimiter,
             "One character, tab, or :: (default: detected)");
   flags.Add("--decimal", "MARK", &decimal_, "'.' or ',' (default: detected)");
+  flags.Add("--tag-separator", "TEXT", &options_.tag_separator, "Between the values of --tags");
   flags.Add("--skip-rows", "N", &options_.skip_rows, "Lines to pass over at the top");
   flags.Add("--missing", "WHAT", &missing_, "For an empty or NA cell").choices = {"error", "skip",
                                                                                   "zero"};
@@ -67,8 +73,13 @@ absl::StatusOr<replay::TableOptions> TableFlags::Options(const Flags& flags,
   if (options.task.empty() || options.label.empty()) {
     return absl::InvalidArgumentError("--task and --label need a column's name or number");
   }
-  for (auto* list : {&options.features, &options.categorical, &options.ignore, &options.columns}) {
+  options.task_is_optional = !flags.Given("--task");
+  for (auto* list : {&options.features, &options.categorical, &options.shared, &options.tags,
+                     &options.ignore, &options.columns}) {
     SplitAtCommas(*list);
+  }
+  if (flags.Given("--tag-separator") && (options.tags.empty() || options.tag_separator.empty())) {
+    return absl::InvalidArgumentError("--tag-separator needs some text, and columns in --tags");
   }
   std::string& delimiter = options.delimiter;
   if (delimiter == "tab" || delimiter == "\\t") delimiter = "\t";

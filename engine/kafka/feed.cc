@@ -17,6 +17,9 @@ absl::StatusOr<bool> NextEvent(replay::FileSource& source, v1::Request& request)
   if (source.options().has_items() || source.options().loss().has_experts()) {
     return absl::InvalidArgumentError("a group cannot learn rows with items or experts' losses");
   }
+  if (!source.options().shared().columns().empty()) {
+    return absl::InvalidArgumentError("a group cannot learn rows with shared columns");
+  }
   replay::Origin origin;
   ASSIGN_OR_RETURN(const bool more, source.Next(request, origin));
   if (!more) return false;

@@ -16,7 +16,10 @@ v1::ModelOptions BaselineOptions(Baseline baseline, v1::ModelOptions options) {
   options.clear_max_time_jump_microseconds();
   if (baseline == Baseline::kIsolation || options.items().no_effects()) options.clear_items();
   if (!options.has_items()) options.clear_factors();
-  if (baseline == Baseline::kIsolation) return options;
+  if (baseline == Baseline::kIsolation) {
+    if (options.has_shared()) options.mutable_shared()->clear_columns();
+    return options;
+  }
 
   // One task's tastes would add nothing to the items' effects.
   if (options.has_factors()) options.mutable_factors()->Clear();
@@ -89,6 +92,9 @@ void BaselineRun::TranslateTask(const Verb& from, Verb& to) const {
   to.set_task(baseline_ == Baseline::kPooled ? "all" : from.task());
   *to.mutable_rows() = from.rows();
   if (!has_items_) to.mutable_rows()->clear_items();
+  if (baseline_ == Baseline::kPooled) return;
+  to.mutable_rows()->clear_shared();
+  for (v1::NamedFeatures& named : *to.mutable_rows()->mutable_named()) named.clear_lists();
 }
 
 template <typename Verb>

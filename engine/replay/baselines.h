@@ -16,7 +16,7 @@ namespace priorstream::replay {
 enum class Baseline {
   // All rows as one task. Items keep their shared effects.
   kPooled,
-  // Every task alone under one broad prior, without items.
+  // Every task alone under one broad prior, without items, lists or declared shared columns.
   kIsolation,
 };
 inline constexpr int kBaselines = 2;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/time/time.h"
 #include "api/defaults.h"
 #include "api/status_macros.h"
@@ -21,6 +22,12 @@ namespace {
 void AddNames(const v1::NamedFeatures& named, TableShape& shape) {
   for (const auto& number : named.numbers()) shape.numbers.insert(number.first);
   for (const auto& category : named.categories()) shape.categories.insert(category.first);
+  for (const auto& list : named.lists()) {
+    shape.categories.insert(list.first);
+    for (const std::string& value : list.second.values()) {
+      if (value.find('|') != std::string::npos) shape.barred_list = list.first;
+    }
+  }
 }
 
 class TableWriter {
@@ -33,6 +40,12 @@ class TableWriter {
         shape_(std::move(shape)),
         delimiter_(delimiter) {
     for (const std::string& name : dense_) shape_.numbers.erase(name);
+    for (const std::string& name : options.shared().columns()) {
+      shape_.categories.insert(name);
+      shared_.emplace(name, shared_.size());
+    }
+    // Without the column, it is read back as one task.
+    shape_.tasks = shape_.tasks || shared_.empty() || shape_.categories.contains("task");
   }
 
   // A feature keeps its name, so the other columns give way.
@@ -40,12 +53,10 @@ class TableWriter {
     std::vector<std::string> features(dense_.begin(), dense_.end());
     features.insert(features.end(), shape_.numbers.begin(), shape_.numbers.end());
     features.insert(features.end(), shape_.categories.begin(), shape_.categories.end());
-    const std::vector<std::pair<std::string, bool>> roles = {{"task", true},
-                                                             {"y", labels_},
-                                                             {"item", items_},
-                                                             {"time", shape_.times},
-                                                             {"weight", shape_.weights},
-                                                             {"offset", shape_.offsets}};
+    const std::vector<std::pair<std::string, bool>> roles = {
+        {"task", shape_.tasks},     {"y", labels_},
+        {"item", items_},           {"time", shape_.times},
+        {"weight", shape_.weights}, {"offset", shape_.offsets}};
     for (auto [name, present] : roles) {
       while (std::find(features.begin(), features.end(), name) != features.end()) name += '_';
       if (present) text += name + delimiter_;
@@ -58,7 +69,8 @@ class TableWriter {
     const v1::Rows& rows = observe.rows();
     const int count = RowCount(rows, experts_);
     const auto& dense = experts_ > 0 ? rows.losses() : rows.features();
-    if (!dense.empty() && dense.size() != std::int64_t{count} * dense_.size()) {
+    if ((!dense.empty() && dense.size() != std::int64_t{count} * dense_.size()) ||
+        (!rows.shared().empty() && rows.shared_size() != count * std::ssize(shared_))) {
       return absl::InvalidArgumentError("the rows of task " + Show(observe.task()) +
                                         " do not fit their model");
     }
@@ -67,7 +79,7 @@ class TableWriter {
     const v1::NamedFeatures& none = v1::NamedFeatures::default_instance();
     const v1::NamedFeatures& attributes = kept == attributes_.end() ? none : kept->second;
     for (int i = 0; i < count; ++i) {
-      AddText(observe.task(), text);
+      if (shape_.tasks) AddText(observe.task(), text);
       AddRoles(rows, i, text);
       const v1::NamedFeatures& named = i < rows.named_size() ? rows.named(i) : none;
       const auto by_name = [&](auto& name) {
@@ -78,9 +90,14 @@ class TableWriter {
       }
       for (const std::string& name : shape_.numbers) AddNumber(by_name(name), text);
       for (const std::string& name : shape_.categories) {
-        const auto& categories =
-            (named.categories().contains(name) ? named : attributes).categories();
-        AddText(categories.contains(name) ? categories.at(name) : "", text);
+        values_.clear();
+        if (const auto at = shared_.find(name); at != shared_.end() && !rows.shared().empty()) {
+          const std::string& value = rows.shared(i * static_cast<int>(shared_.size()) + at->second);
+          if (!value.empty()) values_.emplace_back(value);
+        }
+        FindValues(named, name);
+        if (values_.empty()) FindValues(attributes, name);
+        AddText(absl::StrJoin(values_, "|"), text);
       }
       text.back() = '\n';
     }
@@ -91,6 +108,13 @@ class TableWriter {
   static double Lookup(const v1::NamedFeatures& named, const std::string& name) {
     return !named.numbers().empty() && named.numbers().contains(name) ? named.numbers().at(name)
                                                                       : 0;
+  }
+
+  void FindValues(const v1::NamedFeatures& named, const std::string& name) {
+    if (named.categories().contains(name)) values_.emplace_back(named.categories().at(name));
+    if (!named.lists().contains(name)) return;
+    const auto& list = named.lists().at(name).values();
+    values_.insert(values_.end(), list.begin(), list.end());
   }
 
   void AddRoles(const v1::Rows& rows, int i, std::string& text) const {
@@ -122,6 +146,9 @@ class TableWriter {
   const bool items_;
   TableShape shape_;
   const char delimiter_;
+  // The place of each in a row of `Rows.shared`.
+  std::unordered_map<std::string, int> shared_;
+  std::vector<absl::string_view> values_;
   // A task keeps its attributes from request to request.
   std::unordered_map<std::string, v1::NamedFeatures> attributes_;
 };
@@ -186,6 +213,7 @@ absl::StatusOr<TableShape> FindShape(Source& source) {
       continue;
     }
     const v1::Rows& rows = request.observe().rows();
+    shape.tasks = shape.tasks || request.observe().task() != kOnlyTask;
     shape.weights = shape.weights || !rows.weights().empty();
     shape.offsets = shape.offsets || !rows.offsets().empty();
     shape.times = shape.times || !rows.times().empty();

@@ -30,7 +30,12 @@ struct TableShape {
   bool offsets = false;
   bool times = false;
   std::set<std::string> numbers;
+  // Text, whether it comes by name, in lists or as a shared column.
   std::set<std::string> categories;
+  // Whether any row's task is not `kOnlyTask`.
+  bool tasks = false;
+  // A column with a list that cannot be told apart again once it is joined by bars.
+  std::string barred_list;
   // Changes that are not rows, which a table cannot hold.
   std::uint64_t other_changes = 0;
 };

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "api/status_macros.h"
 #include "replay/rows.h"
 #include "replay/text.h"
 
@@ -13,29 +14,55 @@ namespace {
 // A bit for each column that the rows have.
 unsigned ColumnBits(const v1::Rows& rows) {
   unsigned bits = rows.count() > 0;
-  for (const int size :
-       {rows.features_size(), rows.labels_size(), rows.weights_size(), rows.offsets_size(),
-        rows.named_size(), rows.items_size(), rows.times_size(), rows.losses_size()}) {
+  for (const int size : {rows.features_size(), rows.labels_size(), rows.weights_size(),
+                         rows.offsets_size(), rows.named_size(), rows.items_size(),
+                         rows.times_size(), rows.losses_size(), rows.shared_size()}) {
     bits = 2 * bits + (size > 0);
   }
   return bits;
 }
 
-std::string FeatureList(const v1::ModelOptions& options) {
-  const std::vector<std::string> names(options.features().begin(), options.features().end());
+std::string NameList(const google::protobuf::RepeatedPtrField<std::string>& list) {
+  const std::vector<std::string> names(list.begin(), list.end());
   return names.empty() ? "none" : ShowAll(names);
+}
+
+// Where each of the model's columns is among the log's.
+absl::StatusOr<std::vector<int>> OrderAmong(
+    const google::protobuf::RepeatedPtrField<std::string>& of_model,
+    const google::protobuf::RepeatedPtrField<std::string>& of_log, const char* noun,
+    const std::string& model) {
+  if (!std::ranges::is_permutation(of_model, of_log)) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "its ", noun, " are ", NameList(of_log), ", and those of the model ", Show(model), " are ",
+        NameList(of_model), "; give the rows as they were learned"));
+  }
+  std::vector<int> order;
+  for (const std::string& name : of_model) {
+    order.push_back(static_cast<int>(std::ranges::find(of_log, name) - of_log.begin()));
+  }
+  return order;
+}
+
+// Puts the last row of `to`, which is row `row` of the `count` in `from`, in `order`.
+template <class Column>
+void ReorderLastRow(const Column& from, int count, int row, const std::vector<int>& order,
+                    Column& to) {
+  const int width = static_cast<int>(order.size());
+  if (from.size() != std::int64_t{count} * width) return;
+  for (int j = 0; j < width; ++j) to[to.size() - width + j] = from[row * width + order[j]];
 }
 
 }  // namespace
 
 absl::StatusOr<Gatherer> Gatherer::Make(std::string model, const v1::ModelOptions& options,
                                         const v1::ModelOptions& of_log) {
-  const auto& columns = of_log.features();
-  if (!std::ranges::is_permutation(options.features(), columns)) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "its features are ", FeatureList(of_log), ", and those of the model ", Show(model), " are ",
-        FeatureList(options), "; give the rows as they were learned"));
-  }
+  Gatherer gatherer;
+  ASSIGN_OR_RETURN(gatherer.order_,
+                   OrderAmong(options.features(), of_log.features(), "features", model));
+  ASSIGN_OR_RETURN(
+      gatherer.shared_order_,
+      OrderAmong(options.shared().columns(), of_log.shared().columns(), "shared columns", model));
   if (options.loss().has_choice() != of_log.loss().has_choice()) {
     return absl::InvalidArgumentError(absl::StrCat(
         "the model ", Show(model), options.loss().has_choice() ? " has" : " does not have",
@@ -47,12 +74,8 @@ absl::StatusOr<Gatherer> Gatherer::Make(std::string model, const v1::ModelOption
                      " items; give the rows as they were learned, ",
                      options.has_items() ? "with" : "without", " --item"));
   }
-  Gatherer gatherer;
   gatherer.model_ = std::move(model);
   gatherer.experts_ = of_log.loss().experts().names_size();
-  for (const std::string& name : options.features()) {
-    gatherer.order_.push_back(static_cast<int>(std::ranges::find(columns, name) - columns.begin()));
-  }
   return gatherer;
 }
 
@@ -67,7 +90,6 @@ void Gatherer::Add(const v1::ObserveRequest& observe) {
   const std::size_t row_bytes =
       kRowBytes + rows.ByteSizeLong() / count + (rows.named().empty() ? 0 : 256);
   const unsigned columns = ColumnBits(rows);
-  const int width = static_cast<int>(order_.size());
   for (int i = 0; i < count; ++i) {
     if (i < rows.weights_size() && rows.weights(i) == 0) continue;
     Open& open = open_[observe.task()];
@@ -80,12 +102,8 @@ void Gatherer::Add(const v1::ObserveRequest& observe) {
     }
     v1::Rows& gathered = *requests_[open.index].mutable_retract()->mutable_rows();
     AppendRows(rows, count, i, i + 1, gathered);
-    if (rows.features_size() == std::int64_t{count} * width) {
-      for (int j = 0; j < width; ++j) {
-        gathered.set_features(gathered.features_size() - width + j,
-                              rows.features(i * width + order_[j]));
-      }
-    }
+    ReorderLastRow(rows.features(), count, i, order_, *gathered.mutable_features());
+    ReorderLastRow(rows.shared(), count, i, shared_order_, *gathered.mutable_shared());
     open.bytes += row_bytes;
     bytes_ += row_bytes;
   }

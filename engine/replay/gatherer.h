@@ -40,6 +40,8 @@ class Gatherer {
   int experts_ = 0;
   // For each of the model's features, its column in the log.
   std::vector<int> order_;
+  // The same for its shared columns.
+  std::vector<int> shared_order_;
   std::vector<v1::Request> requests_;
   std::unordered_map<std::string, Open> open_;
   std::size_t bytes_ = 0;

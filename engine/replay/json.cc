@@ -9,6 +9,7 @@
 #include "google/protobuf/util/json_util.h"
 #include "nlohmann/json.hpp"
 #include "replay/nearest.h"
+#include "replay/shared_text.h"
 #include "replay/text.h"
 
 namespace priorstream::replay {
@@ -64,6 +65,26 @@ Json OptionsJson(const v1::ModelOptions& options) {
   return Json::parse(text);
 }
 
+Json SharedGroupJson(const v1::SharedGroup& group) {
+  Json json;
+  json["columns"] = ListOf(group.columns());
+  json["with_item"] = group.with_item();
+  json["gain"] = group.gain();
+  json["variance"] = group.variance();
+  json["values"] = group.values();
+  json["dormant"] = group.dormant();
+  return json;
+}
+
+Json SharedMemoryJson(const v1::StatsReply::Shared& memory) {
+  Json json;
+  json["values"] = memory.values();
+  json["bytes"] = memory.bytes();
+  json["budget_bytes"] = memory.budget_bytes();
+  json["evicted_values"] = memory.evicted_values();
+  return json;
+}
+
 Json ModelJson(const ModelView& model) {
   Json json;
   json["model"] = model.stats.name();
@@ -87,6 +108,10 @@ Json ModelJson(const ModelView& model) {
   json["candidates"] = Json::array();
   for (const auto& candidate : model.prior.candidates())
     json["candidates"].push_back(CandidateJson(candidate));
+  json["shared"] = Json::array();
+  for (const auto& group : model.prior.shared()) json["shared"].push_back(SharedGroupJson(group));
+  json["shared_memory"] =
+      model.stats.has_shared() ? SharedMemoryJson(model.stats.shared()) : Json();
   json["theorem_applies"] = model.prior.theorem_applies();
   json["theorem_obstacles"] = ListOf(model.prior.theorem_obstacles());
   json["producers"] = Json::object();
@@ -340,6 +365,15 @@ std::string ToJson(const Outcome& outcome) {
   json["replayed_rows"] = outcome.rows;
   json["already_applied"] = outcome.already_applied;
   json["left_out_rows"] = outcome.left_out;
+  json["one_task"] = outcome.table.one_task;
+  json["columns"] = Json::array();
+  for (const ColumnUse& column : outcome.table.columns) {
+    if (column.kind == ColumnUse::Kind::kNumber && !column.looks_like_id) continue;
+    Json& entry = json["columns"].emplace_back();
+    entry["name"] = column.name;
+    entry["use"] = KindName(column.kind);
+    entry["looks_like_id"] = column.looks_like_id;
+  }
   json["score"] = ScoreJson(outcome, kHistories);
   if (outcome.ranking) json["ranking"] = RankingJson(*outcome.ranking);
   json["calibration_by_task"] = TaskCalibrationJson(outcome.scores.by_task);

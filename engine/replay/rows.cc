@@ -32,6 +32,7 @@ void AppendRows(const v1::Rows& rows, int count, int begin, int end, v1::Rows& p
   CopyColumn(rows.weights(), count, begin, end, *part.mutable_weights());
   CopyColumn(rows.offsets(), count, begin, end, *part.mutable_offsets());
   CopyColumn(rows.named(), count, begin, end, *part.mutable_named());
+  CopyColumn(rows.shared(), count, begin, end, *part.mutable_shared());
   CopyColumn(rows.items(), count, begin, end, *part.mutable_items());
   CopyColumn(rows.times(), count, begin, end, *part.mutable_times());
   CopyColumn(rows.losses(), count, begin, end, *part.mutable_losses());

@@ -43,11 +43,22 @@ struct RoundTrip {
 // Roughly what a request touches, with its reply and its task's cache.
 std::size_t BytesOf(const v1::Rows& rows, int count) {
   const std::size_t numbers = rows.features_size() + rows.losses_size() + 8 * count;
-  return 2048 + sizeof(double) * numbers + std::size_t{256} * rows.named_size();
+  return 2048 + sizeof(double) * numbers + std::size_t{256} * rows.named_size() +
+         std::size_t{64} * rows.shared_size();
 }
 
 std::span<const double> WrittenLevels(const RunOptions& options) {
   return options.predictions == nullptr ? std::span<const double>() : options.predictions->levels();
+}
+
+void NoteSharedLater(const v1::GetPriorReply& prior, TableUse& table) {
+  for (const v1::SharedGroup& group : prior.shared()) {
+    for (ColumnUse& column : table.columns) {
+      if (column.kind == ColumnUse::Kind::kOwn && group.columns_size() == 1 &&
+          group.columns(0) == column.name)
+        column.kind = ColumnUse::Kind::kSharedLater;
+    }
+  }
 }
 
 class Runner {
@@ -348,6 +359,8 @@ class Runner {
     if (!view.ok() && !absl::IsNotFound(view.status())) return view.status();
     outcome_.model = std::move(view).value_or(ModelView{file_.options(), {}, {}});
     outcome_.model.stats.set_name(model_);
+    outcome_.table = file_.table_use();
+    NoteSharedLater(outcome_.model.prior, outcome_.table);
     DropWildRowsOf(stats_before_, outcome_.model.stats);
     auditor_.Warn(outcome_.model.options, outcome_.scores.by_task, options_.listeners);
     if (options_.detailed) NoteWeights(outcome_.rows, outcome_.model.prior);

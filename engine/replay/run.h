@@ -58,6 +58,7 @@ struct Outcome {
   std::uint64_t already_applied = 0;
   // Rows that their times left out.
   std::uint64_t left_out = 0;
+  TableUse table;
   Scores scores;
   std::optional<Ranking> ranking;
   std::vector<CandidateWeights> weights;

@@ -11,6 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "priorstream/v1/service.pb.h"
+#include "replay/column_use.h"
 #include "replay/selection.h"
 
 namespace priorstream::replay {
@@ -65,6 +66,9 @@ class FileSource : public Source {
   // Such as "row 7", for an `Origin::place`.
   virtual std::string Describe(std::uint64_t place) const = 0;
 
+  // Empty for a recording.
+  virtual TableUse table_use() const { return {}; }
+
   // From now on a table makes a request of each row. A recording's stay as they are.
   virtual void SplitRuns() {}
 
@@ -98,7 +102,9 @@ struct ModelChoice {
   Adjust adjust = [](v1::ModelOptions&) { return absl::OkStatus(); };
   // Of a model that exists: a table with these columns is read in this order.
   std::optional<std::vector<std::string>> known_features;
-  // The models that exist, which a recording may go on into.
+  // False for a group of workers, which has no shared columns.
+  bool may_share = true;
+  // The models that exist, which a log may go on into.
   std::map<std::string, v1::ModelOptions> existing;
   TimeSelection times;
 };

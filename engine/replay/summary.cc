@@ -13,6 +13,7 @@
 #include "absl/time/time.h"
 #include "api/messages.h"
 #include "replay/ranking_text.h"
+#include "replay/shared_text.h"
 #include "replay/text.h"
 
 namespace priorstream::replay {
@@ -47,7 +48,7 @@ std::string ScoreTable(const Outcome& outcome) {
   TextTable table = {{"history", "rows", MetricName(outcome.model.options.loss())}};
   if (all.log_density) table[0].emplace_back("log density");
   if (all.coverage) table[0].emplace_back("90% coverage");
-  for (int h = 0; h <= kHistories; ++h) {
+  for (int h = FirstShownHistory(outcome); h <= kHistories; ++h) {
     const Score& score = outcome.scores.at(h);
     auto& row = table.emplace_back(std::vector<std::string>{HistoryName(h), Grouped(score.rows)});
     if (score.rows > 0) row.push_back(Figure(score.loss));
@@ -58,14 +59,15 @@ std::string ScoreTable(const Outcome& outcome) {
   return Aligned(table);
 }
 
-std::string ComparisonTable(const Scores& scores) {
+std::string ComparisonTable(const Outcome& outcome) {
+  const Scores& scores = outcome.scores;
   TextTable table = {{"history", "model"}};
   for (int b = 0; b < kBaselines; ++b) {
     if (!scores.all.against[b]) continue;
     table[0].emplace_back(kBaselineNames[b]);
     table[0].emplace_back("difference [95% interval]");
   }
-  for (int h = 0; h <= kHistories; ++h) {
+  for (int h = FirstShownHistory(outcome); h <= kHistories; ++h) {
     const Score& score = scores.at(h);
     if (score.rows == 0) continue;
     auto& row = table.emplace_back(std::vector<std::string>{HistoryName(h), Figure(score.loss)});
@@ -98,6 +100,30 @@ std::string RankingLines(const Outcome& outcome) {
   return absl::StrCat(text, "\nDo the lists beat popularity? ", Judge(ranking).sentence, "\n");
 }
 
+// Of the last stretches of the curve that together are half the rows or more.
+std::string LateLossLine(const Outcome& outcome) {
+  const std::vector<CurvePoint>& curve = outcome.scores.curve;
+  double sum = 0;
+  for (std::size_t i = curve.size(); i > 1; --i) {
+    const std::uint64_t begin = curve[i - 2].rows;
+    sum += curve[i - 1].loss * static_cast<double>(curve[i - 1].rows - begin);
+    if (2 * begin > curve.back().rows) continue;
+    return absl::StrCat("In rows ", Grouped(begin + 1), " to ", Grouped(curve.back().rows), " the ",
+                        MetricName(outcome.model.options.loss()), " is ",
+                        Figure(sum / static_cast<double>(curve.back().rows - begin)), ".\n");
+  }
+  return "";
+}
+
+std::string SharedLines(const ModelView& model, std::size_t most_pairs) {
+  if (model.prior.shared().empty()) return "";
+  std::string text =
+      "\nShared effects, by their gain in log density for each row, with their spread:\n" +
+      Aligned(SharedGroupTable(model.prior, most_pairs));
+  for (const std::string& note : SharedNotes(model, most_pairs)) absl::StrAppend(&text, note, "\n");
+  return text;
+}
+
 // As the flags that give them.
 std::string OptionsLine(const v1::ModelOptions& options) {
   using Options = v1::ModelOptions;
@@ -113,6 +139,17 @@ std::string OptionsLine(const v1::ModelOptions& options) {
     const v1::Factors& factors = options.factors();
     absl::StrAppend(&text, " --factors ",
                     factors.automatic() ? "auto" : absl::StrCat(factors.count()));
+  }
+  const v1::SharedOptions& shared = options.shared();
+  if (!shared.columns().empty()) {
+    absl::StrAppend(&text, " --shared ", Printable(absl::StrJoin(shared.columns(), ",")));
+  }
+  if (shared.pairs() == v1::SharedOptions::PAIRS_NONE) text += " --pairs none";
+  if (shared.memory_bytes() > 0) {
+    absl::StrAppend(&text, " --shared-memory ",
+                    shared.memory_bytes() % (1 << 20) == 0
+                        ? absl::StrCat(shared.memory_bytes() >> 20, "MiB")
+                        : absl::StrCat(shared.memory_bytes()));
   }
   if (options.has_max_time_jump_microseconds()) {
     absl::Duration rest = absl::Microseconds(options.max_time_jump_microseconds());
@@ -243,6 +280,17 @@ std::string Clauses(const Score& score) {
   return absl::StrJoin(clauses, ", and ");
 }
 
+// With no second task there is no interval, and isolation is the model without shared effects.
+Verdict JudgeOneTask(const Outcome& outcome, const Comparison& alone) {
+  const bool lower = alone.difference < 0;
+  return {lower ? Verdict::Answer::kYes : Verdict::Answer::kNo,
+          absl::StrCat(lower ? "On this log, yes" : "On this log, no", ": the model's ",
+                       MetricName(outcome.model.options.loss()), " is ",
+                       Figure(outcome.scores.all.loss), ", against ", Figure(alone.loss),
+                       " with no shared effects."),
+          "All rows are one task, so there is no prior across tasks to judge."};
+}
+
 }  // namespace
 
 std::string Figure(double value) {
@@ -287,6 +335,8 @@ std::string FigureWithInterval(double value, const std::optional<Interval>& inte
 
 Verdict Judge(const Outcome& outcome) {
   const Score& all = outcome.scores.all;
+  const std::optional<Comparison>& alone = all.against[static_cast<int>(Baseline::kIsolation)];
+  if (outcome.table.one_task && alone) return JudgeOneTask(outcome, *alone);
   int compared = 0;
   int better = 0;
   int worse = 0;
@@ -326,10 +376,13 @@ std::string Summary(const Outcome& outcome) {
         outcome.already_applied > 0 ? "; the rest of the file had been applied.\n" : ".\n");
   }
   text += LeftOutLine(outcome.left_out);
+  for (const std::string& line : ColumnLines(outcome.table)) absl::StrAppend(&text, line, "\n");
   const Score& all = outcome.scores.all;
   if (all.rows == 0) return text + WildRowLines(outcome.model.stats) + RankingLines(outcome);
-  absl::StrAppend(&text, "\nProgressive scores, by the rows that the task had learned:\n",
+  absl::StrAppend(&text, "\nProgressive scores",
+                  outcome.table.one_task ? ":\n" : ", by the rows that the task had learned:\n",
                   ScoreTable(outcome));
+  if (outcome.table.one_task) text += LateLossLine(outcome);
   if (all.first_row_loss > 0.1 * all.loss) {
     absl::StrAppend(
         &text,
@@ -337,10 +390,13 @@ std::string Summary(const Outcome& outcome) {
         Figure(all.loss - all.first_row_loss), ".\n");
   }
   text += TaskCalibrationLines(outcome.scores.by_task) + WildRowLines(outcome.model.stats);
+  text += SharedLines(outcome.model, /*most_pairs=*/10);
   if (all.against[0] || all.against[1]) {
-    absl::StrAppend(&text, "\nAgainst the baselines (a difference below 0 favours the model):\n",
-                    ComparisonTable(outcome.scores), "\nDoes the prior help? ",
-                    Judge(outcome).sentence, "\n");
+    absl::StrAppend(
+        &text, "\nAgainst the baselines (a difference below 0 favours the model):\n",
+        ComparisonTable(outcome),
+        outcome.table.one_task ? "\nDo the shared columns help? " : "\nDoes the prior help? ",
+        Judge(outcome).sentence, "\n");
   }
   return text + RankingLines(outcome);
 }
@@ -359,8 +415,8 @@ std::string Summary(const ModelView& model) {
                     producer.sequence(), "\n");
   }
   if (model.options.loss().has_choice()) return text + "\n" + SignalTable(model);
-  absl::StrAppend(&text, WildRowLines(model.stats), "\n", PriorSection(model), "\n",
-                  CandidateTable(model.prior), "\nTheorem 5 ",
+  absl::StrAppend(&text, WildRowLines(model.stats), SharedLines(model, /*most_pairs=*/40), "\n",
+                  PriorSection(model), "\n", CandidateTable(model.prior), "\nTheorem 5 ",
                   model.prior.theorem_applies() ? "applies.\n" : "does not apply:\n");
   for (const std::string& obstacle : model.prior.theorem_obstacles())
     absl::StrAppend(&text, "- ", obstacle, "\n");

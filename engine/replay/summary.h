@@ -18,6 +18,11 @@ std::string Summary(const BanditResult& result);
 
 std::string Summary(const Retraction& result);
 
+// The first row of `Scores::at` to show. One task's history is only its place in the log.
+inline int FirstShownHistory(const Outcome& outcome) {
+  return outcome.table.one_task ? kHistories : 0;
+}
+
 // Empty for no rows.
 std::string LeftOutLine(std::uint64_t rows);
 // The shares of tasks that are calibrated, too narrow and too wide.

@@ -34,6 +34,17 @@ std::string_view Trim(std::string_view text) {
   return text;
 }
 
+bool HasLetter(std::string_view text) {
+  while (!text.empty()) {
+    utf8proc_int32_t code = 0;
+    const utf8proc_ssize_t size = utf8proc_iterate(
+        reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &code);
+    if (size < 0 || utf8proc_category_string(code)[0] == 'L') return true;
+    text.remove_prefix(size);
+  }
+  return false;
+}
+
 bool Compose(std::string_view text, std::string& out) {
   if (IsAscii(text)) {
     out.assign(text);

@@ -17,6 +17,9 @@ inline bool IsAscii(std::string_view text) {
   return bits < 0x80;
 }
 
+// Of any script. What is not UTF-8 counts as one.
+bool HasLetter(std::string_view text);
+
 // Overwrites `out` with `text` in Unicode's composed form (NFC), so that an accent
 // compares equal however it was stored. False if `text` is not UTF-8.
 bool Compose(std::string_view text, std::string& out);

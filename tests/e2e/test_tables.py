@@ -85,7 +85,8 @@ REFUSED = {
     "empty id": (HEAD + ",1,1\n", [], ["row 3", '"task"']),
     "NA id": (HEAD + "NA,1,1\n", [], ["row 3", "--na-is-text"]),
     "long id": (HEAD + "b" * 2000 + ",1,1\n", [], ["row 3", "1024"]),
-    "text column": ("task,y,country\na,1,fr\n", [], ['"country"', '"fr"', "--categorical"]),
+    "text among numbers": (HEAD + "b,1,fr\n", [], ["row 3", '"x"', '"fr"', "--categorical"]),
+    "text as a feature": ("task,y,c\na,1,fr\n", ["--features", "c"], ['"fr"', "--categorical"]),
     "date column": ("task,y,day\na,1,2024-03-14\n", [], ['"day"', "--time"]),
     "currency": (HEAD + "b,1,$5\n", [], ["row 3", "currency"]),
     "misplaced thousands": (HEAD + 'b,1,"12,34.5"\n', [], ["row 3", "thousands"]),
@@ -129,7 +130,7 @@ REFUSED = {
     "milliseconds": ("task,y,t\na,1,1710408600000\n", ["--time", "t"], ["--time-unit"]),
     "too many categories": (
         "task,y,page\n" + "".join(f"a,1,p{i}\n" for i in range(600)),
-        ["--categorical", "page"],
+        ["--categorical", "page", "--own-values", 0],
         ["row 514", '"page"', "--item"],
     ),
     "too many features": (
@@ -142,7 +143,11 @@ REFUSED = {
     "JSON twin keys": ('{"task":"a","y":1,"y":2}\n', [], ["row 1", "twice"]),
     "JSON cut short": ('{"task":"a","y":1}\n{"task":"a","y":1\n', [], ["row 2", "one whole JSON"]),
     "two JSON objects": ('{"task":"a","y":1}{"task":"b","y":2}\n', [], ["row 1", "one whole JSON"]),
-    "JSON late text": ('{"task":"a","y":1}\n{"task":"a","y":1,"c":"fr"}', [], ["--categorical"]),
+    "JSON late text": (
+        '{"task":"a","y":1}\n' * 2000 + '{"task":"a","y":1,"c":"fr"}',
+        [],
+        ["row 2001", "--categorical"],
+    ),
     "JSON key never seen": ('{"task":"a","y":1,"age":1}', ["--features", "aeg"], ['"age"']),
 }
 

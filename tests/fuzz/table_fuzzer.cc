@@ -26,6 +26,8 @@ replay::TableOptions ChosenOptions(unsigned char columns, unsigned char form) {
   if (columns & 32) options.task = "1";
   if (columns & 32) options.label = "2";
   if (columns & 64) options.columns = {"task", "y", "time"};
+  if (columns & 128) options.tags = {"tags"};
+  options.task_is_optional = (form & 128) != 0;
   if (form & 1) options.missing = form & 2 ? replay::Missing::kZero : replay::Missing::kSkip;
   if (form & 4) options.decimal = ',';
   if (form & 8) options.date_order = replay::DateOrder::kDayFirst;
@@ -45,6 +47,8 @@ void RequireWellFormed(const v1::ObserveRequest& observe, const v1::ModelOptions
   const int count = rows.labels_size();
   Require(count > 0 && rows.features_size() == count * model.features_size(),
           "each row has each feature");
+  Require(rows.shared_size() == count * model.shared().columns_size(),
+          "each row has a cell for each shared column");
   for (const int size :
        {rows.weights_size(), rows.items_size(), rows.times_size(), rows.named_size()}) {
     Require(size == 0 || size == count, "a column has a value for each row");
@@ -194,6 +198,9 @@ std::vector<std::string> Seeds() {
            "{\"task\":\"b\",\"y\":true,\"time\":5,\"c\":\"fr\",\"note\":{\"a\":null}}\n"),
       seed(32, 0, "1::1193::5::978300760\n2::661::3::978302109\n"),
       seed(66, 8, "a|1|01/02/24\nb|2|02/02/24 10:00\n"),
+      seed('\x80', '\x80', "task,y,tags,c\na,1,x|y,fr\nb,2,,NA\n"),
+      seed(0, '\x80',
+           "{\"task\":1,\"y\":2,\"v\":[\"a\",null,3]}\n{\"task\":2,\"y\":1,\"v\":\"b\"}\n"),
       seed(0, 64, "task    y   x\n\"a b\" 1 2\nb      -2   1e3\n"),
   };
 }

@@ -100,7 +100,9 @@ std::string Report(const Outcome& outcome, const std::string& log_name) {
   std::string html =
       absl::StrCat(kHead, "<title>", Html(log_name), ": priorstream report</title>\n");
   absl::StrAppend(&html, "<header class='", AnswerStyle(verdict.answer), "'><p class='note'>",
-                  choices ? "Do the lists beat popularity" : "Would a learned prior help",
+                  choices                  ? "Do the lists beat popularity"
+                  : outcome.table.one_task ? "Do the shared columns help"
+                                           : "Would a learned prior help",
                   " on <b>", Html(log_name), "</b>?</p><h1>", Html(verdict.sentence), "</h1><p>",
                   Html(verdict.cold_start), "</p>");
   absl::StrAppend(&html, "<p class='note'>", Counted(outcome.scores.all.rows, "row"),
@@ -112,12 +114,13 @@ std::string Report(const Outcome& outcome, const std::string& log_name) {
   if (outcome.scores.all.rows > 0 && choices) {
     absl::StrAppend(&html, HistorySection(outcome), CurveSection(outcome));
   } else if (outcome.scores.all.rows > 0) {
-    absl::StrAppend(&html, HistorySection(outcome), DifferenceSection(outcome),
-                    ScoreSection(outcome), CurveSection(outcome), CalibrationSection(outcome),
-                    TaskCalibrationSection(outcome.scores.by_task));
+    if (!outcome.table.one_task) html += HistorySection(outcome) + DifferenceSection(outcome);
+    absl::StrAppend(&html, ScoreSection(outcome), CurveSection(outcome),
+                    CalibrationSection(outcome), TaskCalibrationSection(outcome.scores.by_task));
   }
-  return absl::StrCat(html, WildRowSection(model.stats), PriorSections(model),
-                      CandidateSection(outcome), "</main>\n</html>\n");
+  return absl::StrCat(html, SharedSection(model), ColumnSection(outcome.table),
+                      WildRowSection(model.stats), PriorSections(model), CandidateSection(outcome),
+                      "</main>\n</html>\n");
 }
 
 }  // namespace priorstream::replay

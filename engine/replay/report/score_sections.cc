@@ -218,7 +218,7 @@ std::string ScoreSection(const Outcome& outcome) {
       cells[0].insert(cells[0].end(), {kBaselineNames[b], "difference [95% interval]"});
   }
   if (scores.all.coverage) cells[0].emplace_back("90% coverage");
-  for (int h = 0; h <= kHistories; ++h) {
+  for (int h = FirstShownHistory(outcome); h <= kHistories; ++h) {
     const Score& score = scores.at(h);
     if (score.rows == 0) continue;
     auto& row = cells.emplace_back();
@@ -232,7 +232,7 @@ std::string ScoreSection(const Outcome& outcome) {
   }
   return Section("Mean " + MetricName(outcome.model.options.loss()),
                  "The pooled model takes all rows as one task. In isolation, each task is learned "
-                 "alone under one broad prior.",
+                 "alone under one broad prior, without items or shared columns.",
                  HtmlTable(cells), /*wide=*/true);
 }
 

@@ -30,6 +30,8 @@ std::string TaskCalibrationSection(const TaskCalibration& by_task);
 std::string WildRowSection(const v1::StatsReply::Model& stats);
 std::string CandidateSection(const Outcome& outcome);
 
+std::string ColumnSection(const TableUse& table);
+std::string SharedSection(const ModelView& model);
 std::string PriorSections(const ModelView& model);
 
 }  // namespace priorstream::replay

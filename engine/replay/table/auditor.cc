@@ -9,33 +9,13 @@
 #include "api/status_macros.h"
 #include "priorstream/limits.h"
 #include "replay/rows.h"
+#include "replay/table/cells.h"
 #include "replay/text.h"
 
 namespace priorstream::replay {
 namespace {
 
 constexpr std::uint64_t kAuditedRows = 2000;
-
-// As are "id", "item_id", "movieId" and "userid", but not "paid".
-bool IsNamedAsId(const std::string& name) {
-  const std::string lower = absl::AsciiStrToLower(name);
-  if (!lower.ends_with("id")) return lower == "user" || lower == "item" || lower == "sku";
-  const std::string stem = lower.substr(0, lower.size() - 2);
-  const bool capital =
-      name[stem.size()] == 'I' && !stem.empty() && absl::ascii_islower(name[stem.size() - 1]);
-  return stem.empty() || !absl::ascii_isalpha(stem.back()) || capital || stem == "user" ||
-         stem == "item" || stem == "movie" || stem == "product";
-}
-
-bool LooksLikeId(const std::string& name, const std::set<double>& values, std::uint64_t rows) {
-  const auto whole = [](double value) { return value >= 0 && value == std::floor(value); };
-  if (values.empty() || !std::all_of(values.begin(), values.end(), whole)) return false;
-  // A count has many small values, and a measurement many repeats.
-  const bool scattered =
-      values.size() >= 50 && values.size() * 4 >= rows && *values.rbegin() >= 1000;
-  const bool all_different = rows >= 50 && values.size() == rows;
-  return IsNamedAsId(name) || scattered || all_different;
-}
 
 // As most ids do, and no total, no word for a missing id and no whole float.
 inline bool EndsInWholeNumber(std::string_view id) {
@@ -53,12 +33,14 @@ bool IsNamedAsTotal(std::string_view text) {
 }
 
 Auditor::Auditor(const TableOptions& options, const Columns& columns, const v1::ModelOptions& model,
-                 const Listeners& listeners)
+                 const Listeners& listeners, std::vector<std::string> warnings, bool shares)
     : options_(options),
       columns_(columns),
       model_(model),
       listeners_(listeners),
-      values_(columns.dense.size()) {
+      warnings_(std::move(warnings)),
+      shares_(shares),
+      rounded_shared_(columns.shared.size()) {
   for (const Columns::Column& column : columns.dense)
     spellings_.emplace("features" + Fold(column.name), column.name);
 }
@@ -67,13 +49,14 @@ absl::Status Auditor::Check(const Row& row) {
   if (++rows_ <= kAuditedRows) Sample(row);
   if (rows_ == kAuditedRows) WarnOfSample();
   total_line_ = 0;
-  if (!EndsInWholeNumber(row.task)) RETURN_IF_ERROR(CheckTotals(row));
+  if (!EndsInWholeNumber(row.heading)) RETURN_IF_ERROR(CheckTotals(row));
   label_sum_ += row.label;
-  CheckRounding(row, columns_.task.name, row.task);
+  if (columns_.task) CheckRounding(row, columns_.task->name, row.task);
   if (columns_.item) CheckRounding(row, columns_.item->name, row.item);
   if (columns_.time) CheckTime(row);
-  if (!EndsInWholeNumber(row.task)) WarnOfId(row, row.task);
+  if (columns_.task && !EndsInWholeNumber(row.task)) WarnOfId(row, row.task);
   if (columns_.item && !EndsInWholeNumber(row.item)) WarnOfId(row, row.item);
+  if (!columns_.shared.empty()) CheckShared(row);
   if (columns_.sparse.empty() && columns_.categorical.empty()) return absl::OkStatus();
   return CheckNamed(row);
 }
@@ -88,7 +71,35 @@ void Auditor::WarnOfId(const Row& row, std::string_view id) {
                    null ? "may stand for missing ids" : "differs from that without .0"));
 }
 
+void Auditor::CheckShared(const Row& row) {
+  const Columns::Text* column = columns_.shared.data();
+  RoundedIds* rounded = rounded_shared_.data();
+  for (const std::string_view value : row.shared) {
+    if (RoundedIds::MayBe(value)) rounded->Add(row.line, value);
+    if (!column->only_value.empty()) CheckStillText(row, *column, value);
+    ++column;
+    ++rounded;
+  }
+}
+
+// A column of numbers may begin with a long run of a word such as "unknown".
+void Auditor::CheckStillText(const Row& row, const Columns::Text& column, std::string_view value) {
+  if (value.empty() || value.back() > '9' || (value.front() > '9' && value.front() <= 'z') ||
+      warned_columns_.contains(column.name) || !LooksNumeric(value))
+    return;
+  warned_columns_.insert(column.name);
+  listeners_.Warn(absl::StrCat("row ", row.line, ", column ", Show(column.name), ": ", Show(value),
+                               " is read as text, since the first rows have only ",
+                               Show(column.only_value),
+                               " there; if these are quantities, write a missing one as NA"));
+}
+
 absl::Status Auditor::CheckNamed(const Row& row) {
+  for (const Columns::Text& column : columns_.categorical) {
+    if (column.only_value.empty()) continue;
+    const auto found = row.named.categories().find(column.name);
+    if (found != row.named.categories().end()) CheckStillText(row, column, found->second);
+  }
   for (const auto& [column, value] : row.named.categories()) {
     RETURN_IF_ERROR(CheckFeature(row, column, value));
     CheckRounding(row, column, value);
@@ -102,10 +113,14 @@ void Auditor::Finish() {
   if (rows_ < kAuditedRows) WarnOfSample();
   WarnOfUnused();
   for (const auto& [column, ids] : rounded_) ids.Warn(column, listeners_);
+  for (std::size_t i = 0; i < rounded_shared_.size(); ++i) {
+    rounded_shared_[i].Warn(columns_.shared[i].name, listeners_);
+  }
   WarnOfTimes();
   if (total_line_ != 0) {
     listeners_.Warn(absl::StrCat("the last row, ", total_line_,
-                                 ", is named like a row of totals, and is read as a task"));
+                                 ", is named like a row of totals, and is read as ",
+                                 columns_.task ? "a task" : "data"));
   }
 }
 
@@ -113,13 +128,16 @@ void Auditor::Sample(const Row& row) {
   if (!listeners_.on_warning) return;
   if (rows_ == 1 && !row.dated && options_.time_units_per_second <= 1) first_time_ = row.time;
   labels_.insert(row.label);
-  CheckSpelling(row, columns_.task.name, row.task, Fold(row.task),
-                options_.subject == Subject::kLog ? "tasks" : "ids");
+  if (columns_.task) {
+    CheckSpelling(row, columns_.task->name, row.task, Fold(row.task),
+                  options_.subject == Subject::kLog ? "tasks" : "ids");
+  }
   if (columns_.item) CheckSpelling(row, columns_.item->name, row.item, Fold(row.item), "items");
-  for (std::size_t i = 0; i < values_.size(); ++i) {
-    // One fraction settles that a column is not an id.
-    const bool settled = values_[i].contains(-1);
-    if (!settled) values_[i].insert(row.dense[i] == std::floor(row.dense[i]) ? row.dense[i] : -1);
+  for (std::size_t i = 0; i < row.shared.size(); ++i) {
+    if (row.shared[i].empty()) continue;
+    const std::string& column = columns_.shared[i].name;
+    feature_.assign(column).append("=").append(row.shared[i]);
+    CheckSpelling(row, column, feature_, column + "=" + Fold(row.shared[i]), "values");
   }
 }
 
@@ -135,15 +153,7 @@ void Auditor::WarnOfUnused() {
 
 void Auditor::WarnOfSample() {
   WarnOfUnused();
-  for (std::size_t i = 0; i < values_.size(); ++i) {
-    const std::string& name = columns_.dense[i].name;
-    if (!LooksLikeId(name, values_[i], rows_)) continue;
-    listeners_.Warn(absl::StrCat(
-        "column ", Show(name),
-        " looks like an id or a time, and is used as a "
-        "quantity; if it is not one, give it to --item, --categorical, --time or --ignore"));
-  }
-  values_.clear();
+  for (const std::string& warning : warnings_) listeners_.Warn(warning);
   const bool binary = labels_ == std::set<double>{0, 1};
   if (columns_.label && binary && IsSquared(model_.loss())) {
     listeners_.Warn(absl::StrCat(
@@ -208,11 +218,12 @@ void Auditor::WarnOfTimes() const {
 }
 
 absl::Status Auditor::CheckTotals(const Row& row) {
-  total_line_ = IsNamedAsTotal(row.task) ? row.line : 0;
+  total_line_ = IsNamedAsTotal(row.heading) ? row.line : 0;
   const bool is_sum = std::abs(row.label - label_sum_) <= 1e-4 * std::abs(label_sum_);
   if (total_line_ != 0 && rows_ > 2 && is_sum && std::abs(label_sum_) > 1) {
     return absl::InvalidArgumentError(
-        absl::StrCat("row ", row.line, ", column ", Show(columns_.task.name), ": ", Show(row.task),
+        absl::StrCat("row ", row.line, columns_.task ? ", column " + Show(columns_.task->name) : "",
+                     ": ", Show(row.heading),
                      " is a row of totals, whose label is the sum of those above; delete the row"));
   }
   return absl::OkStatus();
@@ -220,11 +231,13 @@ absl::Status Auditor::CheckTotals(const Row& row) {
 
 absl::Status Auditor::CheckFeature(const Row& row, const std::string& column,
                                    const std::string& value) {
+  const bool limited = !shares_ || value.empty();
+  if (!limited && features_.size() >= kAuditedRows) return absl::OkStatus();
   feature_.assign(column).append(value.empty() ? "" : "=").append(value);
   if (!features_.insert(feature_).second) return absl::OkStatus();
   const std::size_t limit =
       options_.subject == Subject::kItems ? limits::kItemFeatures : limits::kFeatures;
-  if (columns_.dense.size() + features_.size() > limit) {
+  if (limited && columns_.dense.size() + ++limited_features_ > limit) {
     return absl::InvalidArgumentError(absl::StrCat(
         "row ", row.line, ", column ", Show(column), ": ", Show(value.empty() ? column : value),
         " takes the model past its limit of ", limit,

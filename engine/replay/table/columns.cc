@@ -54,12 +54,14 @@ class Binder {
     return Column{index, names_[index].empty() ? std::to_string(index + 1) : names_[index]};
   }
 
-  // A column has one use, except that an item or a time can be a feature too.
+  // A column has one use, except that an item or a time can be a feature too, and the
+  // task a shared column.
   absl::StatusOr<Column> Take(const std::string& flag, const std::string& wanted) {
     ASSIGN_OR_RETURN(Column column, Find(flag, wanted));
     std::string& use = uses_[column.index];
-    const bool shared = (use == "--time" || use == "--item") && IsFeatureFlag(flag);
-    if (!use.empty() && !shared) {
+    const bool both = ((use == "--time" || use == "--item") && IsFeatureFlag(flag)) ||
+                      (use == "--task" && flag == "--shared");
+    if (!use.empty() && !both) {
       return absl::InvalidArgumentError(absl::StrCat("column ", Show(column.name), " is given to ",
                                                      use, " and again to ", flag, "; drop one"));
     }
@@ -87,7 +89,7 @@ class Binder {
 
  private:
   static bool IsFeatureFlag(const std::string& flag) {
-    return flag == "--features" || flag == "--categorical";
+    return flag == "--features" || flag == "--categorical" || flag == "--shared";
   }
 
   const std::vector<std::string>& names_;
@@ -108,7 +110,9 @@ bool ListsParent(const std::vector<std::string>& list, const std::string& name) 
 }
 
 absl::Status BindRoles(const TableOptions& options, Binder& binder, Columns& columns) {
-  ASSIGN_OR_RETURN(columns.task, binder.Take(options.task_flag, options.task));
+  if (!options.task_is_optional || !binder.Matches(options.task).empty()) {
+    ASSIGN_OR_RETURN(columns.task, binder.Take(options.task_flag, options.task));
+  }
   const absl::Status label = binder.TakeIfGiven("--label", options.label, columns.label);
   const bool has_items = !options.item.empty() || !binder.Matches("item").empty();
   if (!label.ok() && has_items && binder.Matches(options.label).empty()) {
@@ -129,12 +133,31 @@ absl::Status BindListed(const TableOptions& options, bool more_may_come, Binder&
   for (const std::string& name : options.ignore) {
     if (!late(name)) RETURN_IF_ERROR(binder.Ignore(name));
   }
+  // Of the flags for text, the one that says most about a column counts.
+  const auto is_shared = [&](const std::string& name) {
+    const std::vector<std::size_t> matches = binder.Matches(name);
+    return std::ranges::any_of(columns.shared, [&](const Column& column) {
+      return matches.empty() ? Fold(column.name) == Fold(name)
+                             : matches == std::vector{column.index};
+    });
+  };
+  for (const bool splits : {true, false}) {
+    for (const std::string& name : splits ? options.tags : options.shared) {
+      if (is_shared(name)) continue;
+      Column column{Columns::kNowhere, name};
+      if (!late(name)) {
+        ASSIGN_OR_RETURN(column, binder.Take(splits ? "--tags" : "--shared", name));
+      }
+      columns.shared.push_back({column, splits});
+    }
+  }
   for (const std::string& name : options.categorical) {
-    if (late(name)) continue;
-    ASSIGN_OR_RETURN(columns.categorical.emplace_back(), binder.Take("--categorical", name));
+    if (late(name) || is_shared(name)) continue;
+    ASSIGN_OR_RETURN(const Column column, binder.Take("--categorical", name));
+    columns.categorical.push_back({column, /*splits=*/false, /*listed=*/true});
   }
   for (const std::string& name : options.features) {
-    if (late(name) || Lists(options.categorical, name)) continue;
+    if (late(name) || Lists(options.categorical, name) || is_shared(name)) continue;
     ASSIGN_OR_RETURN(columns.dense.emplace_back(), binder.Take("--features", name));
   }
   return absl::OkStatus();
@@ -177,6 +200,10 @@ absl::StatusOr<Columns> BindColumns(const std::vector<std::string>& names,
         "a row of --loss choice has no features or offset; drop --features, --categorical and "
         "--offset, and give features to the items in the catalogue");
   }
+  if (options.label.empty() && !(options.shared.empty() && options.tags.empty())) {
+    return absl::InvalidArgumentError(
+        "--shared and --tags need a label, which --loss choice and --loss experts do not have");
+  }
   Binder binder(names);
   Columns columns;
   RETURN_IF_ERROR(BindRoles(options, binder, columns));
@@ -189,17 +216,44 @@ absl::StatusOr<Columns> BindColumns(const std::vector<std::string>& names,
   return columns;
 }
 
-void BindLateKey(std::size_t index, const std::string& name, const TableOptions& options,
-                 Columns& columns) {
+absl::Status NoTaskColumn(const std::vector<std::string>& names, const TableOptions& options) {
+  return Binder(names).Find(options.task_flag, options.task).status();
+}
+
+void BindLateKey(std::size_t index, const std::string& name, bool is_list,
+                 const TableOptions& options, Columns& columns) {
   if (options.subject == Subject::kIds) return;
-  if (Lists(options.categorical, name)) {
-    columns.categorical.push_back({index, name});
+  const auto awaited = std::ranges::find_if(columns.shared, [&](const Column& column) {
+    return column.index == Columns::kNowhere && Fold(column.name) == Fold(name);
+  });
+  if (awaited != columns.shared.end() && !Lists(options.ignore, name)) {
+    awaited->index = index;
+  } else if (const bool tags = Lists(options.tags, name);
+             tags || Lists(options.categorical, name)) {
+    columns.categorical.push_back({{index, name}, tags, !tags});
   } else if (options.features.empty()
                  ? !Lists(options.ignore, name) && !ListsParent(options.ignore, name)
                  : Lists(options.features, name)) {
     if (options.choices) return columns.unused.push_back(name);
+    if (is_list) return columns.categorical.push_back({{index, name}});
     columns.sparse.push_back({index, name});
   }
+}
+
+ArrayUse UseOfArray(const std::string& key, const TableOptions& options) {
+  if (options.label.empty()) return ArrayUse::kColumns;
+  std::vector<std::string> named = {options.task, options.label,  options.item,
+                                    options.time, options.weight, options.offset};
+  if (Lists(named, key)) return ArrayUse::kColumns;
+  for (const auto* list : {&options.tags, &options.shared, &options.categorical}) {
+    if (Lists(*list, key)) return ArrayUse::kList;
+  }
+  for (const auto* list :
+       {&options.features, &options.categorical, &options.shared, &options.ignore}) {
+    named.insert(named.end(), list->begin(), list->end());
+  }
+  const auto is_element = [&](const std::string& name) { return ListsParent({key}, name); };
+  return std::ranges::any_of(named, is_element) ? ArrayUse::kColumns : ArrayUse::kListIfText;
 }
 
 absl::Status CheckKeysCame(const std::vector<std::string>& names, const TableOptions& options) {
@@ -210,11 +264,11 @@ absl::Status CheckKeysCame(const std::vector<std::string>& names, const TableOpt
       return binder.Find("--ignore", name).status();
     }
   }
-  for (const std::string& name : options.features) {
-    RETURN_IF_ERROR(binder.Find("--features", name).status());
-  }
-  for (const std::string& name : options.categorical) {
-    RETURN_IF_ERROR(binder.Find("--categorical", name).status());
+  for (const auto& [flag, list] : {std::pair("--features", &options.features),
+                                   {"--categorical", &options.categorical},
+                                   {"--shared", &options.shared},
+                                   {"--tags", &options.tags}}) {
+    for (const std::string& name : *list) RETURN_IF_ERROR(binder.Find(flag, name).status());
   }
   return absl::OkStatus();
 }

@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "replay/table/options.h"
+#include "replay/table/records.h"
 
 namespace priorstream::replay {
 
@@ -20,7 +21,18 @@ struct Columns {
     std::size_t index = 0;
     std::string name;
   };
-  Column task;
+  struct Text : Column {
+    // At `TableOptions::tag_separator`.
+    bool splits = false;
+    // By --categorical, so that `TableOptions::missing` applies to it.
+    bool listed = false;
+    // If it is taken for text on the strength of just one value: that.
+    std::string only_value{};
+  };
+  // The index of a shared column that the table lacks, at least so far.
+  static constexpr std::size_t kNowhere = -1;
+
+  std::optional<Column> task;
   std::optional<Column> label;
   std::optional<Column> item;
   std::optional<Column> time;
@@ -31,7 +43,9 @@ struct Columns {
   std::vector<Column> dense;
   // Numeric keys of JSON Lines that its first row lacks.
   std::vector<Column> sparse;
-  std::vector<Column> categorical;
+  // Text that goes by name, and text that goes in `Rows.shared`.
+  std::vector<Text> categorical;
+  std::vector<Text> shared;
   // Without a name, and so expected to be empty.
   std::vector<std::size_t> blank;
   // Of a log of choices: the names of those that the options do not mention.
@@ -48,9 +62,15 @@ absl::StatusOr<Columns> BindColumns(const std::vector<std::string>& names,
 inline constexpr const char* kChoiceHint =
     "; or, for a log of what was chosen, with no label, pass --loss choice";
 
-// Gives the key at `index`, which the first row lacked, its use.
-void BindLateKey(std::size_t index, const std::string& name, const TableOptions& options,
-                 Columns& columns);
+// The error for a table that lacks the column of tasks.
+absl::Status NoTaskColumn(const std::vector<std::string>& names, const TableOptions& options);
+
+// Gives the key at `index`, which the first rows lacked, its use.
+void BindLateKey(std::size_t index, const std::string& name, bool is_list,
+                 const TableOptions& options, Columns& columns);
+
+// An array is a list if the options call it text, and not if they name one of its elements.
+ArrayUse UseOfArray(const std::string& key, const TableOptions& options);
 
 // Fails if a feature or category of the options is not among `names`.
 absl::Status CheckKeysCame(const std::vector<std::string>& names, const TableOptions& options);

@@ -14,7 +14,9 @@ namespace ondemand = simdjson::ondemand;
 
 class JsonLines final : public Records {
  public:
-  JsonLines(LineReader& lines, std::vector<std::string>& names) : lines_(lines), names_(names) {
+  JsonLines(LineReader& lines, std::vector<std::string>& names,
+            std::function<ArrayUse(const std::string&)> array_use)
+      : lines_(lines), names_(names), array_use_(std::move(array_use)) {
     for (std::size_t i = 0; i < names.size(); ++i) columns_.emplace(names[i], i);
   }
 
@@ -25,6 +27,7 @@ class JsonLines final : public Records {
     } while (Trim(lines_.line()).empty());
     line_ = lines_.number();
     cells_.assign(names_.size(), std::string_view());
+    for (std::vector<std::string_view>& list : lists_) list.clear();
     next_column_ = 0;
     padded_.assign(Trim(lines_.line()));
     padded_.reserve(padded_.size() + simdjson::SIMDJSON_PADDING);
@@ -52,8 +55,15 @@ class JsonLines final : public Records {
 
   absl::Status AddArray(ondemand::array array, int depth) {
     std::size_t index = 0;
+    bool is_list = false;
     for (auto element : array) {
-      RETURN_IF_ERROR(AddValue(std::to_string(index++), element.value(), depth));
+      ondemand::value value = element.value();
+      if (index == 0 && IsList(value)) {
+        is_list = true;
+        RETURN_IF_ERROR(AddCell("[...]"));
+      }
+      RETURN_IF_ERROR(is_list ? AddToList(value) : AddValue(std::to_string(index), value, depth));
+      ++index;
     }
     return absl::OkStatus();
   }
@@ -85,6 +95,34 @@ class JsonLines final : public Records {
     return absl::OkStatus();
   }
   // NOLINTEND(misc-no-recursion)
+
+  bool IsList(ondemand::value& first) {
+    const auto [entry, added] = array_uses_.try_emplace(key_);
+    if (added) entry->second = array_use_(key_);
+    if (entry->second == ArrayUse::kListIfText && first.raw_json_token().starts_with('"')) {
+      entry->second = ArrayUse::kList;
+    }
+    const bool is_list = entry->second == ArrayUse::kList;
+    if (array_uses_.size() > kMostColumns) array_uses_.erase(entry);
+    return is_list;
+  }
+
+  // Of the cell that was added last.
+  absl::Status AddToList(ondemand::value value) {
+    if (lists_.size() < next_column_) lists_.resize(next_column_);
+    std::string_view text = Trim(value.raw_json_token());
+    if (text.starts_with('[') || text.starts_with('{')) {
+      return Fault(absl::StrCat("has an object or array inside the list ", Show(key_),
+                                "; a list holds only text and numbers"));
+    }
+    if (text.starts_with('"')) {
+      text = value.get_string();
+    } else if (text == "null" || text == "NaN") {
+      text = "";
+    }
+    lists_[next_column_ - 1].push_back(text);
+    return absl::OkStatus();
+  }
 
   absl::Status AddCell(std::string_view text) {
     // Keys usually come in the order of the first row.
@@ -131,6 +169,8 @@ class JsonLines final : public Records {
   LineReader& lines_;
   std::vector<std::string>& names_;
   std::unordered_map<std::string, std::size_t> columns_;
+  const std::function<ArrayUse(const std::string&)> array_use_;
+  std::unordered_map<std::string, ArrayUse> array_uses_;
   ondemand::parser parser_;
   std::string padded_;
   std::string key_;
@@ -139,8 +179,9 @@ class JsonLines final : public Records {
 
 }  // namespace
 
-std::unique_ptr<Records> ReadJsonLines(LineReader& lines, std::vector<std::string>& names) {
-  return std::make_unique<JsonLines>(lines, names);
+std::unique_ptr<Records> ReadJsonLines(LineReader& lines, std::vector<std::string>& names,
+                                       std::function<ArrayUse(const std::string&)> array_use) {
+  return std::make_unique<JsonLines>(lines, names, std::move(array_use));
 }
 
 }  // namespace priorstream::replay

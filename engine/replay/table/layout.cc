@@ -238,19 +238,23 @@ absl::StatusOr<Layout> WithoutMatch(const Cut& cut, const TableOptions& options)
 
 absl::StatusOr<Layout> FindLayout(const std::string& sample, const TableOptions& options) {
   const std::vector<Cut> cuts = CandidateCuts(sample, options);
-  std::vector<std::string> wanted;
-  for (const std::string& column : {options.task, OutcomeColumn(options)}) {
-    if (!column.empty() && !ColumnNumber(column)) wanted.push_back(column);
-  }
-  for (const Cut& cut : cuts) {
-    if (wanted.empty() || !options.columns.empty()) break;
-    if (const auto at = FindHeader(cut, wanted)) return WithHeader(cut, *at, options);
-  }
   std::vector<Cut> rare = RareCuts(sample, options);
-  for (const Cut& cut : rare) {
-    if (wanted.empty() || !options.columns.empty()) break;
-    const auto at = FindHeader(cut, wanted);
-    if (at && cut.IsLikeNext(*at)) return WithHeader(cut, *at, options);
+  std::vector<std::string> wanted;
+  for (const bool with_task : {true, false}) {
+    if (!with_task && !options.task_is_optional) break;
+    wanted.clear();
+    for (const std::string& column : {with_task ? options.task : "", OutcomeColumn(options)}) {
+      if (!column.empty() && !ColumnNumber(column)) wanted.push_back(column);
+    }
+    if (wanted.empty() || !options.columns.empty()) continue;
+    for (const Cut& cut : cuts) {
+      const auto at = FindHeader(cut, wanted);
+      if (at && (with_task || cut.rows[*at].Filled() > 1)) return WithHeader(cut, *at, options);
+    }
+    for (const Cut& cut : rare) {
+      const auto at = FindHeader(cut, wanted);
+      if (at && cut.IsLikeNext(*at)) return WithHeader(cut, *at, options);
+    }
   }
   const Cut& common = *std::max_element(cuts.begin(), cuts.end(), [](const Cut& a, const Cut& b) {
     return a.Regularity() < b.Regularity();

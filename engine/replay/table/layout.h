@@ -26,7 +26,7 @@ struct Layout {
 // `sample` is whole lines from the top of the table, after `skip_rows`. The header
 // is the first row that names the task and label columns, under whichever
 // delimiter makes it do so. An empty `options.label` asks for no label, and in a log
-// of choices the item stands in for it.
+// of choices the item stands in for it. Where the task is optional, the label alone may do.
 absl::StatusOr<Layout> FindLayout(const std::string& sample, const TableOptions& options);
 
 }  // namespace priorstream::replay

@@ -35,7 +35,6 @@ absl::StatusOr<bool> LineReader::ReadAhead() {
 }
 
 absl::StatusOr<std::string> LineReader::Sample(std::size_t bytes) {
-  if (!exhausted_) RETURN_IF_ERROR(Fill());
   while ((end_ - begin_ < bytes || FindLineEnd() == end_) && !exhausted_) RETURN_IF_ERROR(Fill());
   std::string sample = buffer_.substr(begin_, end_ - begin_);
   if (!exhausted_) sample.resize(sample.find_last_of("\r\n") + 1);

@@ -34,7 +34,9 @@ class LineReader {
 
   // A copy of the next lines, which stay unread: as many as are buffered, after
   // reading on to `bytes`.
-  absl::StatusOr<std::string> Sample(std::size_t bytes = 0);
+  absl::StatusOr<std::string> Sample(std::size_t bytes = std::size_t{64} << 10);
+  // Whether all that is left of the stream is buffered.
+  bool exhausted() const { return exhausted_; }
 
  private:
   absl::Status Fill();

@@ -32,6 +32,8 @@ enum class Subject {
 struct TableOptions {
   Subject subject = Subject::kLog;
   std::string task = "task";
+  // If a log with shared columns lacks that column, all its rows are one task.
+  bool task_is_optional = false;
   // What messages call that column.
   std::string task_flag = "--task";
   std::string label = "y";
@@ -46,6 +48,10 @@ struct TableOptions {
   std::vector<std::string> features;
   std::vector<std::string> ignore;
   std::vector<std::string> categorical;
+  std::vector<std::string> shared;
+  // Shared too, with any number of values in a cell.
+  std::vector<std::string> tags;
+  std::string tag_separator = "|";
   // Each row is a choice of its item. There is no label, and there are no features.
   bool choices = false;
 

@@ -2,7 +2,9 @@
 #define PRIORSTREAM_REPLAY_TABLE_RECORDS_H_
 
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,6 +24,10 @@ class Records {
 
   // Valid until the next call of `Next`.
   const std::vector<std::string_view>& cells() const { return cells_; }
+  // Likewise, the values of a cell that is a list, which only JSON Lines has.
+  std::span<const std::string_view> list(std::size_t column) const {
+    return column < lists_.size() ? lists_[column] : std::span<const std::string_view>();
+  }
   // True only if they are all ASCII.
   bool ascii() const { return ascii_; }
   // The line on which the row begins.
@@ -29,6 +35,7 @@ class Records {
 
  protected:
   std::vector<std::string_view> cells_;
+  std::vector<std::vector<std::string_view>> lists_;
   bool ascii_ = false;
   std::uint64_t line_ = 0;
 };
@@ -48,9 +55,13 @@ std::unique_ptr<Records> ReadDelimited(LineReader& lines, const std::string& del
 // Whether only empty cells, or columns without a name, are in excess.
 bool FitsColumns(const std::vector<std::string_view>& cells, const std::vector<std::string>& names);
 
+// What a JSON array is: one cell that is a list, or a column for each element.
+enum class ArrayUse { kList, kColumns, kListIfText };
+
 // A cell for each of `names`, to which every new key is appended. Nested keys are
-// joined by dots, and null is an empty cell. Both arguments must outlive it.
-std::unique_ptr<Records> ReadJsonLines(LineReader& lines, std::vector<std::string>& names);
+// joined by dots, and null is an empty cell. The first two arguments must outlive it.
+std::unique_ptr<Records> ReadJsonLines(LineReader& lines, std::vector<std::string>& names,
+                                       std::function<ArrayUse(const std::string& key)> array_use);
 
 }  // namespace priorstream::replay
 

@@ -1,11 +1,14 @@
 #include "replay/table/row_parser.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "api/messages.h"
 #include "api/status_macros.h"
 #include "priorstream/limits.h"
+#include "replay/column_use.h"
 #include "replay/rows.h"
 #include "replay/table/records.h"
 #include "replay/text.h"
@@ -22,15 +25,18 @@ absl::Status RowParser::Parse(const std::vector<std::string_view>& cells, Row& r
         "row ", row.line, ", column ", index + 1, ": ", Show(cells[index]),
         " is in a column without a name; name the column, or pass --ignore ", index + 1));
   }
-  RETURN_IF_ERROR(ReadText(columns_.task, Need::kRequired, row.task, task_));
+  row.task = kOnlyTask;
+  if (columns_.task) RETURN_IF_ERROR(ReadText(*columns_.task, Need::kRequired, row.task, task_));
+  row.heading = columns_.task ? row.task : cells.front();
   RETURN_IF_ERROR(ParseOutcome(row));
   if (columns_.propensity) RETURN_IF_ERROR(ParseShowing(row));
   if (columns_.item) RETURN_IF_ERROR(ReadText(*columns_.item, Need::kRequired, row.item, item_));
   if (columns_.time) RETURN_IF_ERROR(ReadTime(*columns_.time, row));
   RETURN_IF_ERROR(ParseFeatures(row));
-  if (!columns_.sparse.empty() || !columns_.categorical.empty()) RETURN_IF_ERROR(ParseNamed(row));
-
-  return absl::OkStatus();
+  if (!columns_.sparse.empty() || !columns_.categorical.empty() || row.list_values > 0) {
+    RETURN_IF_ERROR(ParseNamed(row));
+  }
+  return columns_.shared.empty() ? absl::OkStatus() : ParseShared(row);
 }
 
 bool RowParser::ParseTime(const std::vector<std::string_view>& cells, Row& row) {
@@ -101,17 +107,92 @@ absl::Status RowParser::CheckLosses(const Row& row) const {
 
 absl::Status RowParser::ParseNamed(Row& row) {
   row.named.Clear();
+  row.list_values = 0;
   for (const Column& column : columns_.sparse) {
     if (IsAbsent(Cell(column))) continue;
     double value = 0;
     RETURN_IF_ERROR(ReadFeature(column, value));
     if (value != 0) (*row.named.mutable_numbers())[column.name] = value;
   }
-  for (const Column& column : columns_.categorical) {
+  for (const Columns::Text& column : columns_.categorical) {
     std::string_view category;
-    RETURN_IF_ERROR(ReadText(column, Need::kOptional, category, category_));
+    RETURN_IF_ERROR(ReadValues(column, /*is_shared=*/false, category, category_));
     if (!category.empty()) (*row.named.mutable_categories())[column.name] = category;
   }
+  return absl::OkStatus();
+}
+
+absl::Status RowParser::ParseShared(Row& row) {
+  row.shared.resize(columns_.shared.size());
+  std::string_view* value = row.shared.data();
+  std::string* composed = shared_.data();
+  for (const Columns::Text& column : columns_.shared) {
+    *value = column.index == Columns::kNowhere ? "" : Cell(column);
+    const bool plain = !column.splits && !MayBeMissingText(*value) && value->back() != ']' &&
+                       value->size() <= limits::kNameBytes && (row.ascii || IsAscii(*value));
+    if (!plain && column.index != Columns::kNowhere) {
+      RETURN_IF_ERROR(ReadValues(column, /*is_shared=*/true, *value, *composed));
+    }
+    ++value;
+    ++composed;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RowParser::ReadValues(const Columns::Text& column, bool is_shared,
+                                   std::string_view& value, std::string& composed) {
+  if (column.splits || !records_.list(column.index).empty()) {
+    return ReadList(column, is_shared, value, composed);
+  }
+  const bool may_lack = !column.listed || (is_shared && options_.missing == Missing::kError);
+  const std::string_view cell = Cell(column);
+  if (may_lack && (cell.empty() || (!options_.na_is_text && IsMissingText(cell)))) {
+    value = "";
+    return absl::OkStatus();
+  }
+  return ReadText(column, Need::kOptional, value, composed);
+}
+
+absl::Status RowParser::ReadList(const Columns::Text& column, bool is_shared,
+                                 std::string_view& value, std::string& composed) {
+  const std::span<const std::string_view> list = records_.list(column.index);
+  parts_.assign(list.begin(), list.end());
+  if (const std::string_view cell = Cell(column); list.empty() && !cell.empty()) {
+    for (const absl::string_view part :
+         absl::StrSplit(absl::string_view(cell.data(), cell.size()), options_.tag_separator)) {
+      parts_.push_back(Trim({part.data(), part.size()}));
+    }
+  }
+  std::erase_if(parts_, [&](std::string_view part) {
+    return part.empty() || (!options_.na_is_text && IsMissingText(part));
+  });
+  value = "";
+  if (parts_.empty()) return absl::OkStatus();
+  if (parts_.size() == 1 && is_shared) {
+    RETURN_IF_ERROR(ComposeText(column, parts_.front(), composed));
+    value = composed;
+    return absl::OkStatus();
+  }
+  if (row_->list_values + std::ssize(parts_) > limits::kListValues) {
+    return Fault(column, absl::StrCat("takes the row past the limit of ",
+                                      Counted(limits::kListValues, "tag")));
+  }
+  row_->list_values += static_cast<int>(parts_.size());
+  auto& values = *(*row_->named.mutable_lists())[column.name].mutable_values();
+  for (const std::string_view part : parts_) {
+    RETURN_IF_ERROR(ComposeText(column, part, composed));
+    if (std::find(values.begin(), values.end(), composed) == values.end()) *values.Add() = composed;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RowParser::ComposeText(const Column& column, std::string_view text,
+                                    std::string& composed) const {
+  if (text.size() > limits::kNameBytes) {
+    return Fault(column,
+                 absl::StrCat("is longer than the limit of ", limits::kNameBytes, " bytes"));
+  }
+  if (!Compose(text, composed)) return Fault(column, "is not UTF-8; save the file as UTF-8");
   return absl::OkStatus();
 }
 
@@ -153,7 +234,7 @@ absl::Status RowParser::ReadFeature(const Column& column, double& value) {
                        ? "write it plainly, as in -1.5, without a unit, currency or brackets, or "
                        : "",
                    "if the column is text, pass ", dated ? "--time " : "--categorical ", name,
-                   " or --ignore ", name));
+                   dated ? "" : ", --shared " + name, " or --ignore ", name));
 }
 
 [[gnu::always_inline]] inline absl::Status RowParser::ReadText(const Column& column, Need need,
@@ -174,11 +255,7 @@ absl::Status RowParser::ReadOtherText(const Column& column, Need need, std::stri
     return OnMissing(column, need, cell.empty() ? "" : " (or --na-is-text, if that is a name)");
   }
   if (cell == composed) return absl::OkStatus();
-  if (cell.size() > limits::kNameBytes) {
-    return Fault(column,
-                 absl::StrCat("is longer than the limit of ", limits::kNameBytes, " bytes"));
-  }
-  if (!Compose(cell, composed)) return Fault(column, "is not UTF-8; save the file as UTF-8");
+  RETURN_IF_ERROR(ComposeText(column, cell, composed));
   text = composed;
   return absl::OkStatus();
 }

@@ -11,6 +11,7 @@
 #include "replay/table/cells.h"
 #include "replay/table/columns.h"
 #include "replay/table/options.h"
+#include "replay/table/records.h"
 #include "replay/table/times.h"
 
 namespace priorstream::replay {
@@ -25,6 +26,10 @@ struct Row {
   // Valid until the next row is read.
   std::string_view task;
   std::string_view item;
+  // Empty where there is no value, or a list in `named`.
+  std::vector<std::string_view> shared;
+  // What would name a row of totals: the task, or else the first cell.
+  std::string_view heading;
   double label = 0;
   double weight = 1;
   double offset = 0;
@@ -35,16 +40,24 @@ struct Row {
   bool dated = false;
   std::vector<double> dense;
   v1::NamedFeatures named;
+  // Those in the lists of `named`.
+  int list_values = 0;
 };
 
 // Turns cells into a `Row`, and refuses whatever a model would: here the error can
 // name the row and the column.
 class RowParser {
  public:
-  // The first three must outlive it.
+  // The first four must outlive it.
   RowParser(const TableOptions& options, const Columns& columns, const v1::ModelOptions& model,
-            NumberReader numbers, DateStyle dates)
-      : options_(options), columns_(columns), model_(model), numbers_(numbers), dates_(dates) {}
+            const Records& records, NumberReader numbers, DateStyle dates)
+      : options_(options),
+        columns_(columns),
+        model_(model),
+        records_(records),
+        numbers_(numbers),
+        dates_(dates),
+        shared_(columns.shared.size()) {}
 
   // `cells` has one for each column. Sets all of `row` but its line and `ascii`.
   absl::Status Parse(const std::vector<std::string_view>& cells, Row& row);
@@ -61,6 +74,14 @@ class RowParser {
   absl::Status ParseFeatures(Row& row);
   absl::Status CheckLosses(const Row& row) const;
   absl::Status ParseNamed(Row& row);
+  absl::Status ParseShared(Row& row);
+  // Gives the cell's value, or none, or else adds its several to the row's lists.
+  absl::Status ReadValues(const Columns::Text& column, bool is_shared, std::string_view& value,
+                          std::string& composed);
+  absl::Status ReadList(const Columns::Text& column, bool is_shared, std::string_view& value,
+                        std::string& composed);
+  absl::Status ComposeText(const Column& column, std::string_view text,
+                           std::string& composed) const;
   absl::Status ReadNumber(const Column& column, Need need, double& value);
   absl::Status ReadOtherNumber(const Column& column, Need need, double& value);
   absl::Status ReadFeature(const Column& column, double& value);
@@ -77,6 +98,7 @@ class RowParser {
   const TableOptions& options_;
   const Columns& columns_;
   const v1::ModelOptions& model_;
+  const Records& records_;
   NumberReader numbers_;
   const DateStyle dates_;
   const std::vector<std::string_view>* cells_ = nullptr;
@@ -86,6 +108,9 @@ class RowParser {
   std::string task_;
   std::string item_;
   std::string category_;
+  std::vector<std::string> shared_;
+  // Of the list that is being read.
+  std::vector<std::string_view> parts_;
 };
 
 }  // namespace priorstream::replay

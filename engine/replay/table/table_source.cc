@@ -17,6 +17,8 @@
 #include "replay/table/layout.h"
 #include "replay/table/records.h"
 #include "replay/table/row_parser.h"
+#include "replay/table/survey.h"
+#include "replay/table/text_columns.h"
 #include "replay/text.h"
 
 namespace priorstream::replay {
@@ -89,6 +91,13 @@ class TableSource final : public FileSource, public BlockSource {
     options_.choices = model_options_.loss().has_choice();
     if (options_.choices || model_options_.loss().has_experts()) options_.label.clear();
     if (options_.choices && options_.item.empty()) options_.item = "item";
+    if (options_.label.empty()) options_.task_is_optional = false;
+    const auto existing = choice.existing.find(model_.empty() ? "default" : model_);
+    if (options_.subject == Subject::kLog) {
+      sharing_ = Sharing::Of(model_options_,
+                             existing == choice.existing.end() ? nullptr : &existing->second,
+                             choice.may_share);
+    }
 
     RETURN_IF_ERROR(SkipLines(lines_, options_.skip_rows));
     ASSIGN_OR_RETURN(const std::string sample, lines_.Sample());
@@ -99,9 +108,12 @@ class TableSource final : public FileSource, public BlockSource {
     RETURN_IF_ERROR(NameFeatures());
     // Again, now that what depends on the features' names can be set.
     RETURN_IF_ERROR(choice.adjust(model_options_));
+    DeclareShared();
     ASSIGN_OR_RETURN(const DateStyle dates, FindDateStyle(input, sample));
-    parser_ = std::make_unique<RowParser>(options_, columns_, model_options_, numbers, dates);
-    auditor_ = std::make_unique<Auditor>(options_, columns_, model_options_, listeners_);
+    parser_ =
+        std::make_unique<RowParser>(options_, columns_, model_options_, *records_, numbers, dates);
+    auditor_ = std::make_unique<Auditor>(options_, columns_, model_options_, listeners_, Warnings(),
+                                         sharing_.own_values > 0);
     log_auditor_.Start(model_options_);
     return absl::OkStatus();
   }
@@ -121,6 +133,7 @@ class TableSource final : public FileSource, public BlockSource {
   absl::Status ReadBlock(std::size_t bytes, BlockBuffer& block) override {
     // With its run and its predictions.
     const std::size_t row_bytes = 192 + sizeof(double) * columns_.dense.size() +
+                                  64 * columns_.shared.size() +
                                   256 * (columns_.sparse.size() + columns_.categorical.size());
     if (!has_row_) Advance();
     for (int count = block.row_count(); has_row_ && count * row_bytes < bytes;) {
@@ -149,6 +162,7 @@ class TableSource final : public FileSource, public BlockSource {
   const std::string& model() const override { return model_; }
   const v1::ModelOptions& options() const override { return model_options_; }
   std::string Describe(std::uint64_t place) const override { return absl::StrCat("row ", place); }
+  TableUse table_use() const override { return UseOf(survey_, columns_); }
   Bookmark bookmark() const override { return bookmark_; }
   std::uint64_t left_out() const override { return left_out_; }
 
@@ -156,20 +170,76 @@ class TableSource final : public FileSource, public BlockSource {
   absl::StatusOr<NumberReader> OpenJsonLines(const ModelChoice& choice) {
     if (choice.known_features) names_ = *choice.known_features;
     const std::size_t known = names_.size();
-    records_ = ReadJsonLines(lines_, names_);
+    RETURN_IF_ERROR(LookAhead([this](LineReader& lines) { return JsonRecords(lines, names_); }));
+    // Every expert is in the first row.
+    if (options_.label.empty() && options_.subject == Subject::kLog) names_.resize(known);
+    records_ = JsonRecords(lines_, names_);
     ASSIGN_OR_RETURN(has_record_, records_->Next());
     if (!has_record_) return absl::InvalidArgumentError("the table is empty: it has no rows");
     ASSIGN_OR_RETURN(columns_, BindColumns(names_, options_, /*more_may_come=*/true));
     bound_names_ = names_.size();
     // The first row's keys are the dense columns only of a model that is new.
-    if (choice.known_features && columns_.label) {
+    const std::size_t early =
+        choice.known_features && columns_.label ? known : survey_.first_row_columns;
+    if (!survey_.columns.empty()) {
       std::vector<Columns::Column>& dense = columns_.dense;
       const auto late = std::stable_partition(dense.begin(), dense.end(),
-                                              [&](auto& key) { return key.index < known; });
+                                              [&](auto& key) { return key.index < early; });
       columns_.sparse.assign(late, dense.end());
       dense.erase(late, dense.end());
     }
+    RETURN_IF_ERROR(ChooseText());
     return NumberReader::ForJson(options_.decimal);
+  }
+
+  std::unique_ptr<Records> JsonRecords(LineReader& lines, std::vector<std::string>& names) const {
+    // A model's shared columns are lists, and arrays among its features are not.
+    TableOptions options = options_;
+    if (const v1::ModelOptions* model = sharing_.existing) {
+      const auto& shared = model->shared().columns();
+      options.shared.insert(options.shared.end(), shared.begin(), shared.end());
+      options.features.insert(options.features.end(), model->features().begin(),
+                              model->features().end());
+    }
+    return ReadJsonLines(lines, names,
+                         [options](const std::string& key) { return UseOfArray(key, options); });
+  }
+
+  absl::Status LookAhead(const std::function<std::unique_ptr<Records>(LineReader&)>& read) {
+    if (options_.choices || options_.subject == Subject::kIds) return absl::OkStatus();
+    ASSIGN_OR_RETURN(survey_, SurveyRows(lines_, read, names_, options_));
+    return absl::OkStatus();
+  }
+
+  absl::Status ChooseText() {
+    if (columns_.label) RETURN_IF_ERROR(ChooseTextColumns(survey_, sharing_, options_, columns_));
+    const auto is_there = [&](const Columns::Text& column) {
+      return json_lines_ || column.index != Columns::kNowhere;
+    };
+    if (columns_.task || std::ranges::any_of(columns_.shared, is_there)) return absl::OkStatus();
+    const bool could_share = sharing_.existing == nullptr && sharing_.own_values > 0;
+    return absl::InvalidArgumentError(
+        absl::StrCat(NoTaskColumn(names_, options_).message(),
+                     could_share ? OneTaskHint(survey_, columns_) : ""));
+  }
+
+  void DeclareShared() {
+    if (columns_.shared.empty()) return;
+    auto& names = *model_options_.mutable_shared()->mutable_columns();
+    names.Clear();
+    for (const Columns::Text& column : columns_.shared) *names.Add() = column.name;
+  }
+
+  std::vector<std::string> Warnings() const {
+    std::vector<std::string> warnings = ColumnWarnings(survey_, names_, options_, columns_);
+    std::vector<std::string> lacking;
+    for (const Columns::Text& column : columns_.shared) {
+      if (column.index == Columns::kNowhere && !json_lines_) lacking.push_back(column.name);
+    }
+    if (!lacking.empty()) {
+      warnings.push_back("the model shares " + ShowAll(lacking) + ", which these rows go without");
+    }
+    return warnings;
   }
 
   absl::StatusOr<NumberReader> OpenDelimited(const std::string& sample) {
@@ -183,6 +253,9 @@ class TableSource final : public FileSource, public BlockSource {
     }
     delimiter_ = layout.delimiter;
     RETURN_IF_ERROR(SkipLines(lines_, layout.leading_lines));
+    RETURN_IF_ERROR(
+        LookAhead([this](LineReader& lines) { return ReadDelimited(lines, delimiter_, names_); }));
+    RETURN_IF_ERROR(ChooseText());
     records_ = ReadDelimited(lines_, delimiter_, names_);
     if (options_.decimal != 0) return NumberReader({options_.decimal, true});
     NumberStyle style = SampledNumberStyle(layout, columns_);
@@ -201,7 +274,7 @@ class TableSource final : public FileSource, public BlockSource {
       std::vector<std::string> names = names_;
       if (!SkipLines(lines, skipped_lines).ok()) return;
       const auto records =
-          json_lines_ ? ReadJsonLines(lines, names) : ReadDelimited(lines, delimiter_, names);
+          json_lines_ ? JsonRecords(lines, names) : ReadDelimited(lines, delimiter_, names);
       order = FindDateOrder(*records, columns_.time->index);
     };
     std::istringstream held(sample);
@@ -269,7 +342,8 @@ class TableSource final : public FileSource, public BlockSource {
     row_.ascii = records_->ascii();
     const std::vector<std::string_view>* cells = &records_->cells();
     for (; json_lines_ && bound_names_ < names_.size(); ++bound_names_) {
-      BindLateKey(bound_names_, names_[bound_names_], options_, columns_);
+      BindLateKey(bound_names_, names_[bound_names_], !records_->list(bound_names_).empty(),
+                  options_, columns_);
     }
     if (cells->size() != names_.size()) {
       if (absl::Status status = FitToColumns(*cells); !status.ok())
@@ -351,6 +425,12 @@ class TableSource final : public FileSource, public BlockSource {
       named += entry.hash;
     };
     for (const auto& entry : row_.named.categories()) add(entry.first, entry.second);
+    for (std::size_t i = 0; i < row_.shared.size(); ++i) {
+      if (!row_.shared[i].empty()) add(columns_.shared[i].name, row_.shared[i]);
+    }
+    for (const auto& entry : row_.named.lists()) {
+      for (const std::string& value : entry.second.values()) add(entry.first, value);
+    }
     for (const auto& entry : row_.named.numbers()) {
       add(entry.first, {reinterpret_cast<const char*>(&entry.second), sizeof(double)});
     }
@@ -384,7 +464,10 @@ class TableSource final : public FileSource, public BlockSource {
     if (columns_.offset) rows.add_offsets(row_.offset);
     if (columns_.item) rows.add_items()->append(row_.item);
     if (columns_.time) rows.add_times(row_.time);
-    if (columns_.sparse.empty() && columns_.categorical.empty()) return;
+    for (const std::string_view value : row_.shared) rows.add_shared()->append(value);
+    if (columns_.sparse.empty() && columns_.categorical.empty() && row_.list_values == 0 &&
+        rows.named().empty())
+      return;
     while (rows.named_size() <= position) rows.add_named();
     rows.mutable_named(position)->Swap(&row_.named);
   }
@@ -401,6 +484,9 @@ class TableSource final : public FileSource, public BlockSource {
   bool has_header_ = false;
   std::vector<std::string> names_;
   std::size_t bound_names_ = 0;
+  // It borrows the existing model, only while the table is opened.
+  Sharing sharing_;
+  Survey survey_;
   Columns columns_;
   std::unique_ptr<Records> records_;
   std::unique_ptr<RowParser> parser_;

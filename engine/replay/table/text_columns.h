@@ -1,0 +1,45 @@
+#ifndef PRIORSTREAM_REPLAY_TABLE_TEXT_COLUMNS_H_
+#define PRIORSTREAM_REPLAY_TABLE_TEXT_COLUMNS_H_
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "priorstream/v1/model.pb.h"
+#include "replay/column_use.h"
+#include "replay/table/columns.h"
+#include "replay/table/survey.h"
+
+namespace priorstream::replay {
+
+// What the model that a table is read for can do with text.
+struct Sharing {
+  // `existing` is the model, if there is one already. Without `allowed` nothing is shared.
+  static Sharing Of(const v1::ModelOptions& options, const v1::ModelOptions* existing,
+                    bool allowed);
+
+  const v1::ModelOptions* existing = nullptr;
+  // It shares a column that has more values than this, and so refuses none. 0: it does not.
+  std::size_t own_values = 0;
+  // Whether a new model may be given shared columns that no flag asks for.
+  bool chooses = false;
+};
+
+// Finds the text among the columns that no flag has listed, and makes each column of text
+// the task's own or shared. `columns.shared` ends as the model declares them.
+absl::Status ChooseTextColumns(const Survey& survey, const Sharing& sharing,
+                               const TableOptions& options, Columns& columns);
+
+// What in that choice, or in the survey, may mislead.
+std::vector<std::string> ColumnWarnings(const Survey& survey, const std::vector<std::string>& names,
+                                        const TableOptions& options, const Columns& columns);
+
+// For a table with neither tasks nor shared columns: the advice that ends its error.
+std::string OneTaskHint(const Survey& survey, const Columns& columns);
+
+TableUse UseOf(const Survey& survey, const Columns& columns);
+
+}  // namespace priorstream::replay
+
+#endif  // PRIORSTREAM_REPLAY_TABLE_TEXT_COLUMNS_H_
