@@ -27,7 +27,7 @@ from priorstream._errors import (
 )
 from priorstream._item_results import Catalogue, Recommendations, SimilarItems
 from priorstream._local import LocalServer, local
-from priorstream._priors import Candidate, HyperPosterior, Prior
+from priorstream._priors import Candidate, HyperPosterior, Prior, SharedGroup
 from priorstream._results import (
     Cache,
     ForgetResult,
@@ -73,6 +73,7 @@ __all__ = [
     "Recommendations",
     "ResourceExhaustedError",
     "Rows",
+    "SharedGroup",
     "SimilarItems",
     "Task",
     "UnauthenticatedError",

@@ -22,4 +22,5 @@ class Base:
         models = await self.list_models()
         if (options := models.get(model or "default")) is None:
             raise NotFoundError(f"there is no model {model!r}; call create_model first")
-        return Table(rows, list(options.features), list(options.loss.experts.names))
+        experts, shared = list(options.loss.experts.names), list(options.shared.columns)
+        return Table(rows, list(options.features), experts, shared=shared)

@@ -24,10 +24,14 @@ UNKNOWN_FEATURES = 32
 OBSERVE = pb.Request.OBSERVE_FIELD_NUMBER
 TASK = pb.ObserveRequest.TASK_FIELD_NUMBER
 ROWS = pb.ObserveRequest.ROWS_FIELD_NUMBER
+# The task of rows that are given none, as in `replay`.
+ONLY_TASK = "all"
 
 
-def task_column(tasks: Ids, table: Table) -> tuple[NDArray[Any], "pd.Index[Any] | None"]:
+def task_column(tasks: Ids | None, table: Table) -> tuple[NDArray[Any], "pd.Index[Any] | None"]:
     """Each row's task, and the index that the pandas columns share."""
+    if tasks is None:
+        return np.full(table.count, ONLY_TASK), table.index
     ids = identifiers("tasks", tasks)
     if len(ids) != table.count:
         raise InvalidArgumentError(
@@ -47,7 +51,7 @@ class Bulk:
     def __init__(
         self,
         model: str,
-        tasks: Ids,
+        tasks: Ids | None,
         table: Table,
         levels: Sequence[float],
         advance: Callable[[int], object],

@@ -94,6 +94,15 @@ def cells(values: Any) -> NDArray[Any]:
     return np.asarray(values)
 
 
+def list_cells(column: Column) -> NDArray[Any]:
+    """As `cells`, with one for each row even where they are lists. Categories stay exact."""
+    values = column.values
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return np.take(_listed([*column.dtype.categories, None]), np.asarray(values.cat.codes))
+    array = cells(values)
+    return array if array.ndim == 1 else _listed(array.tolist())
+
+
 def objects(values: NDArray[Any]) -> NDArray[np.object_]:
     """`astype(object)` would turn nanoseconds into plain integers."""
     if values.dtype.kind in "mM":

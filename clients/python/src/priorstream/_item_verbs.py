@@ -108,6 +108,10 @@ class ItemVerbs(Base):
             update = request.items.add(item=item, retired=flag)
             if rows.named:
                 update.features.CopyFrom(rows.named[i])
+                # An item's tags are categories of one column, which a map can hold only as numbers.
+                for name, tags in rows.named[i].lists.items():
+                    update.features.numbers.update({f"{name}={tag}": 1 for tag in tags.values})
+                update.features.ClearField("lists")
             if rows.named or is_frame(features):
                 update.features.SetInParent()
         reply = await self._session.change(model, pb.Request(update_items=request))

@@ -1,5 +1,6 @@
 """A frame of any library, matched to a model's columns by name."""
 
+import difflib
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -16,15 +17,18 @@ from priorstream._columns import (
     require_present,
     utf8,
 )
-from priorstream._containers import Column, cells, frame_columns
+from priorstream._containers import Column, cells, frame_columns, list_cells
 from priorstream._errors import InvalidArgumentError
-from priorstream._named import Named
+from priorstream._named import Checked, Tags, is_list
+from priorstream._shared import SharedCells, tags_of_rows
 
 
 class Frame:
-    """`declared` are the model's columns, in its order, and `others` the rest."""
+    """`declared` are the model's features, in its order, and `others` what it has not declared."""
 
-    def __init__(self, name: str, frame: Any, declared: Sequence[str]) -> None:
+    def __init__(
+        self, name: str, frame: Any, declared: Sequence[str], shared: Sequence[str] = ()
+    ) -> None:
         self._name = name
         columns: dict[str, Column] = {}
         for column in frame_columns(frame):
@@ -33,6 +37,7 @@ class Frame:
             utf8(f"a name in {name}", column.name)
             columns[column.name] = column
         self._count = frame.size if isinstance(frame, np.ndarray) else len(frame)
+        self._shared = {column: columns.pop(column, None) for column in shared}
         missing = [column for column in declared if column not in columns]
         # Any other frame is also an array, and is taken wherever that array has one reading.
         self._is_array = not isinstance(frame, pd.DataFrame)
@@ -54,6 +59,19 @@ class Frame:
         self.declared = [columns.pop(column) for column in declared]
         self.others = list(columns.values())
 
+    def shared(self) -> SharedCells:
+        """A shared column that the frame lacks is absent, unless it seems to be misspelt."""
+        others = {column.name.lower(): column.name for column in self.others}
+        for wanted, column in self._shared.items():
+            if column is None and (
+                near := difflib.get_close_matches(wanted.lower(), others, 1, 0.8)
+            ):
+                raise InvalidArgumentError(
+                    f"{self._name} lacks the model's shared column {wanted!r}, and has "
+                    f"{others[near[0]]!r}; rename that, or add an empty {wanted!r}"
+                )
+        return SharedCells(self._name, list(self._shared.values()), self._count)
+
     def require_no_text(self) -> None:
         """Among features it is most often an id or a note, and is a category only if so typed."""
         for column in self.declared:
@@ -61,7 +79,9 @@ class Frame:
                 self._require_no_text(column, "make it numeric")
         for column in self.others:
             if not column.is_category:
-                self._require_no_text(column, "give it the category type")
+                self._require_no_text(
+                    column, "give it the category type, make it one of the model's `shared`"
+                )
 
     def dense(self) -> Floats:
         """The declared columns."""
@@ -70,14 +90,20 @@ class Frame:
             numbers[:] = self._numbers(column)
         return np.ascontiguousarray(matrix.T)
 
-    def named(self) -> list[Named]:
-        """The other columns, for each row."""
-        names = [column.name for column in self.others]
-        columns = [
-            self._categories(column) if column.is_category else self._numbers(column).tolist()
-            for column in self.others
-        ]
-        return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+    def named(self, lists: dict[str, list[Tags]]) -> list[Checked]:
+        """The other columns and `lists`, for each row."""
+        columns = {column.name: self._other(column) for column in self.others} | lists
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+    def _other(self, column: Column) -> list[Any]:
+        if column.is_category:
+            return self._categories(column)
+        values = list_cells(column)
+        # Lists of numbers may be vectors, and are tags only in a shared column.
+        lists = (cell for cell in values.tolist() if is_list(cell))
+        if values.dtype == object and any(isinstance(tag, str) for tags in lists for tag in tags):
+            return tags_of_rows(values, cell_of(self._name, column.name))
+        return list(self._numbers(column).tolist())
 
     def _numbers(self, column: Column) -> Floats:
         place = cell_of(self._name, column.name)

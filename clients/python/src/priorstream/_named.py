@@ -6,29 +6,40 @@ protobuf library's order differs between processes, and its "deterministic" one 
 
 import math
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 
-from priorstream._columns import GAPS_AS_TEXT, gap_as_text, is_numeric, refusal, utf8
+from priorstream._columns import (
+    GAPS_AS_TEXT,
+    MAX_ID_BYTES,
+    gap_as_text,
+    is_numeric,
+    refusal,
+    utf8,
+)
 from priorstream._errors import InvalidArgumentError
 from priorstream._frames import field_header
 from priorstream.v1.service_pb2 import NamedFeatures, Rows
 
-Named: TypeAlias = Mapping[str, float | str]
+Named: TypeAlias = Mapping[str, float | str | Sequence[str] | Set[str]]
+Tags: TypeAlias = tuple[str, ...]
+Checked: TypeAlias = Mapping[str, float | str | Tags]
 
 # The fields of a map's entry, and the tag of a value that is a double.
 KEY, VALUE, DOUBLE_VALUE = 1, 2, b"\x11"
+LISTS = (list, tuple, set, frozenset, np.ndarray)
 _pack_double = struct.Struct("<d").pack
 
 
-def checked_features(name: str, values: Any) -> Named:
-    """Text is a category, and a number is a number."""
+def checked_features(name: str, values: Any) -> Checked:
+    """Text is a category, a number is a number, and a list is several values of one column."""
     if not hasattr(values, "items"):
         raise refusal(name, values, "is not a dict of named features")
-    row: dict[str, float | str] = {}
+    row: dict[str, float | str | Tags] = {}
     for key, value in values.items():
         if type(key) is not str or not key.isascii():
             utf8(f"a name in {name}", key := str(key))
@@ -41,12 +52,14 @@ def checked_features(name: str, values: Any) -> Named:
     return row
 
 
-def _checked_value(place: str, value: Any) -> float | str:
+def _checked_value(place: str, value: Any) -> float | str | Tags:
     if isinstance(value, str):
-        # "None" is too common a category to refuse.
-        if isinstance(value, np.str_) and value in GAPS_AS_TEXT and value != "None":
-            raise gap_as_text(place, value)
-        return utf8(place, value).decode()
+        return _checked_text(place, value)
+    if is_list(value):
+        # Numbers may be a vector, which would be lost as names.
+        if not all(isinstance(tag, str) for tag in value):
+            raise refusal(place, value, "is not a list of text; write each name as text")
+        return checked_tags(place, value)
     try:
         if is_numeric(type(value)) and math.isfinite(value):
             return float(value)
@@ -55,11 +68,48 @@ def _checked_value(place: str, value: Any) -> float | str:
     raise refusal(place, value, "is neither a finite number nor text")
 
 
-def as_message(row: Named) -> NamedFeatures:
+def _checked_text(place: str, value: str) -> str:
+    # "None" is too common a category to refuse.
+    if isinstance(value, np.str_) and value in GAPS_AS_TEXT and value != "None":
+        raise gap_as_text(place, value)
+    return utf8(place, value).decode()
+
+
+def is_list(value: object) -> bool:
+    return isinstance(value, LISTS) and getattr(value, "ndim", 1) == 1
+
+
+def checked_tags(place: str, values: Any) -> Tags:
+    """Each value once, without gaps. A set's order differs between processes, so it is sorted."""
+    tags = dict.fromkeys(filter(None, (shared_value(place, value) for value in values)))
+    return tuple(sorted(tags) if isinstance(values, Set) else tags)
+
+
+def shared_value(place: str, value: Any) -> str:
+    """Empty for a gap. A gap makes floats of a column of integers, so 7.0 is the value "7"."""
+    if isinstance(value, str):
+        if len((text := _checked_text(place, value)).encode()) > MAX_ID_BYTES:
+            raise refusal(place, value, f"is longer than {MAX_ID_BYTES} bytes")
+        return text
+    if isinstance(value, int | np.integer | np.bool_) and not isinstance(value, np.timedelta64):
+        return str(value)
+    if pd.isna(value) is True:
+        return ""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        if np.spacing(np.abs(value)) <= 1:
+            return str(int(value))
+        raise refusal(place, value, "may have lost its last digits; read the column as text")
+    raise refusal(place, value, "is no value of a shared column; give text or an integer")
+
+
+def as_message(row: Checked) -> NamedFeatures:
     message = NamedFeatures()
     for name, value in row.items():
         if isinstance(value, str):
             message.categories[name] = value
+        elif isinstance(value, tuple):
+            if value:
+                message.lists[name].values.extend(value)
         else:
             message.numbers[name] = value
     return message
@@ -72,7 +122,7 @@ def optional_message(name: str, values: Named | None) -> NamedFeatures | None:
 class NamedRows:
     """Checked features for each row, as the `named` field of `Rows`."""
 
-    def __init__(self, rows: Sequence[Named]) -> None:
+    def __init__(self, rows: Sequence[Checked]) -> None:
         self._rows = rows
         self._fields: list[bytes] = []
         # Of the longest row's message.
@@ -88,15 +138,18 @@ class NamedRows:
         return b"".join(self._fields[start:stop])
 
 
-def _serialise(row: Named) -> bytes:
+def _serialise(row: Checked) -> bytes:
     numbers: list[bytes] = []
     categories: list[bytes] = []
+    lists: list[bytes] = []
     for name, value in sorted(row.items()):
         if isinstance(value, str):
             categories.append(_category(name, value))
+        elif isinstance(value, tuple):
+            lists.append(_list(name, value))
         else:
             numbers += (_before_number(name), _pack_double(value))
-    return b"".join(numbers + categories)
+    return b"".join(numbers + categories + lists)
 
 
 @lru_cache(maxsize=4096)
@@ -109,6 +162,14 @@ def _before_number(name: str) -> bytes:
 def _category(name: str, value: str) -> bytes:
     entry = _text(KEY, name) + _text(VALUE, value)
     return field_header(NamedFeatures.CATEGORIES_FIELD_NUMBER, len(entry)) + entry
+
+
+def _list(name: str, tags: Tags) -> bytes:
+    if not tags:
+        return b""
+    values = b"".join(_text(NamedFeatures.List.VALUES_FIELD_NUMBER, tag) for tag in tags)
+    entry = _text(KEY, name) + field_header(VALUE, len(values)) + values
+    return field_header(NamedFeatures.LISTS_FIELD_NUMBER, len(entry)) + entry
 
 
 def _text(field: int, text: str) -> bytes:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from priorstream._errors import InvalidArgumentError
 from priorstream._priors import PriorLike, write_prior
-from priorstream.v1.model_pb2 import Factors, Family, HalfLife, Loss, ModelOptions
+from priorstream.v1.model_pb2 import Factors, Family, HalfLife, Loss, ModelOptions, SharedOptions
 
 MICROSECOND = timedelta(microseconds=1)
 
@@ -53,6 +53,11 @@ class Options(TypedDict, total=False):
     item_slope: bool
     mood: bool
     factors: int | Literal["auto"]
+    # Columns of names, with any number of values. Their memory is in bytes.
+    shared: Iterable[str]
+    pairs: Literal["auto", "none"]
+    shared_memory: int
+    own_values: int
     task_half_life: float | timedelta
     prior_half_life: float | timedelta
     expire_after: timedelta
@@ -128,6 +133,14 @@ def _write_option(name: str, value: Any, message: ModelOptions) -> None:
         case "factors":
             message.factors.CopyFrom(_factors(value))
             message.factors.SetInParent()
+        case "shared":
+            message.shared.columns.extend(_names(value))
+        case "pairs":
+            message.shared.pairs = enum_value(name, value, SharedOptions.Pairs)
+        case "shared_memory":
+            message.shared.memory_bytes = value
+        case "own_values":
+            message.shared.own_values = value
         case "task_half_life" | "prior_half_life":
             _write_half_life(value, getattr(message, name))
         case "expire_after":

@@ -71,9 +71,21 @@ class Candidate:
     parameters: dict[str, float]
 
 
+@dataclass(frozen=True)
+class SharedGroup:
+    """The effects of one shared column's values, or of a pair's. `gain` is in nats a row."""
+
+    columns: tuple[str, ...]
+    with_item: bool
+    gain: float
+    variance: float
+    values: int
+    dormant: bool
+
+
 @dataclass(frozen=True, eq=False)
 class HyperPosterior:
-    """`prior` is the leading candidate's."""
+    """`prior` is the leading candidate's. In `shared`, those that gain most come first."""
 
     prior: Prior
     candidates: list[Candidate]
@@ -81,6 +93,7 @@ class HyperPosterior:
     frozen: bool
     theorem_applies: bool
     theorem_obstacles: list[str]
+    shared: list[SharedGroup] = field(default_factory=list, kw_only=True)
 
 
 def write_prior(prior: PriorLike) -> model_pb2.Prior:
@@ -139,4 +152,8 @@ def read_hyper_posterior(message: service_pb2.GetPriorReply) -> HyperPosterior:
         message.frozen,
         message.theorem_applies,
         list(message.theorem_obstacles),
+        shared=[
+            SharedGroup(tuple(g.columns), g.with_item, g.gain, g.variance, g.values, g.dormant)
+            for g in message.shared
+        ],
     )

@@ -16,7 +16,7 @@ class Retraction:
     """A request for each task, since each one makes the server learn its task again."""
 
     def __init__(
-        self, model: str, tasks: Ids, table: Table, advance: Callable[[int], object]
+        self, model: str, tasks: Ids | None, table: Table, advance: Callable[[int], object]
     ) -> None:
         self._model = model
         self._table = table

@@ -14,6 +14,7 @@ from priorstream._errors import InvalidArgumentError
 from priorstream._frames import field_header
 from priorstream._matching import Frame
 from priorstream._named import Named, NamedRows, checked_features
+from priorstream._shared import SharedCells
 from priorstream.v1 import service_pb2 as pb
 
 Features: TypeAlias = pd.DataFrame | Named | Sequence[Named] | ArrayLike
@@ -25,7 +26,8 @@ class Rows:
 
     x: an array with the model's `features` as columns; a frame of pandas, polars or Arrow,
         matched to them by name; or a dict of named features for each row, in which text is a
-        category.
+        category, and a list is several values of one column. A frame's shared columns may hold
+        integers and gaps too.
     y: labels. Under choice loss there are none: a row is the choice of its item.
     times: datetimes, or Unix seconds.
     losses: for the experts loss, in place of `x` and `y`: a column for each expert.
@@ -49,6 +51,7 @@ class Table:
         features: Sequence[str] = (),
         experts: Sequence[str] = (),
         x_name: str = "x",
+        shared: Sequence[str] = (),
     ):
         """`x_name` is what the caller knows `rows.x` as."""
         self._x = x_name
@@ -57,11 +60,12 @@ class Table:
         # their packed encoding already, so no number passes through Python.
         self._packed: list[tuple[int, memoryview, int]] = []
         self._named: NamedRows | None = None
+        self._shared: SharedCells | None = None
         self._items = None if rows.items is None else identifiers("items", rows.items)
         self._times = None if rows.times is None else microseconds(rows.times)
         # The columns of a frame that become named features.
         self._joining: list[Column] = []
-        self._add_features(rows.x, features)
+        self._add_features(rows.x, features, shared)
         self.require_no_feature("y", rows.y)
         self.require_no_feature("items", rows.items)
         self._measure("items", self._items)
@@ -101,6 +105,7 @@ class Table:
     def row_bytes(self) -> int:
         """No row takes more in a message."""
         named = 0 if self._named is None else self._named.row_bytes
+        named += 0 if self._shared is None else self._shared.row_bytes
         item = 0 if self._items is None else max(map(len, map(str, self._items)), default=0)
         return sum(stride for _, _, stride in self._packed) + named + 4 * item + 32
 
@@ -123,6 +128,8 @@ class Table:
                 times=None if self._times is None else self._times[start:stop].tolist(),
             )
             parts.append(others.SerializeToString())
+        if self._shared is not None:
+            parts.append(self._shared.serialise(start, stop))
         return b"".join(parts)
 
     def _measure(self, name: str, column: Sized | None) -> None:
@@ -134,9 +141,9 @@ class Table:
         if values.size:
             self._packed.append((field, values.data.cast("B"), values.nbytes // len(values)))
 
-    def _add_features(self, x: Any, features: Sequence[str]) -> None:
+    def _add_features(self, x: Any, features: Sequence[str], shared: Sequence[str]) -> None:
         if is_frame(x):
-            self._add_frame(Frame(self._x, x, features))
+            self._add_frame(Frame(self._x, x, features, shared), bool(shared))
         elif isinstance(x, pd.Series):
             raise InvalidArgumentError(
                 f"{self._x} is a Series, which could be a column or a row; "
@@ -155,12 +162,14 @@ class Table:
         )
         self._measure(self._x, rows)
 
-    def _add_frame(self, frame: Frame) -> None:
+    def _add_frame(self, frame: Frame, has_shared: bool) -> None:
+        self._shared = frame.shared() if has_shared else None
         frame.require_no_text()
         self._pack(self._x, pb.Rows.FEATURES_FIELD_NUMBER, frame.dense())
         self._joining = frame.others
-        if frame.others:
-            self._named = NamedRows(frame.named())
+        lists = {} if self._shared is None else self._shared.lists
+        if frame.others or lists:
+            self._named = NamedRows(frame.named(lists))
 
 
 @lru_cache(maxsize=1024)

@@ -136,7 +136,7 @@ class AsyncClient(ItemVerbs):
 
     async def observe_many(
         self,
-        tasks: Ids,
+        tasks: Ids | None,
         x: Features | None = None,
         y: ArrayLike | None = None,
         *,
@@ -151,6 +151,8 @@ class AsyncClient(ItemVerbs):
         progress: bool = True,
     ) -> Predictions:
         """As `observe`, pipelined, for rows of many tasks: `tasks` has each row's.
+
+        With None for `tasks`, as in a log of shared columns, all rows are the task "all".
 
         With a `producer` name, the same call again learns only what is not yet learned. Rows that
         were learned already, or whose reply was lost, are predicted as NaN. The progress bar shows
@@ -191,7 +193,7 @@ class AsyncClient(ItemVerbs):
 
     async def retract_many(
         self,
-        tasks: Ids,
+        tasks: Ids | None,
         x: Features | None = None,
         y: ArrayLike | None = None,
         *,

@@ -11,7 +11,9 @@ from river import base
 from typing_extensions import Self
 
 from priorstream._blocking import Client
+from priorstream._bulk import ONLY_TASK
 from priorstream._errors import Error
+from priorstream._named import checked_tags, is_list, shared_value
 
 __all__ = ["Classifier", "Regressor"]
 
@@ -40,11 +42,13 @@ def _delete(client: Client, model: str, process: int) -> None:
 
 class _Adapter(base.Base):
     _loss: ClassVar[str]
+    # For a pickle of an earlier release.
+    _shared: tuple[str, ...] = ()
 
     def __init__(
         self,
         client: Client,
-        task: str = "task",
+        task: str | None = "task",
         item: str | None = None,
         time: str | None = None,
         model: str = "default",
@@ -53,6 +57,7 @@ class _Adapter(base.Base):
         """Creates the model, with `options` as in `Client.create_model`.
 
         `task`, `item` and `time` are keys of each `x`, whose other entries are named features.
+        With None for `task`, all rows are one task's.
         """
         self.client = client
         self.task = task
@@ -64,7 +69,8 @@ class _Adapter(base.Base):
         self._given_model = model
         self._lease: _Lease | None = None
         defaults: dict[str, Any] = {"loss": self._loss, "items": item is not None}
-        client.create_model(model, **defaults | (options or {}))
+        created = client.create_model(model, **defaults | (options or {}))
+        self._shared = tuple(created.shared.columns)
 
     def clone(
         self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
@@ -111,13 +117,22 @@ class _Adapter(base.Base):
 
     def _row(self, x: dict[Hashable, Any]) -> dict[str, Any]:
         features = dict(x)
-        return {
+        row = {
             "model": self.model,
-            "task": features.pop(self.task),
+            "task": ONLY_TASK if self.task is None else features.pop(self.task),
             "items": None if self.item is None else features.pop(self.item),
             "times": None if self.time is None else features.pop(self.time),
-            "x": features,
         }
+        for name in self._shared:
+            place, value = f"x[{name!r}]", x.get(name)
+            features.pop(name, None)
+            if (
+                given := checked_tags(place, value)
+                if is_list(value)
+                else shared_value(place, value)
+            ):
+                features[name] = given
+        return row | {"x": features}
 
 
 class Regressor(_Adapter, base.Regressor):
