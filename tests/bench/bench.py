@@ -8,6 +8,7 @@ from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
+import columns
 import events
 import lists
 import programs
@@ -23,6 +24,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
     for section in (
         events.events,
         recommend.recommend,
+        columns.columns,
         speed.replay,
         speed.threads,
         speed.logistic,
@@ -60,7 +62,7 @@ def parse_arguments() -> argparse.Namespace:
         help="a row of `events`, `recommend` or `lists` to run alone; may be repeated",
     )
     add("--data", type=Path, help="a folder with the real streams; default: rebuild them with R")
-    add("--logs", type=Path, help="for `lists`, a folder with the logs that lists.py names")
+    add("--logs", type=Path, help="a folder with the logs that lists.py and columns.py name")
     add("--scratch", type=Path, default=BUILD / "bench", help="for streams and data directories")
     add("--programs", type=Path, default=BUILD / "bin", help="the folder of the build to measure")
     add("--binary", type=Path, help="another priorstream to measure; default: that of --programs")

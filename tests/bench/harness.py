@@ -3,6 +3,7 @@
 import contextlib
 import resource
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -79,6 +80,19 @@ def output_of(*command: object) -> str:
     if result.returncode:
         raise SystemExit(f"{' '.join(words)} failed:\n{result.stderr}")
     return result.stdout
+
+
+def peak_mb(*command: object) -> tuple[float, str]:
+    """A command's peak resident memory, and its output.
+
+    A child's peak begins at its parent's size, so a small process starts it.
+    """
+    starter = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    output, _, kib = output_of(sys.executable, "-S", "-c", starter, *command)[:-1].rpartition("\n")
+    return int(kib) * 1024 / 1e6, output
 
 
 def line(work: str, ours: str = "", against: str = "", ratio: str = "", target: str = "") -> None:

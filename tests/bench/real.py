@@ -43,18 +43,15 @@ CASES = (
     ),
 )
 
+LEARNERS = (
+    *(f"-l {r} --power_t {p}" for r in (0.05, 0.1, 0.2, 0.5, 1, 2) for p in (0, 0.25, 0.5)),
+    *(f"--ftrl --ftrl_alpha {a} --ftrl_beta {b}" for a in (0.1, 0.3, 1, 3) for b in (0.1, 1, 10)),
+    "--coin",
+)
 GRID = [
     f"{interaction} {learner}".strip()
     for interaction in ("", wabbit.PER_TASK, "--lrq tx4")
-    for learner in (
-        *(f"-l {r} --power_t {p}" for r in (0.05, 0.1, 0.2, 0.5, 1, 2) for p in (0, 0.25, 0.5)),
-        *(
-            f"--ftrl --ftrl_alpha {a} --ftrl_beta {b}"
-            for a in (0.1, 0.3, 1, 3)
-            for b in (0.1, 1, 10)
-        ),
-        "--coin",
-    )
+    for learner in LEARNERS
 ]
 
 

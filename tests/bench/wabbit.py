@@ -18,7 +18,8 @@ LOGISTIC = "--loss_function logistic --link logistic"
 
 def run(settings: str, *arguments: str | Path) -> None:
     """One pass of its own native loop, which predicts each row and then learns it."""
-    words = ["--quiet", "-b", "22", *settings.split(), *map(str, arguments)]
+    bits = [] if "-b" in settings.split() else ["-b", "22"]
+    words = ["--quiet", *bits, *settings.split(), *map(str, arguments)]
     workspace = vowpalwabbit.Workspace(arg_list=words)
     if not workspace.parser_ran:
         workspace.run_parser()
