@@ -36,9 +36,12 @@ class Recommend final : public Command {
     flags.Add("--policy", "POLICY", &policy_, "What items are ranked by").choices = {
         "mean", "upper-bound", "thompson"};
     flags.Add("--level", "P", &level_, "The quantile that is the upper bound");
-    flags.Add("--seed", "N", &seed_, "Of Thompson sampling's draws");
+    flags.Add("--exploration", "P", &exploration_,
+              "The chance that a slot takes any item that is left, in place of the best");
+    flags.AddSwitch("--fresh", &fresh_, "Draw anew for each task, and write its seed");
+    flags.Add("--seed", "N", &seed_, "Repeat the draws of this seed");
     flags.AddSwitch("--propensities", &propensities_,
-                    "Add each item's chance of being in the list");
+                    "Add each item's chances of being in the list and in its slot, and the seed");
     form_.Declare(flags);
   }
 
@@ -86,8 +89,13 @@ class Recommend final : public Command {
       fault = "--parts needs --policy mean: a bound or a draw has no parts";
     } else if (level_ && policy_ != "upper-bound") {
       fault = "--level needs --policy upper-bound";
-    } else if ((propensities_ || flags.Given("--seed")) && policy_ != "thompson") {
-      fault = "--seed and --propensities need --policy thompson";
+    } else if (!(exploration_ >= 0 && exploration_ <= 1)) {
+      fault = "--exploration is a probability, from 0 to 1";
+    } else if (fresh_ && flags.Given("--seed")) {
+      fault = "--fresh does not go with --seed: one draws anew, and the other repeats a draw";
+    } else if ((fresh_ || flags.Given("--seed")) && policy_ != "thompson" &&
+               !flags.Given("--exploration")) {
+      fault = "--fresh and --seed need --policy thompson or --exploration: nothing else is drawn";
     }
     if (fault != nullptr) return absl::InvalidArgumentError(fault);
     return CheckCount("--top", std::max(top_, 0), limits::kListedItems);
@@ -102,6 +110,8 @@ class Recommend final : public Command {
     recommend.set_want_parts(parts_);
     recommend.set_want_propensities(propensities_);
     recommend.set_seed(seed_);
+    recommend.set_fresh(fresh_);
+    recommend.set_exploration(exploration_);
     if (level_) recommend.set_level(*level_);
     if (policy_ == "upper-bound") recommend.set_policy(v1::RankRequest::POLICY_UPPER_BOUND);
     if (policy_ == "thompson") recommend.set_policy(v1::RankRequest::POLICY_THOMPSON);
@@ -139,7 +149,8 @@ class Recommend final : public Command {
 
   absl::Status WriteHeader() {
     lines_->Text("task").Text("rank").Text("item").Text("score");
-    if (propensities_) lines_->Text("propensity");
+    if (propensities_) lines_->Text("propensity").Text("slot_propensity");
+    if (propensities_ || fresh_) lines_->Text("seed");
     for (const char* part : {"prior", "history", "item", "tastes", "features"}) {
       if (parts_) lines_->Text(absl::StrCat("part_", part));
     }
@@ -150,12 +161,14 @@ class Recommend final : public Command {
   absl::Status WriteList(const std::string& task, const v1::RecommendReply& reply) {
     const auto fits = [&](bool wanted, int size) { return !wanted || size == reply.items_size(); };
     if (!fits(true, reply.scores_size()) || !fits(parts_, reply.parts_size()) ||
-        !fits(propensities_, reply.propensities_size())) {
+        !fits(propensities_, reply.propensities_size()) ||
+        !fits(propensities_, reply.slot_propensities_size())) {
       return absl::InternalError("the reply for task " + replay::Show(task) + " is incomplete");
     }
     for (int i = 0; i < reply.items_size(); ++i) {
       lines_->Text(task).Count(i + 1).Text(reply.items(i)).Number(reply.scores(i));
-      if (propensities_) lines_->Number(reply.propensities(i));
+      if (propensities_) lines_->Number(reply.propensities(i)).Number(reply.slot_propensities(i));
+      if (propensities_ || fresh_) lines_->Count(reply.seed());
       if (parts_) WriteParts(reply.parts(i));
       RETURN_IF_ERROR(lines_->End());
     }
@@ -206,6 +219,8 @@ class Recommend final : public Command {
   std::string item_column_;
   std::string policy_ = "mean";
   std::optional<double> level_;
+  double exploration_ = 0;
+  bool fresh_ = false;
   std::uint64_t seed_ = 0;
   bool propensities_ = false;
   FormFlags form_;
@@ -227,6 +242,7 @@ class Recommend final : public Command {
 const bool kRecommend = Register<Recommend>(
     "recommend", "Write the best items for each of many tasks",
     "priorstream recommend --data-dir state --for ann,bob --parts\n"
+    "priorstream recommend --data-dir state --for ann --policy thompson --fresh --propensities\n"
     "priorstream recommend --data-dir state --for-file log.csv --task user --out top.csv");
 
 }  // namespace

@@ -96,6 +96,21 @@ std::vector<std::uint32_t> Eligible::All() const {
   return all;
 }
 
+std::size_t Eligible::Count() const {
+  if (allowed_) return allowed_->size();
+  const auto is_offered = [&](std::uint32_t item) { return table_.At(item).IsOffered(); };
+  std::size_t count = 0;
+  for (std::uint32_t item = 0; item < table_.size(); ++item) count += is_offered(item) ? 1 : 0;
+  return count - std::ranges::count_if(barred_, is_offered);
+}
+
+std::optional<std::uint32_t> Eligible::Sample(double uniform) const {
+  const std::size_t size = allowed_ ? allowed_->size() : table_.size();
+  const auto at = static_cast<std::uint32_t>(uniform * static_cast<double>(size));
+  if (allowed_) return (*allowed_)[at];
+  return Has(at) ? std::optional(at) : std::nullopt;
+}
+
 v1::NamedFeatures FeaturesOf(const SharedTable::Entry& item) {
   v1::NamedFeatures features;
   features.ParseFromString(item.features);

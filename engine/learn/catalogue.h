@@ -61,6 +61,11 @@ class Eligible {
   const std::optional<std::vector<std::uint32_t>>& allowed() const { return allowed_; }
   // The same, listed or not.
   std::vector<std::uint32_t> All() const;
+  // Of those. Unless they are listed, it looks at every item of the table.
+  std::size_t Count() const;
+  // For a uniform number in (0, 1): each of them with the same probability, or else none.
+  std::optional<std::uint32_t> Sample(double uniform) const;
+  const SharedTable& table() const { return table_; }
 
  private:
   const SharedTable& table_;

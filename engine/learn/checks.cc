@@ -179,7 +179,11 @@ absl::Status CheckPolicy(const Request& request) {
   if (request.has_level() && !(request.level() > 0 && request.level() < 1)) {
     return Invalid("level = ", Number(request.level()), " is outside (0, 1)");
   }
-  return absl::OkStatus();
+  if (request.fresh() && request.seed() != 0) {
+    return Invalid("fresh does not go with seed = ", request.seed(),
+                   "; set fresh for a new draw, or seed to repeat one");
+  }
+  return CheckRange("exploration", request.exploration(), 0, 1);
 }
 
 }  // namespace

@@ -112,6 +112,26 @@ def test_policies_reach_the_model(shop):
     )
 
 
+def test_a_fresh_list_can_be_logged_and_repeated(shop):
+    policy = ("--top", 3, "--policy", "thompson", "--exploration", 0.5, "--propensities")
+    log = table(shop("recommend", "--for", "ann,bob", "--fresh", *policy).stdout)
+    assert ",".join(log[0]) == "task,rank,item,score,propensity,slot_propensity,seed"
+    assert log[0]["seed"] == log[2]["seed"] != log[3]["seed"]
+    again = shop("recommend", "--for", "bob", "--seed", log[3]["seed"], *policy)
+    assert table(again.stdout) == log[3:]
+
+    asked = {"task": "ann", "policy": "POLICY_THOMPSON", "exploration": 0.5}
+    asked |= {"wantPropensities": True}
+    reply = shop.web.call("Recommend", asked | {"fresh": True})
+    assert len(reply["slotPropensities"]) == 5
+    # As text, and as the double that JavaScript would make of it.
+    for seed in (reply["seed"], float(reply["seed"])):
+        assert shop.web.call("Recommend", asked | {"seed": seed}) == reply
+
+    floor = table(shop("recommend", "--for", "ann", "--exploration", 1, "--propensities").stdout)
+    assert [float(row["slot_propensity"]) for row in floor] == pytest.approx([0.2] * 5)
+
+
 def test_a_failed_run_leaves_the_old_file(shop, tmp_path):
     (tmp_path / "top.csv").write_text("yesterday's")
     before = set(tmp_path.iterdir())
@@ -122,6 +142,9 @@ def test_a_failed_run_leaves_the_old_file(shop, tmp_path):
         (["--for-file", "-"], "user\tfilm\n", "give the column of ids to --task"),
         (["--for-file", "log.csv", "--task", "usr"], "", 'did you mean "user"'),
         (["--task", "ann"], "", "say which tasks"),
+        (["--for", "ann", "--fresh"], "", "need --policy thompson or --exploration"),
+        (["--for", "ann", "--fresh", "--seed", 0], "", "--fresh does not go with --seed"),
+        (["--for", "ann", "--exploration", 5], "", "--exploration is a probability"),
         (["--for", "ann", "--model", "other"], "", 'no model "other"'),
     ]:
         result = shop("recommend", "--out", "top.csv", *flags, stdin=stdin, check=False)

@@ -60,6 +60,9 @@ def test_a_worker_answers_for_its_own_tasks_and_names_the_owner_of_others(make_g
     expected = predict(second, other)[1]["predictions"]["mean"]
     assert first.client.predict(other, ROW).mean.tolist() == expected
     assert first.client.rank(other, ROW).scores == pytest.approx(expected)
+    drawn = first.client.rank(other, ROW, policy="thompson", fresh=True)
+    assert drawn.seed != 0
+    assert first.client.rank(other, ROW, policy="thompson", seed=drawn.seed).scores == drawn.scores
     with pytest.raises(priorstream.FailedPreconditionError, match=group.topic):
         first.client.observe(own, ROW, [1])
     shown = json.loads(run("inspect", "--server", first.address, "--json"))

@@ -2,29 +2,25 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
+#include <numeric>
 #include <vector>
 
 #include "api/status_macros.h"
 #include "gibbs/normal_mixture.h"
 #include "learn/catalogue.h"
-#include "learn/checks.h"
 #include "learn/choice/observe.h"
 #include "learn/choice/shortlist.h"
+#include "learn/policy.h"
 
 namespace priorstream::learn::choice {
 namespace {
-
-// Thompson sampling's propensities are shares of this many draws, the real one among them.
-constexpr int kDraws = 1000;
-constexpr std::size_t kMostDrawn = 10000;
 
 struct Contender {
   double score;
   double sd;
   // Of its name, so that an item is drawn alike wherever it is offered.
   std::uint64_t hash;
-  // What the reply calls it by. Of two equal scores, the lower id's comes first.
-  std::uint32_t id;
 };
 
 // Evenly spaced quantiles of the standard normal, rising. To pick one is a cheap draw.
@@ -39,72 +35,84 @@ const std::array<double, 4096>& NormalSteps() {
   return steps;
 }
 
-double Reach(const Contender& one) { return one.score + one.sd * NormalSteps().back(); }
-
-// `contenders` are in order of their reach, if `draw` is not the first.
-std::vector<Best::Scored> BestOfDraw(std::span<const Contender> contenders, std::size_t k,
-                                     std::uint64_t key, std::uint64_t draw) {
-  const auto& steps = NormalSteps();
-  Best best(k);
-  for (const Contender& one : contenders) {
-    if (draw > 0 && Reach(one) < best.bar()) break;
-    const double normal = steps[gibbs::StableHash({key, one.hash, draw}) % steps.size()];
-    const double score = one.score + one.sd * normal;
-    if (score >= best.bar()) best.Offer(score, one.id);
+class DrawnChoices final : public Scorer {
+ public:
+  DrawnChoices(const Policy& policy, std::vector<Contender> contenders)
+      : contenders_(std::move(contenders)),
+        key_(policy.key),
+        draws_(policy.Draws(contenders_.size(), true)) {
+    if (!policy.want_propensities) return;
+    std::vector<std::uint64_t> hashes;
+    for (const Contender& one : contenders_) hashes.push_back(one.hash);
+    repeats_ = Repeats(hashes);
   }
-  return std::move(best).Take();
-}
 
-std::vector<double> Propensities(std::vector<Contender> contenders,
-                                 std::span<const Best::Scored> chosen, std::uint64_t key) {
-  if (chosen.size() == contenders.size()) return std::vector<double>(chosen.size(), 1);
-  std::ranges::sort(contenders, std::greater(), Reach);
-  absl::flat_hash_map<std::uint32_t, int> wins;
-  for (std::uint64_t draw = 1; draw < kDraws; ++draw) {
-    for (const Best::Scored& one : BestOfDraw(contenders, chosen.size(), key, draw)) {
-      ++wins[one.item];
+  std::size_t size() const override { return contenders_.size(); }
+  int draws() const override { return draws_; }
+
+  void Offer(std::span<Best> best) const override {
+    const double most = steps_.back();
+    const auto reach = [&](std::uint32_t i) {
+      return contenders_[i].score + contenders_[i].sd * most;
+    };
+    std::vector<std::uint32_t> order(size());
+    std::iota(order.begin(), order.end(), 0);
+    // Then a draw can stop at the first that is out of reach.
+    const bool sorted = draws_ > 1;
+    if (sorted) std::ranges::sort(order, std::greater(), reach);
+    for (int draw = 0; draw < draws_; ++draw) {
+      for (const std::uint32_t i : order) {
+        if (sorted && reach(i) < best[draw].bar()) break;
+        if (const double score = ScoreIn(draw, i); score >= best[draw].bar()) {
+          best[draw].Offer(score, i);
+        }
+      }
     }
   }
-  std::vector<double> shares;
-  for (const Best::Scored& one : chosen) shares.push_back((1.0 + wins[one.item]) / kDraws);
-  return shares;
-}
 
-// Puts the best `k` scores under the request's policy, and their propensities, in `reply`.
-template <class Request, class Reply>
-std::vector<Best::Scored> Choose(const Outlook& outlook, std::vector<Contender> contenders,
-                                 std::size_t k, const Request& request, Reply& reply) {
-  std::vector<Best::Scored> chosen;
-  std::vector<double> shares;
-  if (request.policy() == v1::RankRequest::POLICY_THOMPSON) {
-    const std::uint64_t key =
-        gibbs::StableHash({outlook.learned().options.seed(), request.seed(),
-                           gibbs::StableHash(request.task()), outlook.history().rows()});
-    chosen = BestOfDraw(contenders, k, key, 0);
-    if (request.want_propensities()) shares = Propensities(std::move(contenders), chosen, key);
-  } else {
-    const double sds = request.policy() == v1::RankRequest::POLICY_MEAN
-                           ? 0
-                           : gibbs::NormalQuantile(request.has_level() ? request.level() : 0.95);
-    Best best(k);
-    for (const Contender& one : contenders) {
-      const double score = one.score + sds * one.sd;
-      if (score >= best.bar()) best.Offer(score, one.id);
-    }
-    chosen = std::move(best).Take();
-    if (request.want_propensities()) shares.assign(chosen.size(), 1);
+  double Score(std::uint32_t i) const override { return ScoreIn(0, i); }
+
+  // Items with no rows often have the same score and sd, so ties count here.
+  Chance ChanceOf(std::uint32_t i) const override {
+    if (repeats_[i]) return nullptr;
+    return [this, i](int /*draw*/, const Best::Scored& rival) {
+      const auto first_ahead = std::ranges::partition_point(steps_, [&](double normal) {
+        const double score = contenders_[i].score + contenders_[i].sd * normal;
+        return score < rival.score || (score == rival.score && i > rival.item);
+      });
+      return static_cast<double>(steps_.end() - first_ahead) / static_cast<double>(steps_.size());
+    };
   }
-  for (const Best::Scored& one : chosen) reply.add_scores(one.score);
-  reply.mutable_propensities()->Assign(shares.begin(), shares.end());
-  return chosen;
+
+ private:
+  double ScoreIn(std::uint64_t draw, std::uint32_t i) const {
+    const Contender& one = contenders_[i];
+    return one.score + one.sd * steps_[gibbs::StableHash({key_, one.hash, draw}) % steps_.size()];
+  }
+
+  const std::array<double, 4096>& steps_ = NormalSteps();
+  std::vector<Contender> contenders_;
+  std::uint64_t key_;
+  int draws_;
+  std::vector<bool> repeats_;
+};
+
+std::unique_ptr<Scorer> ScoreContenders(const Policy& policy, std::vector<Contender> contenders) {
+  if (policy.thompson) return std::make_unique<DrawnChoices>(policy, std::move(contenders));
+  const double sds = policy.level ? gibbs::NormalQuantile(*policy.level) : 0;
+  std::vector<double> scores;
+  scores.reserve(contenders.size());
+  for (const Contender& one : contenders) scores.push_back(one.score + sds * one.sd);
+  return std::make_unique<FixedScores>(std::move(scores));
 }
 
-template <class Request>
-absl::Status CheckDrawn(const Request& request, const char* field, std::size_t count) {
-  const bool drawn =
-      request.policy() == v1::RankRequest::POLICY_THOMPSON && request.want_propensities();
-  if (!drawn || count <= kMostDrawn) return absl::OkStatus();
-  return Invalid(field, " ", count, " items, and the limit with propensities is ", kMostDrawn);
+std::vector<std::uint32_t> ItemsChosen(const History& history) {
+  std::vector<std::uint32_t> items;
+  for (std::size_t slot = 0; slot < history.Count(History::kSlots); ++slot) {
+    const std::int64_t item = history.ItemIn(slot);
+    if (item >= 0 && history.Times(item) > 0) items.push_back(item);
+  }
+  return items;
 }
 
 float Trust(const ItemView& item) { return item.count() / (item.count() + kFewRows); }
@@ -114,8 +122,6 @@ float Trust(const ItemView& item) { return item.count() / (item.count() + kFewRo
 absl::Status RankChoices(const Learned& learned, const TaskRecord& task,
                          const v1::RankRequest& request, v1::RankReply& reply) {
   const v1::Rows& rows = request.candidates();
-  const std::size_t count = rows.items_size();
-  RETURN_IF_ERROR(CheckDrawn(request, "candidates has", count));
   TaskRecord room;
   Outlook outlook(
       learned, WithContext(learned, task, request.context(), room),
@@ -126,14 +132,11 @@ absl::Status RankChoices(const Learned& learned, const TaskRecord& task,
   const std::vector<double> scores = outlook.Scores(items);
   std::vector<Contender> contenders;
   for (int i = 0; i < rows.items_size(); ++i) {
-    contenders.push_back({scores[i], ScoreSd(ViewOf(learned.table, items[i])),
-                          gibbs::StableHash(rows.items(i)), static_cast<std::uint32_t>(i)});
+    contenders.push_back(
+        {scores[i], ScoreSd(ViewOf(learned.table, items[i])), gibbs::StableHash(rows.items(i))});
   }
-  const std::size_t k = request.k() == 0 ? count : request.k();
-  for (const Best::Scored& one : Choose(outlook, std::move(contenders), k, request, reply)) {
-    reply.add_indices(one.item);
-  }
-  return absl::OkStatus();
+  const Policy policy = Policy::Of(request, learned.options.seed(), outlook.history().rows());
+  return FillRanking(policy, *ScoreContenders(policy, std::move(contenders)), reply);
 }
 
 absl::Status RecommendChoices(const Learned& learned, const TaskRecord& task,
@@ -141,32 +144,50 @@ absl::Status RecommendChoices(const Learned& learned, const TaskRecord& task,
   TaskRecord room;
   Outlook outlook(learned, WithContext(learned, task, request.context(), room),
                   request.has_time() ? static_cast<double>(request.time()) : kUntimed);
-  // The record answers for what the task has had, without a list of it all.
-  const Eligible eligible(learned.table, request, {}, reply);
+  const Policy policy = Policy::Of(request, learned.options.seed(), outlook.history().rows());
+  // The record answers for what the task has had. Only exploration needs a list of it all.
+  const bool lists_had = policy.exploration > 0 && !request.include_had();
+  const Eligible eligible(learned.table, request,
+                          lists_had ? ItemsChosen(outlook.history()) : std::vector<std::uint32_t>(),
+                          reply);
   const auto may_have = [&](std::uint32_t item) {
     return eligible.Has(item) && (request.include_had() || outlook.history().Times(item) == 0);
   };
-  const std::size_t k = Best::Wanted(request.k());
   const bool plain = request.policy() == v1::RankRequest::POLICY_MEAN;
   if (eligible.allowed()) outlook.LinkAll();
-  const std::vector<std::uint32_t> items =
-      eligible.allowed() ? *eligible.allowed() : Shortlist(outlook, k, !plain, may_have);
-  const std::vector<double> scores = outlook.Scores(items);
+  const std::vector<std::uint32_t> offered =
+      eligible.allowed() ? *eligible.allowed() : Shortlist(outlook, policy.k, !plain, may_have);
+  const std::vector<double> scores = outlook.Scores(offered);
   // Under the mean, most are out by their scores alone.
-  Best so_far(k);
-  std::vector<Contender> contenders;
-  for (std::size_t at = 0; at < items.size(); ++at) {
-    if (scores[at] < so_far.bar() || !may_have(items[at])) continue;
-    if (plain) so_far.Offer(scores[at], items[at]);
-    const SharedTable::Entry& entry = learned.table.At(items[at]);
-    contenders.push_back({scores[at], ScoreSd(ItemView(entry.state)), entry.hash, items[at]});
+  Best so_far(policy.k);
+  std::vector<Best::Scored> kept;
+  for (std::size_t at = 0; at < offered.size(); ++at) {
+    if (scores[at] < so_far.bar() || !may_have(offered[at])) continue;
+    if (plain) so_far.Offer(scores[at], offered[at]);
+    kept.push_back({scores[at], offered[at]});
   }
-  RETURN_IF_ERROR(CheckDrawn(request, "the request chooses among", contenders.size()));
-  for (const Best::Scored& one : Choose(outlook, std::move(contenders), k, request, reply)) {
-    reply.add_items(learned.table.At(one.item).name);
-    if (request.want_parts()) {
-      learned.weights.Explain(outlook.SignalsOf(one.item), *reply.add_parts());
-    }
+  if (plain) kept = std::move(so_far).Take();
+  std::ranges::sort(kept, {}, &Best::Scored::item);
+
+  const auto contender = [&](double score, std::uint32_t item) {
+    const SharedTable::Entry& entry = learned.table.At(item);
+    return Contender{score, ScoreSd(ItemView(entry.state)), entry.hash};
+  };
+  std::vector<std::uint32_t> items;
+  std::vector<Contender> contenders;
+  for (const auto& [score, item] : kept) {
+    items.push_back(item);
+    contenders.push_back(contender(score, item));
+  }
+  const auto score_other = [&](std::uint32_t item) {
+    return ScoreContenders(policy, {contender(outlook.Scores({&item, 1})[0], item)})->Score(0);
+  };
+  ASSIGN_OR_RETURN(const std::vector<std::uint32_t> chosen,
+                   FillRecommendations(policy, *ScoreContenders(policy, std::move(contenders)),
+                                       {items, eligible, score_other}, reply));
+  if (!request.want_parts()) return absl::OkStatus();
+  for (const std::uint32_t item : chosen) {
+    learned.weights.Explain(outlook.SignalsOf(item), *reply.add_parts());
   }
   return absl::OkStatus();
 }

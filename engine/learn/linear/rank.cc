@@ -1,8 +1,9 @@
 #include "learn/linear/rank.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
-#include <numeric>
+#include <numbers>
 #include <optional>
 #include <span>
 #include <vector>
@@ -19,21 +20,6 @@ namespace {
 
 using gibbs::Matrix;
 using gibbs::Vector;
-
-// Thompson sampling's propensities are shares of this many draws, the real one
-// among them, so that none of those returned is 0.
-constexpr int kPropensityDraws = 1000;
-constexpr int kMostPropensities = 10000;
-
-std::vector<int> TopK(std::span<const double> scores, int k) {
-  std::vector<int> order(scores.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::partial_sort(order.begin(), order.begin() + k, order.end(), [&](int a, int b) {
-    return scores[a] > scores[b] || (scores[a] == scores[b] && a < b);
-  });
-  order.resize(k);
-  return order;
-}
 
 // One draw of everything that is uncertain about a task.
 struct World {
@@ -62,99 +48,170 @@ std::vector<World> DrawWorlds(const Learned& learned, const gibbs::Potential& po
   return worlds;
 }
 
-// The candidates' linear scores, a column for each draw. The first column does
-// not depend on the number of draws.
-Matrix DrawScores(const Learned& learned, const Task& task, const v1::RankRequest& request,
-                  const RowColumns& rows, int count, int draws) {
-  const Snapshot& snapshot = learned.snapshot;
-  TaskSolver& solver = TaskSolver::Local();
-  const double time = rows.times.empty() ? NAN : static_cast<double>(std::ranges::max(rows.times));
-  const Task& advanced = solver.Advanced(snapshot, time, task);
-  const std::uint64_t seed = gibbs::StableHash(
-      {snapshot.options().seed(), request.seed(), gibbs::StableHash(request.task()), task.rows});
-  gibbs::Random random({seed});
-  const std::vector<World> worlds = DrawWorlds(learned, solver.PotentialOf(snapshot, advanced),
-                                               draws, advanced.guard.widening(), random);
+// No less than `NormalQuantile(uniform)` of a `KeyedUniform`, and far quicker.
+double QuantileCeiling(double uniform) {
+  constexpr int kSteps = 1024;
+  static const auto ceilings = [] {
+    std::array<double, kSteps> all{};
+    for (int step = 0; step < kSteps; ++step) {
+      all[step] = gibbs::NormalQuantile(std::min((step + 1.0) / kSteps, 1 - 0x1p-53));
+    }
+    return all;
+  }();
+  return ceilings[static_cast<int>(uniform * kSteps)];
+}
 
-  constexpr int kBlock = 128;
-  Matrix scores(count, draws);
-  gibbs::Potential encoded;
-  std::vector<RowTerms> all_terms;
-  for (int begin = 0; begin < count; begin += kBlock) {
-    Encode(snapshot, ResolveRows(learned, task, rows, begin, std::min(begin + kBlock, count)),
-           advanced, encoded, all_terms);
-    const gibbs::FactoredPrior* prior = nullptr;
-    Matrix standardised;
-    for (int draw = 0; draw < draws; ++draw) {
-      const World& world = worlds[draw];
-      if (world.prior != prior) {
-        prior = world.prior;
-        standardised = gibbs::StandardisedRows(*prior, encoded).rightCols(prior->columns() - 1);
-      }
-      const Vector linear = gibbs::Multiply(standardised, world.coefficients);
+// Thompson sampling's linear scores.
+class DrawnScores final : public Scorer {
+ public:
+  DrawnScores(const Learned& learned, const Task& task, const Policy& policy,
+              const RowColumns& rows, int count)
+      : learned_(learned), task_(task), rows_(rows), count_(count), seed_(policy.key) {
+    const Snapshot& snapshot = learned.snapshot;
+    TaskSolver& solver = TaskSolver::Local();
+    const double time =
+        rows.times.empty() ? NAN : static_cast<double>(std::ranges::max(rows.times));
+    advanced_ = solver.Advanced(snapshot, time, task);
+    for (int i = 0; snapshot.items && i < count; ++i) {
+      items_.push_back(gibbs::StableHash(*rows.items[i]));
+    }
+    gibbs::Random random({seed_});
+    worlds_ = DrawWorlds(learned, solver.PotentialOf(snapshot, advanced_),
+                         policy.Draws(count, !items_.empty()), advanced_.guard.widening(), random);
+    if (policy.want_propensities) repeats_ = Repeats(items_);
+  }
+
+  std::size_t size() const override { return count_; }
+  int draws() const override { return static_cast<int>(worlds_.size()); }
+
+  void Offer(std::span<Best> best) const override {
+    DrawScores(0, count_, draws(), [&](int i, int draw, const Drawn& drawn) {
+      const double uniform = UniformOf(i, draw);
+      if (drawn.rest + drawn.item_sd * QuantileCeiling(uniform) < best[draw].bar()) return;
+      best[draw].Offer(drawn.At(uniform), i);
+    });
+  }
+
+  double Score(std::uint32_t candidate) const override {
+    const int i = static_cast<int>(candidate);
+    return DrawsOf(i, 1)[0].At(UniformOf(i, 0));
+  }
+
+  Chance ChanceOf(std::uint32_t candidate) const override {
+    if (items_.empty() || repeats_[candidate]) return nullptr;
+    std::vector<Drawn> all = DrawsOf(static_cast<int>(candidate), draws());
+    // Such an effect is lost in rounding, and leaves ties.
+    const auto is_lost = [](const Drawn& one) { return one.item_sd <= 1e-9 * std::abs(one.rest); };
+    if (std::ranges::any_of(all, is_lost)) return nullptr;
+    return [all = std::move(all)](int draw, const Best::Scored& rival) {
+      const Drawn& drawn = all[draw];
+      return std::erfc((rival.score - drawn.rest) / (std::numbers::sqrt2 * drawn.item_sd)) / 2;
+    };
+  }
+
+  double Reported(double score) const override {
+    const Snapshot& snapshot = learned_.snapshot;
+    return snapshot.likelihood == nullptr ? score : snapshot.likelihood->Link(score);
+  }
+
+ private:
+  // A candidate's score in one draw, with its item's own part yet to be drawn.
+  struct Drawn {
+    double rest = 0;
+    double item_sd = 0;
+
+    double At(double uniform) const {
+      return item_sd > 0 ? rest + item_sd * gibbs::NormalQuantile(uniform) : rest;
+    }
+  };
+
+  // By the item's id, so that an item that is offered twice is drawn once.
+  double UniformOf(int i, int draw) const {
+    if (items_.empty()) return 0.5;
+    return gibbs::KeyedUniform({seed_, items_[i], static_cast<std::uint64_t>(draw)});
+  }
+
+  std::vector<Drawn> DrawsOf(int i, int draws) const {
+    std::vector<Drawn> all;
+    DrawScores(i, i + 1, draws, [&](int, int, const Drawn& drawn) { all.push_back(drawn); });
+    return all;
+  }
+
+  // Calls `visit(candidate, draw, drawn)` for the candidates [first, end) in the first `draws`.
+  template <class Visit>
+  void DrawScores(int first, int end, int draws, Visit visit) const {
+    constexpr int kBlock = 128;
+    const Snapshot& snapshot = learned_.snapshot;
+    gibbs::Potential encoded;
+    std::vector<RowTerms> all_terms;
+    // Relative to the noise's.
+    std::array<double, kBlock> item_sds{};
+    std::array<double, kBlock> mood_sds{};
+    for (int begin = first; begin < end; begin += kBlock) {
+      Encode(snapshot, ResolveRows(learned_, task_, rows_, begin, std::min(begin + kBlock, end)),
+             advanced_, encoded, all_terms);
       for (int i = 0; i < encoded.rows(); ++i) {
-        const RowTerms& terms = all_terms[i];
-        double& score = scores(begin + i, draw);
-        score = terms.shift + terms.scale * (prior->center()[gibbs::kTarget] +
-                                             linear[i] / prior->scale()[gibbs::kTarget]);
-        if (!snapshot.items) continue;
-        // By the item's id, so that an item that is offered twice is drawn once.
-        const double effect = gibbs::NormalQuantile(gibbs::KeyedUniform(
-            {seed, gibbs::StableHash(*rows.items[begin + i]), static_cast<std::uint64_t>(draw)}));
-        score += std::sqrt(prior->user_noise()) *
-                 (std::sqrt(terms.effect.variance + terms.factor_variance) * effect +
-                  std::sqrt(terms.mood_variance) * world.mood);
+        item_sds[i] = std::sqrt(all_terms[i].effect.variance + all_terms[i].factor_variance);
+        mood_sds[i] = std::sqrt(all_terms[i].mood_variance);
+      }
+      const gibbs::FactoredPrior* prior = nullptr;
+      Matrix standardised;
+      for (int draw = 0; draw < draws; ++draw) {
+        const World& world = worlds_[draw];
+        if (world.prior != prior) {
+          prior = world.prior;
+          standardised = gibbs::StandardisedRows(*prior, encoded).rightCols(prior->columns() - 1);
+        }
+        const Vector linear = gibbs::Multiply(standardised, world.coefficients);
+        const double noise_sd = std::sqrt(prior->user_noise());
+        for (int i = 0; i < encoded.rows(); ++i) {
+          const RowTerms& terms = all_terms[i];
+          double score = terms.shift + terms.scale * (prior->center()[gibbs::kTarget] +
+                                                      linear[i] / prior->scale()[gibbs::kTarget]);
+          score += noise_sd * mood_sds[i] * world.mood;
+          visit(begin + i, draw, Drawn{score, noise_sd * item_sds[i]});
+        }
       }
     }
   }
-  return scores;
-}
 
-// Means are not clipped to the label range here, which would make ties.
-std::vector<double> PlainScores(const Learned& learned, const Task& task,
-                                const v1::RankRequest& request, const RowColumns& rows, int count) {
-  std::vector<double> scores;
-  ForecastRows(learned, task, rows, 0, count, [&](int, const Rows&, const Solved& solved) {
-    if (request.policy() == v1::RankRequest::POLICY_MEAN) {
-      Means(learned.snapshot, solved, scores);
-    } else {
-      UpperBounds(learned.snapshot, solved, request.has_level() ? request.level() : 0.95, scores);
-    }
-  });
-  return scores;
-}
+  Learned learned_;
+  const Task& task_;
+  Task advanced_;
+  RowColumns rows_;
+  int count_;
+  std::uint64_t seed_;
+  std::vector<World> worlds_;
+  // The hash of each candidate's item, and whether another has it too. Empty without items.
+  std::vector<std::uint64_t> items_;
+  std::vector<bool> repeats_;
+};
 
 }  // namespace
+
+std::unique_ptr<Scorer> ScoreCandidates(const Learned& learned, const Task& task,
+                                        const Policy& policy, const RowColumns& rows) {
+  const int count = RowCount(learned.snapshot.options(), rows);
+  if (policy.thompson && count > 0) {
+    return std::make_unique<DrawnScores>(learned, task, policy, rows, count);
+  }
+  // Means are not clipped to the label range here, which would make ties.
+  std::vector<double> scores;
+  ForecastRows(learned, task, rows, 0, count, [&](int, const Rows&, const Solved& solved) {
+    if (policy.level) {
+      UpperBounds(learned.snapshot, solved, *policy.level, scores);
+    } else {
+      Means(learned.snapshot, solved, scores);
+    }
+  });
+  return std::make_unique<FixedScores>(std::move(scores));
+}
 
 absl::Status RankCandidates(const Learned& learned, const Task& task,
                             const v1::RankRequest& request, const RowColumns& rows,
                             v1::RankReply& reply) {
-  const Snapshot& snapshot = learned.snapshot;
-  const int count = RowCount(snapshot.options(), rows);
-  if (count == 0) return absl::OkStatus();
-  const bool drawn = request.policy() == v1::RankRequest::POLICY_THOMPSON;
-  const int draws = drawn && request.want_propensities() ? kPropensityDraws : 1;
-  if (draws > 1 && count > kMostPropensities) {
-    return Invalid("there are ", count, " candidates, and the limit with propensities is ",
-                   kMostPropensities);
-  }
-  const Matrix scores =
-      drawn ? DrawScores(learned, task, request, rows, count, draws)
-            : Matrix(Vector::Map(PlainScores(learned, task, request, rows, count).data(), count));
-  const int k = request.k() == 0 ? count : static_cast<int>(std::min<Index>(request.k(), count));
-  const auto top = [&](int draw) { return TopK({&scores(0, draw), &scores(0, draw) + count}, k); };
-
-  std::vector<int> wins(count);
-  for (int draw = 0; request.want_propensities() && draw < draws; ++draw) {
-    for (const int i : top(draw)) ++wins[i];
-  }
-  for (const int i : top(0)) {
-    reply.add_indices(i);
-    const bool linked = drawn && snapshot.likelihood != nullptr;
-    reply.add_scores(linked ? snapshot.likelihood->Link(scores(i, 0)) : scores(i, 0));
-    if (request.want_propensities()) reply.add_propensities(static_cast<double>(wins[i]) / draws);
-  }
-  return absl::OkStatus();
+  const Policy policy = Policy::Of(request, learned.snapshot.options().seed(), task.rows);
+  return FillRanking(policy, *ScoreCandidates(learned, task, policy, rows), reply);
 }
 
 }  // namespace priorstream::learn::linear

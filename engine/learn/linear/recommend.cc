@@ -194,23 +194,17 @@ absl::Status RecommendItems(const Learned& learned, const factors::ItemPriors& p
   const std::vector<std::uint32_t> items =
       Shortlist(learned, task, occasion, request, index, eligible);
 
-  v1::RankRequest ranking;
-  ranking.set_task(request.task());
-  ranking.set_k(Best::Wanted(request.k()));
-  ranking.set_policy(request.policy());
-  if (request.has_level()) ranking.set_level(request.level());
-  ranking.set_seed(request.seed());
-  ranking.set_want_propensities(request.want_propensities());
-  v1::RankReply ranked;
-  RETURN_IF_ERROR(RankCandidates(learned, task, ranking,
-                                 CandidateRows(learned, index, occasion, request, items).columns(),
-                                 ranked));
-  std::vector<std::uint32_t> chosen;
-  for (const std::uint32_t i : ranked.indices()) {
-    reply.add_items(learned.items->At(chosen.emplace_back(items[i])).name);
-  }
-  reply.mutable_scores()->Swap(ranked.mutable_scores());
-  reply.mutable_propensities()->Swap(ranked.mutable_propensities());
+  const Policy policy = Policy::Of(request, snapshot.options().seed(), task.rows);
+  const CandidateRows rows(learned, index, occasion, request, items);
+  const auto score_other = [&](std::uint32_t item) {
+    const CandidateRows row(learned, index, occasion, request, {&item, 1});
+    const auto scorer = ScoreCandidates(learned, task, policy, row.columns());
+    return scorer->Reported(scorer->Score(0));
+  };
+  ASSIGN_OR_RETURN(
+      const std::vector<std::uint32_t> chosen,
+      FillRecommendations(policy, *ScoreCandidates(learned, task, policy, rows.columns()),
+                          {items, eligible, score_other}, reply));
   if (!request.want_parts()) return absl::OkStatus();
   RETURN_IF_ERROR(CheckExplainable(snapshot, chosen.size()));
   ExplainRows(learned, task, CandidateRows(learned, index, occasion, request, chosen).columns(),

@@ -63,11 +63,13 @@ class SampledLearner final : public Learner {
     const v1::Rows& rows = request.candidates();
     ASSIGN_OR_RETURN(const TaskRecord record, Extended(request, rows, request.context(), task));
     const auto posterior = Solve(record);
-    gibbs::Random random({options_.seed(), request.seed(), gibbs::StableHash(request.task()),
-                          KeptRows::Hash(record)});
+    const std::uint64_t history = KeptRows::Hash(record);
+    const Policy policy = Policy::Of(request, options_.seed(), history);
+    gibbs::Random random(
+        {options_.seed(), policy.seed, gibbs::StableHash(request.task()), history});
     reply.set_prior_version(prior_version());
     const auto candidate = [&](int i) { return RowAt(rows, i); };
-    return RankByPosterior(request, RowCount(options_, rows), *posterior, candidate, random, reply);
+    return RankByPosterior(policy, RowCount(options_, rows), *posterior, candidate, random, reply);
   }
 
   void GetTask(std::string_view /*id*/, const TaskRecord& task,

@@ -1,72 +1,62 @@
 #include "learn/sampled/sampled_rank.h"
 
-#include <algorithm>
 #include <cstdint>
-#include <numeric>
-#include <optional>
 #include <utility>
 #include <vector>
 
 #include "boost/random/discrete_distribution.hpp"
-#include "learn/checks.h"
 
 namespace priorstream::learn {
 namespace {
 
-// Propensities need every candidate's label under every particle at once.
-constexpr Eigen::Index kMostParticleLabels = 1 << 24;
+// The real draw is one particle. Propensities are exact: the other draws are all of the particles.
+class ParticleScores final : public Scorer {
+ public:
+  ParticleScores(const Policy& policy, int count, const TaskPosterior& posterior,
+                 absl::FunctionRef<TaskPosterior::Row(int)> candidate, gibbs::Random& random)
+      : count_(count),
+        posterior_(posterior),
+        candidate_(candidate),
+        probabilities_(posterior.Probabilities()),
+        drawn_(boost::random::discrete_distribution<int>(probabilities_.begin(),
+                                                         probabilities_.end())(random.engine())),
+        draws_(policy.want_propensities ? static_cast<int>(probabilities_.size()) : 1) {}
 
-std::vector<int> BestFirst(const Eigen::ArrayXd& scores, int k) {
-  std::vector<int> order(scores.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::partial_sort(order, order.begin() + k, {},
-                            [&](int i) { return std::pair(-scores[i], i); });
-  order.resize(k);
-  return order;
-}
+  std::size_t size() const override { return count_; }
+  int draws() const override { return draws_; }
+  void Offer(std::span<Best> best) const override {
+    for (int i = 0; i < count_; ++i) {
+      const Eigen::ArrayXd labels = posterior_.ExpectedLabels(candidate_(i));
+      for (int draw = 0; draw < draws_; ++draw) best[draw].Offer(labels[ParticleOf(draw)], i);
+    }
+  }
+  double Score(std::uint32_t i) const override {
+    return posterior_.ExpectedLabels(candidate_(static_cast<int>(i)))[drawn_];
+  }
+  double Weight(int draw) const override { return probabilities_[ParticleOf(draw)]; }
+
+ private:
+  int ParticleOf(int draw) const { return draw == 0 ? drawn_ : draw == drawn_ ? 0 : draw; }
+
+  int count_;
+  const TaskPosterior& posterior_;
+  absl::FunctionRef<TaskPosterior::Row(int)> candidate_;
+  Eigen::ArrayXd probabilities_;
+  int drawn_;
+  int draws_;
+};
 
 }  // namespace
 
-absl::Status RankByPosterior(const v1::RankRequest& request, int count,
-                             const TaskPosterior& posterior,
+absl::Status RankByPosterior(const Policy& policy, int count, const TaskPosterior& posterior,
                              absl::FunctionRef<TaskPosterior::Row(int)> candidate,
                              gibbs::Random& random, v1::RankReply& reply) {
-  const Eigen::ArrayXd probabilities = posterior.Probabilities();
-  const bool thompson = request.policy() == v1::RankRequest::POLICY_THOMPSON;
-  const bool tally = thompson && request.want_propensities();
-  if (tally && count * probabilities.size() > kMostParticleLabels) {
-    return Invalid("candidates has ", count, " rows, and the limit with propensities is ",
-                   kMostParticleLabels / probabilities.size());
+  if (policy.thompson) {
+    return FillRanking(policy, ParticleScores(policy, count, posterior, candidate, random), reply);
   }
-  const int drawn = boost::random::discrete_distribution<int>(probabilities.begin(),
-                                                              probabilities.end())(random.engine());
-  Eigen::ArrayXd scores(count);
-  Eigen::ArrayXXd all(tally ? count : 0, probabilities.size());
-  std::optional<double> level;
-  if (request.policy() == v1::RankRequest::POLICY_UPPER_BOUND) {
-    level = request.has_level() ? request.level() : 0.95;
-  }
-  for (int i = 0; i < count; ++i) {
-    if (thompson) {
-      const Eigen::ArrayXd labels = posterior.ExpectedLabels(candidate(i));
-      if (tally) all.row(i) = labels;
-      scores[i] = labels[drawn];
-    } else {
-      scores[i] = posterior.ExpectedLabel(candidate(i), level);
-    }
-  }
-  const int k =
-      request.k() == 0 ? count : static_cast<int>(std::min<std::int64_t>(request.k(), count));
-  Eigen::ArrayXd propensities = Eigen::ArrayXd::Constant(count, tally ? 0 : 1);
-  for (Eigen::Index p = 0; tally && p < probabilities.size(); ++p) {
-    for (const int i : BestFirst(all.col(p), k)) propensities[i] += probabilities[p];
-  }
-  for (const int i : BestFirst(scores, k)) {
-    reply.add_indices(i);
-    reply.add_scores(scores[i]);
-    if (request.want_propensities()) reply.add_propensities(std::min(propensities[i], 1.0));
-  }
-  return absl::OkStatus();
+  std::vector<double> scores(count);
+  for (int i = 0; i < count; ++i) scores[i] = posterior.ExpectedLabel(candidate(i), policy.level);
+  return FillRanking(policy, FixedScores(std::move(scores)), reply);
 }
 
 }  // namespace priorstream::learn

@@ -19,10 +19,10 @@ def _by_item(items: list[str]) -> "pd.Index[str]":
 
 @dataclass(frozen=True, eq=False)
 class Recommendations:
-    """Best first. Ids come back as text, so the item 7 is "7".
+    """In the order to show them. Ids come back as text, so the item 7 is "7".
 
     `unknown_items` are the first 32 of `allow` that the catalogue lacks. `unknown_features` is as
-    in `Predictions`.
+    in `Predictions`, and the propensities and `seed` as in `Ranking`.
     """
 
     items: list[str]
@@ -33,12 +33,16 @@ class Recommendations:
     history: int
     unknown_features: list[str]
     unknown_items: list[str]
+    slot_propensities: Floats
+    seed: int
 
     def to_frame(self) -> pd.DataFrame:
         """Indexed by item, with the propensities and parts if they were asked for."""
         columns = {"score": self.scores}
         if self.propensities.size:
             columns["propensity"] = self.propensities
+        if self.slot_propensities.size:
+            columns["slot_propensity"] = self.slot_propensities
         if self.parts is not None:
             columns |= self.parts.columns()
         return pd.DataFrame(columns, _by_item(self.items))
@@ -90,6 +94,8 @@ def read_recommendations(message: pb.RecommendReply, has_parts: bool) -> Recomme
         message.history,
         list(message.unknown_features),
         list(message.unknown_items),
+        vector(message.slot_propensities),
+        message.seed,
     )
 
 

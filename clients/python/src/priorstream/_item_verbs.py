@@ -46,6 +46,8 @@ class ItemVerbs(Base):
         policy: Policy = "mean",
         level: float | None = None,
         seed: int = 0,
+        fresh: bool = False,
+        exploration: float = 0.0,
         propensities: bool = False,
         parts: bool = False,
     ) -> Recommendations:
@@ -53,6 +55,7 @@ class ItemVerbs(Base):
 
         Only those of `allow` are chosen from, so an empty one gives none. `context` rows, such as
         a visitor's session, count for this call only. `features` are those of the occasion.
+        The policy is as in `rank`, and `exploration` reaches every item that may be chosen.
         """
         request = pb.RecommendRequest(
             model=model,
@@ -66,6 +69,8 @@ class ItemVerbs(Base):
             policy=enum_value("policy", policy, pb.RankRequest.Policy),
             level=level,
             seed=seed,
+            fresh=fresh,
+            exploration=exploration,
             want_propensities=propensities,
             want_parts=parts,
         )

@@ -114,9 +114,10 @@ class ObserveResult(PredictResult):
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
-    """Best first. `indices` are positions among the candidates.
+    """In the order to show them. `indices` are positions among the candidates.
 
-    `unknown_features` is as in `Predictions`.
+    `propensities` are the probabilities of being in the list, and `slot_propensities` of being in
+    that very place: log those. `seed` repeats the draw. `unknown_features` is as in `Predictions`.
     """
 
     indices: NDArray[np.int64]
@@ -125,10 +126,16 @@ class Ranking:
     prior_version: int
     index: "pd.Index[Any] | None" = field(repr=False)
     unknown_features: list[str] = field(default_factory=list, kw_only=True)
+    slot_propensities: Floats = field(default_factory=lambda: np.zeros(0), kw_only=True)
+    seed: int = field(default=0, kw_only=True)
 
     def to_frame(self) -> pd.DataFrame:
         """Indexed by the candidates' own index, if they had one, and otherwise by position."""
-        columns = {"score": self.scores, "propensity": self.propensities}
+        columns = {
+            "score": self.scores,
+            "propensity": self.propensities,
+            "slot_propensity": self.slot_propensities,
+        }
         index = self.indices if self.index is None else self.index[self.indices]
         return pd.DataFrame({k: v for k, v in columns.items() if v.size}, index)
 

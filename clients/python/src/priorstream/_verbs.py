@@ -277,9 +277,16 @@ class AsyncClient(ItemVerbs):
         policy: Policy = "mean",
         level: float | None = None,
         seed: int = 0,
+        fresh: bool = False,
+        exploration: float = 0.0,
         propensities: bool = False,
     ) -> Ranking:
-        """The best `k` of the candidate rows, or all of them in order if `k` is 0."""
+        """The best `k` of the candidate rows, or all of them in order if `k` is 0.
+
+        `exploration` is the probability that a slot takes any candidate that is left, in place of
+        the best. That and Thompson sampling repeat their draw for one `seed` until the task learns
+        a row. To explore, pass `fresh=True`: each call then draws anew, and returns its seed.
+        """
         request = pb.RankRequest(
             model=model,
             task=None if task is None else identifier("task", task),
@@ -288,6 +295,8 @@ class AsyncClient(ItemVerbs):
             policy=enum_value("policy", policy, pb.RankRequest.Policy),
             level=level,
             seed=seed,
+            fresh=fresh,
+            exploration=exploration,
             want_propensities=propensities,
         )
         table = await self._table(model, Rows(x, offsets=offsets, items=items, times=times))
@@ -304,6 +313,8 @@ class AsyncClient(ItemVerbs):
             result.prior_version,
             table.index,
             unknown_features=list(result.unknown_features),
+            slot_propensities=vector(result.slot_propensities),
+            seed=result.seed,
         )
 
     async def get_task(self, task: Id, *, model: str = "default") -> Task:
