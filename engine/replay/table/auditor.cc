@@ -133,11 +133,20 @@ void Auditor::Sample(const Row& row) {
                   options_.subject == Subject::kLog ? "tasks" : "ids");
   }
   if (columns_.item) CheckSpelling(row, columns_.item->name, row.item, Fold(row.item), "items");
+  const auto check = [&](const std::string& column, std::string_view value) {
+    feature_.assign(column).append("=").append(value);
+    CheckSpelling(row, column, feature_, column + "=" + Fold(value), "values");
+  };
   for (std::size_t i = 0; i < row.shared.size(); ++i) {
-    if (row.shared[i].empty()) continue;
-    const std::string& column = columns_.shared[i].name;
-    feature_.assign(column).append("=").append(row.shared[i]);
-    CheckSpelling(row, column, feature_, column + "=" + Fold(row.shared[i]), "values");
+    if (!row.shared[i].empty()) check(columns_.shared[i].name, row.shared[i]);
+  }
+  if (row.list_values == 0) return;
+  for (const auto* list : {&columns_.shared, &columns_.categorical}) {
+    for (const Columns::Text& column : *list) {
+      const auto found = row.named.lists().find(column.name);
+      if (found == row.named.lists().end()) continue;
+      for (const std::string& value : found->second.values()) check(column.name, value);
+    }
   }
 }
 

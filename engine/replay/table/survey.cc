@@ -85,6 +85,16 @@ bool AreSpreadLikeIds(std::vector<double> values, std::size_t rows) {
   return scattered || all_different || coded;
 }
 
+// As a spreadsheet or pandas writes an id that it has taken for a quantity.
+bool IsFormattedWhole(std::string_view cell) {
+  if (cell.ends_with(".0")) {
+    return cell.size() > 2 && cell.find_first_not_of(kDigitCharacters) == cell.size() - 2;
+  }
+  const std::size_t last = cell.find_last_not_of(kDigitCharacters);
+  return last != std::string_view::npos && last > 0 && last + 4 == cell.size() &&
+         LooksNumeric(cell);
+}
+
 class ColumnTally {
  public:
   void Add(std::string_view cell, const TableOptions& options) {
@@ -107,6 +117,7 @@ class ColumnTally {
     std::array<std::size_t, 4> kinds{};
     std::size_t word_cells = 0;
     std::size_t several = 0;
+    std::size_t ids = 0;
     std::vector<double> wholes;
     for (const auto& [cell, count] : counts_) {
       double value = 0;
@@ -114,12 +125,16 @@ class ColumnTally {
       const CellKind kind = plain ? CellKind::kNumber : KindOfCell(cell, options.tag_separator);
       ++kinds[static_cast<int>(kind)];
       if (plain && value >= 0 && value == std::floor(value)) wholes.push_back(value);
+      const bool formatted = kind == CellKind::kNumber && IsFormattedWhole(cell);
+      ids += formatted || cell.find_first_not_of(kDigitCharacters) == std::string::npos;
+      if (formatted) column_.formatted_id = std::max(column_.formatted_id, cell);
       if (kind == CellKind::kWord) word_cells += count;
       if (plain || cell.find(options.tag_separator) == std::string::npos) continue;
       several += count;
       if (column_.several.empty() || cell < column_.several) column_.several = cell;
     }
     if (several * 20 < column_.filled) column_.several.clear();
+    if (ids < counts_.size()) column_.formatted_id.clear();
     const auto [words, numbers, measures, marks] = kinds;
     // Some hashes are all digits, and some names read as measures: 9th, 720p.
     column_.is_text = words > 0 && words >= 4 * std::max(numbers, fractions_) &&

@@ -28,6 +28,8 @@ struct Survey {
     std::size_t values = 0;
     // Its value, if it has just one.
     std::string only_value;
+    // If all its values are whole numbers: one that is written as 12.0 or 1,200 is.
+    std::string formatted_id;
     // A cell that seems to hold several values, if many do.
     std::string several;
   };

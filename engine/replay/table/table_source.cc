@@ -213,14 +213,8 @@ class TableSource final : public FileSource, public BlockSource {
 
   absl::Status ChooseText() {
     if (columns_.label) RETURN_IF_ERROR(ChooseTextColumns(survey_, sharing_, options_, columns_));
-    const auto is_there = [&](const Columns::Text& column) {
-      return json_lines_ || column.index != Columns::kNowhere;
-    };
-    if (columns_.task || std::ranges::any_of(columns_.shared, is_there)) return absl::OkStatus();
-    const bool could_share = sharing_.existing == nullptr && sharing_.own_values > 0;
-    return absl::InvalidArgumentError(
-        absl::StrCat(NoTaskColumn(names_, options_).message(),
-                     could_share ? OneTaskHint(survey_, columns_) : ""));
+    return columns_.task ? absl::OkStatus()
+                         : CheckOneTask(survey_, sharing_, names_, options_, columns_);
   }
 
   void DeclareShared() {

@@ -114,6 +114,15 @@ std::string FlagWith(const char* flag, const std::vector<std::string>& names) {
   return absl::StrCat(flag, plain ? " " : " \"", list, plain ? "" : "\"");
 }
 
+std::string OneTaskHint(const Survey& survey, const Columns& columns) {
+  std::vector<std::string> ids = IdLikeNames(survey, columns);
+  const bool numbers = !ids.empty();
+  for (const TextColumn& column : columns.categorical) ids.push_back(column.name);
+  if (ids.empty()) return "";
+  return absl::StrCat("; or, to learn all rows as one task, pass ", FlagWith("--shared", ids),
+                      numbers ? ", which look like ids" : "");
+}
+
 void WarnOfIds(const Survey& survey, const TableOptions& options, const Columns& columns,
                std::vector<std::string>& warnings) {
   const std::vector<std::string> ids = IdLikeNames(survey, columns);
@@ -127,11 +136,13 @@ void WarnOfIds(const Survey& survey, const TableOptions& options, const Columns&
                    "give it to --item, --categorical, --time or --ignore"));
 }
 
-void WarnOfOneTask(const std::vector<std::string>& names, std::vector<std::string>& warnings) {
+void WarnOfOneTask(const std::vector<std::string>& names, const TableOptions& options,
+                   std::vector<std::string>& warnings) {
   static constexpr std::array<std::string_view, 10> kOwners = {
       "task", "user", "u", "customer", "client", "account", "member", "visitor", "store", "tenant"};
-  const auto owner = std::ranges::find_if(names, [](const std::string& name) {
+  const auto owner = std::ranges::find_if(names, [&](const std::string& name) {
     std::string stem = Fold(name);
+    if (std::ranges::count(options.shared, stem, Fold) > 0) return false;
     if (stem.ends_with("id")) stem.erase(stem.size() - 2);
     stem.erase(stem.find_last_not_of("_-. ") + 1);
     return (name.size() > 1 && std::ranges::count(kOwners, stem) > 0) ||
@@ -173,11 +184,34 @@ absl::Status ChooseTextColumns(const Survey& survey, const Sharing& sharing,
   return absl::OkStatus();
 }
 
+absl::Status CheckOneTask(const Survey& survey, const Sharing& sharing,
+                          const std::vector<std::string>& names, const TableOptions& options,
+                          const Columns& columns) {
+  const auto refusal = [&](const std::string& advice) {
+    return absl::InvalidArgumentError(absl::StrCat(NoTaskColumn(names, options).message(), advice));
+  };
+  if (sharing.existing == nullptr) {
+    if (!columns.shared.empty()) return absl::OkStatus();
+    return refusal(sharing.own_values > 0 ? OneTaskHint(survey, columns) : "");
+  }
+  const auto is_there = [](const TextColumn& column) { return column.index != Columns::kNowhere; };
+  if (std::ranges::none_of(columns.shared, is_there)) return refusal("");
+  // Its tasks' rows must not go into one task for want of a flag.
+  for (const TextColumn& column : columns.categorical) {
+    if (column.listed || column.splits || std::ssize(columns.shared) == limits::kSharedColumns)
+      continue;
+    return refusal(absl::StrCat("; or, if all rows are one task and ", Show(column.name),
+                                " is a new feature, pass ",
+                                FlagWith("--categorical", {column.name})));
+  }
+  return absl::OkStatus();
+}
+
 std::vector<std::string> ColumnWarnings(const Survey& survey, const std::vector<std::string>& names,
                                         const TableOptions& options, const Columns& columns) {
   constexpr std::size_t kTellingRows = 1000;
   std::vector<std::string> warnings;
-  if (!columns.task) WarnOfOneTask(names, warnings);
+  if (!columns.task) WarnOfOneTask(names, options, warnings);
   WarnOfIds(survey, options, columns, warnings);
   if (!columns.label) return warnings;
   std::vector<std::string> with_na;
@@ -185,6 +219,11 @@ std::vector<std::string> ColumnWarnings(const Survey& survey, const std::vector<
     for (const TextColumn& column : *list) {
       const Survey::Column& seen = Surveyed(survey, column);
       if (seen.has_na && !column.listed) with_na.push_back(column.name);
+      if (list == &columns.shared && !seen.formatted_id.empty() && !column.splits) {
+        warnings.push_back(absl::StrCat(
+            "column ", Show(column.name), " has ids such as ", Show(seen.formatted_id),
+            ", which are read as text, and differ from the same numbers in plain digits"));
+      }
       if (!seen.several.empty() && !column.splits) {
         warnings.push_back(absl::StrCat("column ", Show(column.name), " has cells such as ",
                                         Show(seen.several),
@@ -203,15 +242,6 @@ std::vector<std::string> ColumnWarnings(const Survey& survey, const std::vector<
                                     "; if it is a name, pass --na-is-text"));
   }
   return warnings;
-}
-
-std::string OneTaskHint(const Survey& survey, const Columns& columns) {
-  std::vector<std::string> ids = IdLikeNames(survey, columns);
-  const bool numbers = !ids.empty();
-  for (const TextColumn& column : columns.categorical) ids.push_back(column.name);
-  if (ids.empty()) return "";
-  return absl::StrCat("; or, to learn all rows as one task, pass ", FlagWith("--shared", ids),
-                      numbers ? ", which look like ids" : "");
 }
 
 TableUse UseOf(const Survey& survey, const Columns& columns) {

@@ -35,8 +35,10 @@ absl::Status ChooseTextColumns(const Survey& survey, const Sharing& sharing,
 std::vector<std::string> ColumnWarnings(const Survey& survey, const std::vector<std::string>& names,
                                         const TableOptions& options, const Columns& columns);
 
-// For a table with neither tasks nor shared columns: the advice that ends its error.
-std::string OneTaskHint(const Survey& survey, const Columns& columns);
+// Fails unless a table with no column of tasks may be learned as one task.
+absl::Status CheckOneTask(const Survey& survey, const Sharing& sharing,
+                          const std::vector<std::string>& names, const TableOptions& options,
+                          const Columns& columns);
 
 TableUse UseOf(const Survey& survey, const Columns& columns);
 
