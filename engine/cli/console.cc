@@ -17,11 +17,21 @@ void Console::Warn(const std::string& warning) {
 }
 
 void Console::Progress(const char* doing, std::uint64_t rows, replay::InputFile& input) {
-  if (!terminal_ || Clock::now() - last_ < std::chrono::milliseconds(200)) return;
+  if (IsDue()) Show(doing, rows, input.Progress());
+}
+
+void Console::Progress(const char* doing, std::uint64_t rows, std::uint64_t all_rows) {
+  if (IsDue()) Show(doing, rows, static_cast<double>(rows) / static_cast<double>(all_rows));
+}
+
+bool Console::IsDue() const {
+  return terminal_ && Clock::now() - last_ >= std::chrono::milliseconds(200);
+}
+
+void Console::Show(const char* doing, std::uint64_t rows, std::optional<double> share) {
   last_ = Clock::now();
   std::string line = doing;
-  if (const auto share = input.Progress())
-    absl::StrAppend(&line, " ", static_cast<int>(100 * *share), "%");
+  if (share) absl::StrAppend(&line, " ", static_cast<int>(100 * *share), "%");
   if (rows > 0) {
     const double rate =
         static_cast<double>(rows) / std::chrono::duration<double>(last_ - start_).count();

@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "replay/log.h"
@@ -21,10 +22,14 @@ class Console {
   void Warn(const std::string& warning);
   // Cheap enough to call for every batch. `rows` is 0 if they are not counted.
   void Progress(const char* doing, std::uint64_t rows, replay::InputFile& input);
+  void Progress(const char* doing, std::uint64_t rows, std::uint64_t all_rows);
   void Erase();
 
  private:
   using Clock = std::chrono::steady_clock;
+
+  bool IsDue() const;
+  void Show(const char* doing, std::uint64_t rows, std::optional<double> share);
 
   const bool terminal_;
   bool shown_ = false;

@@ -20,4 +20,5 @@ if(PRIORSTREAM_XXH_DISPATCH)
   target_compile_definitions(priorstream_replay PRIVATE PRIORSTREAM_XXH_DISPATCH)
 endif()
 # These run once, and take long to optimise.
-set_property(SOURCE json.cc shared_text.cc summary.cc APPEND PROPERTY COMPILE_OPTIONS -O0)
+set_property(SOURCE json.cc shared_text.cc summary.cc evaluation/results_data.cc APPEND
+             PROPERTY COMPILE_OPTIONS -O0)

@@ -25,7 +25,8 @@ std::size_t Characters(const std::string& text) {
   return std::count_if(text.begin(), text.end(), [](char c) { return (c & 0xC0) != 0x80; });
 }
 
-// The first column to the left, and the others to the right.
+}  // namespace
+
 std::string Aligned(const TextTable& table) {
   std::vector<std::size_t> widths(table.front().size());
   for (const auto& row : table) {
@@ -42,6 +43,8 @@ std::string Aligned(const TextTable& table) {
   }
   return text;
 }
+
+namespace {
 
 std::string ScoreTable(const Outcome& outcome) {
   const Score& all = outcome.scores.all;

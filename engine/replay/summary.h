@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "replay/bandit.h"
 #include "replay/model_view.h"
@@ -43,6 +44,8 @@ struct Verdict {
 };
 Verdict Judge(const Outcome& outcome);
 
+// The first column to the left, and the others to the right.
+std::string Aligned(const std::vector<std::vector<std::string>>& table);
 // With four significant digits.
 std::string Figure(double value);
 // Such as "-0.012 [-0.020, -0.004]", with the digits that the interval warrants.

@@ -11,6 +11,7 @@ from pathlib import Path
 import columns
 import events
 import lists
+import policies
 import programs
 import real
 import recommend
@@ -41,6 +42,8 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
         real.accuracy,
         real.clicks,
         lists.lists,
+        policies.coverage,
+        policies.evaluate,
     )
 }
 ROWS = {"events": events.ROWS, "recommend": recommend.ROWS, "lists": lists.ROWS}

@@ -55,7 +55,14 @@ def script(page):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/tutorial.md", "docs/python.md", "docs/recommending.md"]
+    "page",
+    [
+        "README.md",
+        "docs/tutorial.md",
+        "docs/python.md",
+        "docs/recommending.md",
+        "docs/evaluating.md",
+    ],
 )
 def test_commands_and_snippets_run(page, binary, tmp_path):
     (tmp_path / "build").mkdir()

@@ -70,6 +70,15 @@ Verdict JudgeChoices(const Outcome& outcome) {
 
 }  // namespace
 
+std::string Page(const std::string& log_name, const std::string& question, const Verdict& verdict,
+                 const std::string& facts, const std::string& sections) {
+  return absl::StrCat(
+      kHead, "<title>", Html(log_name), ": priorstream report</title>\n", "<header class='",
+      AnswerStyle(verdict.answer), "'><p class='note'>", Html(question), " on <b>", Html(log_name),
+      "</b>?</p><h1>", Html(verdict.sentence), "</h1><p>", Html(verdict.cold_start),
+      "</p><p class='note'>", facts, "</p></header>\n<main>\n", sections, "</main>\n</html>\n");
+}
+
 std::string Section(const std::string& title, const std::string& note, const std::string& body,
                     bool wide) {
   return absl::StrCat(wide ? "<section class='wide'>" : "<section>", "<h2>", Html(title),
@@ -97,19 +106,14 @@ std::string Report(const Outcome& outcome, const std::string& log_name) {
   const ModelView& model = outcome.model;
   const bool choices = model.options.loss().has_choice();
   const Verdict verdict = choices ? JudgeChoices(outcome) : Judge(outcome);
-  std::string html =
-      absl::StrCat(kHead, "<title>", Html(log_name), ": priorstream report</title>\n");
-  absl::StrAppend(&html, "<header class='", AnswerStyle(verdict.answer), "'><p class='note'>",
-                  choices                  ? "Do the lists beat popularity"
-                  : outcome.table.one_task ? "Do the shared columns help"
-                                           : "Would a learned prior help",
-                  " on <b>", Html(log_name), "</b>?</p><h1>", Html(verdict.sentence), "</h1><p>",
-                  Html(verdict.cold_start), "</p>");
-  absl::StrAppend(&html, "<p class='note'>", Counted(outcome.scores.all.rows, "row"),
-                  " scored &middot; ", Counted(model.stats.tasks(), "task"), " &middot; ",
-                  LossName(model.options.loss()), " loss",
-                  choices ? "" : " &middot; " + FamilyName(model.options.family()) + " prior",
-                  "</p></header>\n<main>\n");
+  const char* question = choices                  ? "Do the lists beat popularity"
+                         : outcome.table.one_task ? "Do the shared columns help"
+                                                  : "Would a learned prior help";
+  const std::string facts = absl::StrCat(
+      Counted(outcome.scores.all.rows, "row"), " scored &middot; ",
+      Counted(model.stats.tasks(), "task"), " &middot; ", LossName(model.options.loss()), " loss",
+      choices ? "" : " &middot; " + FamilyName(model.options.family()) + " prior");
+  std::string html;
   if (outcome.ranking) html += RankingSections(*outcome.ranking);
   if (outcome.scores.all.rows > 0 && choices) {
     absl::StrAppend(&html, HistorySection(outcome), CurveSection(outcome));
@@ -118,9 +122,9 @@ std::string Report(const Outcome& outcome, const std::string& log_name) {
     absl::StrAppend(&html, ScoreSection(outcome), CurveSection(outcome),
                     CalibrationSection(outcome), TaskCalibrationSection(outcome.scores.by_task));
   }
-  return absl::StrCat(html, SharedSection(model), ColumnSection(outcome.table),
-                      WildRowSection(model.stats), PriorSections(model), CandidateSection(outcome),
-                      "</main>\n</html>\n");
+  absl::StrAppend(&html, SharedSection(model), ColumnSection(outcome.table),
+                  WildRowSection(model.stats), PriorSections(model), CandidateSection(outcome));
+  return Page(log_name, question, verdict, facts, html);
 }
 
 }  // namespace priorstream::replay

@@ -6,10 +6,14 @@
 #include <vector>
 
 #include "replay/run.h"
+#include "replay/summary.h"
 
 // The parts of the report, as HTML. Each is empty if it has nothing to show.
 namespace priorstream::replay {
 
+// A whole page, which asks `question` of the log. `facts` and `sections` are HTML.
+std::string Page(const std::string& log_name, const std::string& question, const Verdict& verdict,
+                 const std::string& facts, const std::string& sections);
 // `note` and `body` are HTML. A wide section spans the page.
 std::string Section(const std::string& title, const std::string& note, const std::string& body,
                     bool wide = false);

@@ -54,13 +54,14 @@ class Binder {
     return Column{index, names_[index].empty() ? std::to_string(index + 1) : names_[index]};
   }
 
-  // A column has one use, except that an item or a time can be a feature too, and the
+  // A column has one use, except that an item, time or position can be a feature too, and the
   // task a shared column.
   absl::StatusOr<Column> Take(const std::string& flag, const std::string& wanted) {
     ASSIGN_OR_RETURN(Column column, Find(flag, wanted));
     std::string& use = uses_[column.index];
-    const bool both = ((use == "--time" || use == "--item") && IsFeatureFlag(flag)) ||
-                      (use == "--task" && flag == "--shared");
+    const bool both =
+        ((use == "--time" || use == "--item" || use == "--position") && IsFeatureFlag(flag)) ||
+        (use == "--task" && flag == "--shared");
     if (!use.empty() && !both) {
       return absl::InvalidArgumentError(absl::StrCat("column ", Show(column.name), " is given to ",
                                                      use, " and again to ", flag, "; drop one"));
@@ -115,7 +116,8 @@ absl::Status BindRoles(const TableOptions& options, Binder& binder, Columns& col
   }
   const absl::Status label = binder.TakeIfGiven("--label", options.label, columns.label);
   const bool has_items = !options.item.empty() || !binder.Matches("item").empty();
-  if (!label.ok() && has_items && binder.Matches(options.label).empty()) {
+  if (!label.ok() && has_items && options.propensity.empty() &&
+      binder.Matches(options.label).empty()) {
     return absl::InvalidArgumentError(absl::StrCat(label.message(), kChoiceHint));
   }
   RETURN_IF_ERROR(label);

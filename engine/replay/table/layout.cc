@@ -231,7 +231,7 @@ absl::StatusOr<Layout> WithoutMatch(const Cut& cut, const TableOptions& options)
       ", and the first row looks like data (", ShowAll(first),
       "); name the columns with --columns a,b,c, or give their numbers, as in --task 1 ",
       options.choices ? "--item 2" : "--label 3",
-      options.choices || options.item.empty() ? "" : kChoiceHint));
+      options.choices || options.item.empty() || !options.propensity.empty() ? "" : kChoiceHint));
 }
 
 }  // namespace

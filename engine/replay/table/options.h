@@ -32,7 +32,7 @@ enum class Subject {
 struct TableOptions {
   Subject subject = Subject::kLog;
   std::string task = "task";
-  // If a log with shared columns lacks that column, all its rows are one task.
+  // If a log with shared columns or propensities lacks that column, all its rows are one task.
   bool task_is_optional = false;
   // What messages call that column.
   std::string task_flag = "--task";

@@ -191,7 +191,7 @@ absl::Status CheckOneTask(const Survey& survey, const Sharing& sharing,
     return absl::InvalidArgumentError(absl::StrCat(NoTaskColumn(names, options).message(), advice));
   };
   if (sharing.existing == nullptr) {
-    if (!columns.shared.empty()) return absl::OkStatus();
+    if (!columns.shared.empty() || columns.propensity) return absl::OkStatus();
     return refusal(sharing.own_values > 0 ? OneTaskHint(survey, columns) : "");
   }
   const auto is_there = [](const TextColumn& column) { return column.index != Columns::kNowhere; };

@@ -25,6 +25,7 @@ from priorstream._errors import (
     UnimplementedError,
     UnknownError,
 )
+from priorstream._evaluation import Estimate, Evaluation, evaluate
 from priorstream._item_results import Catalogue, Recommendations, SimilarItems
 from priorstream._local import LocalServer, local
 from priorstream._priors import Candidate, HyperPosterior, Prior, SharedGroup
@@ -54,6 +55,8 @@ __all__ = [
     "DataLossError",
     "DeadlineExceededError",
     "Error",
+    "Estimate",
+    "Evaluation",
     "FailedPreconditionError",
     "ForgetResult",
     "HyperPosterior",
@@ -80,5 +83,6 @@ __all__ = [
     "UnavailableError",
     "UnimplementedError",
     "UnknownError",
+    "evaluate",
     "local",
 ]

@@ -17,6 +17,16 @@ from priorstream._errors import UnavailableError
 Argument: TypeAlias = str | os.PathLike[str]
 
 
+def find_program(binary: Argument | None) -> str:
+    name = os.fspath(binary or os.environ.get("PRIORSTREAM_BINARY") or "priorstream")
+    if (path := shutil.which(name)) is None:
+        raise UnavailableError(
+            f"cannot find the program {name!r}; put priorstream on the PATH, "
+            "or give its path as `binary` or in PRIORSTREAM_BINARY"
+        )
+    return path
+
+
 class LocalServer:
     """Runs `priorstream serve` for the length of a `with` block, at `address`.
 
@@ -28,13 +38,7 @@ class LocalServer:
     address: str
 
     def __init__(self, *flags: Argument, binary: Argument | None = None) -> None:
-        name = os.fspath(binary or os.environ.get("PRIORSTREAM_BINARY") or "priorstream")
-        if (path := shutil.which(name)) is None:
-            raise UnavailableError(
-                f"cannot find the program {name!r}; put priorstream on the PATH, "
-                "or give its path as `binary` or in PRIORSTREAM_BINARY"
-            )
-        self._command = [path, "serve", *flags]
+        self._command = [find_program(binary), "serve", *flags]
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as cleanup:
