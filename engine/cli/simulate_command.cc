@@ -42,12 +42,14 @@ class Simulate final : public Command {
     flags.AddSwitch("--bandit", &bandit_,
                     "Write no stream; compare policies of Rank by their regret");
     flags.Add("--candidates", "N", &candidates_, "Offered in each round");
+    flags.AddSwitch("--same-candidates", &same_candidates_,
+                    "Offer a user the same ones in every round, in place of new ones");
     flags.AddSwitch("--json", &json_, "Print one JSON object");
   }
 
   absl::Status Run(const Flags& flags) override {
     const std::vector<const char*> for_stream = {"OUT", "--interleave", "--true-prior"};
-    const std::vector<const char*> for_bandit = {"--candidates", "--json"};
+    const std::vector<const char*> for_bandit = {"--candidates", "--same-candidates", "--json"};
     for (const char* flag : bandit_ ? for_stream : for_bandit) {
       if (!flags.Given(flag)) continue;
       return absl::InvalidArgumentError(
@@ -80,10 +82,17 @@ class Simulate final : public Command {
 
   absl::Status PlayBandit() const {
     ASSIGN_OR_RETURN(const std::unique_ptr<Service> scratch, ServiceFlags().Open());
-    ASSIGN_OR_RETURN(
-        const replay::BanditResult result,
-        replay::RunBandit(population_, {stream_.tasks, stream_.rows, candidates_}, *scratch));
+    const replay::BanditOptions options{stream_.tasks, stream_.rows, candidates_, same_candidates_};
+    ASSIGN_OR_RETURN(const replay::BanditResult result,
+                     replay::RunBandit(population_, options, *scratch));
     std::cout << (json_ ? replay::ToJson(result) + "\n" : replay::Summary(result));
+    if (json_) return absl::OkStatus();
+    std::cout
+        << (same_candidates_
+                ? "A user had the same items in every round. Greedy can settle on a poor one "
+                  "for good,\nso exploring pays once there are enough --rows.\n"
+                : "Every round had new random items, which show greedy a user's tastes for "
+                  "free.\nFor a case where exploring pays, add --same-candidates --rows 200.\n");
     return absl::OkStatus();
   }
 
@@ -131,6 +140,7 @@ class Simulate final : public Command {
   int items_ = 400;
   bool bandit_ = false;
   int candidates_ = replay::BanditOptions().candidates;
+  bool same_candidates_ = false;
   bool json_ = false;
 };
 
@@ -138,7 +148,8 @@ const bool kSimulate = Register<Simulate>(
     "simulate", "Write a seeded stream of tasks from a known prior, or run a bandit on them",
     "priorstream simulate users.csv --tasks 2000 --rows 20\n"
     "priorstream simulate plays.csv --loss choice --items 400\n"
-    "priorstream simulate --bandit");
+    "priorstream simulate --bandit\n"
+    "priorstream simulate --bandit --same-candidates --tasks 300 --rows 200");
 
 }  // namespace
 }  // namespace priorstream::cli

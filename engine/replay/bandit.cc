@@ -29,6 +29,12 @@ Offer DrawOffer(const Population& population, const std::vector<double>& user, i
   return offer;
 }
 
+void DrawRewardsAgain(const Population& population, gibbs::Random& random, Offer& offer) {
+  for (std::size_t i = 0; i < offer.expected.size(); ++i) {
+    offer.rewards[i] = population.DrawLabel(offer.expected[i], random);
+  }
+}
+
 class Player {
  public:
   Player(std::string name, std::optional<Baseline> baseline, v1::RankRequest::Policy policy,
@@ -50,6 +56,7 @@ class Player {
     rank.set_model(result_.name);
     rank.set_task(task);
     rank.set_k(1);
+    // One seed will do, and keeps the run repeatable: the task learns a row between any two draws.
     rank.set_policy(policy_);
     rank.mutable_candidates()->set_count(offer.expected.size());
     rank.mutable_candidates()->mutable_features()->Assign(offer.features.begin(),
@@ -111,6 +118,7 @@ absl::StatusOr<BanditResult> RunBandit(const PopulationOptions& users, const Ban
   std::vector<Player> players = {
       {"thompson", std::nullopt, kThompson, options.rounds},
       {"greedy", std::nullopt, v1::RankRequest::POLICY_MEAN, options.rounds},
+      {"upper-bound", std::nullopt, v1::RankRequest::POLICY_UPPER_BOUND, options.rounds},
       {"isolation", Baseline::kIsolation, kThompson, options.rounds},
       {"pooled", Baseline::kPooled, kThompson, options.rounds}};
   for (const Player& player : players) RETURN_IF_ERROR(player.Create(model, scratch));
@@ -118,8 +126,13 @@ absl::StatusOr<BanditResult> RunBandit(const PopulationOptions& users, const Ban
   gibbs::Random random({users.seed, 2});
   for (std::uint64_t user = 1; user <= options.users; ++user) {
     const std::vector<double> tastes = population.DrawTask(random);
+    Offer offer;
     for (std::size_t round = 0; round < options.rounds; ++round) {
-      const Offer offer = DrawOffer(population, tastes, options.candidates, random);
+      if (round > 0 && options.same_candidates) {
+        DrawRewardsAgain(population, random, offer);
+      } else {
+        offer = DrawOffer(population, tastes, options.candidates, random);
+      }
       for (Player& player : players) RETURN_IF_ERROR(player.Play(user, round, offer, scratch));
     }
   }

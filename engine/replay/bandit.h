@@ -19,6 +19,8 @@ struct BanditOptions {
   std::uint64_t rounds = 20;
   // Offered in each round.
   int candidates = 10;
+  // Whether a user is offered the same ones in every round, or new ones.
+  bool same_candidates = false;
 };
 
 // Regret is the best candidate's expected reward minus the chosen one's.
