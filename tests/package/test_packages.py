@@ -72,7 +72,8 @@ def check_consumer(tmp_path, *settings):
 
 
 def test_fetch_content(tmp_path, git_url):
-    check_consumer(tmp_path, f"-DSOURCE_URL={git_url}", "-DCMAKE_UNITY_BUILD=ON")
+    unity = ("-DCMAKE_UNITY_BUILD=ON", "-DCMAKE_UNITY_BUILD_BATCH_SIZE=0")
+    check_consumer(tmp_path, f"-DSOURCE_URL={git_url}", *unity)
 
 
 def test_find_package_in_an_installation_that_was_moved(tmp_path):
