@@ -132,6 +132,22 @@ def test_a_fresh_list_can_be_logged_and_repeated(shop):
     assert [float(row["slot_propensity"]) for row in floor] == pytest.approx([0.2] * 5)
 
 
+def test_lists_with_their_rewards_are_a_log_for_evaluate(shop, summary, tmp_path):
+    policy = ("--top", 2, "--exploration", 0.5, "--seed", 1, "--propensities")
+    visitors = "\n".join(f"v{visitor}" for visitor in range(3000))
+    log = table(shop("recommend", "--for-file", "-", *policy, stdin=visitors).stdout)
+    places = {film: place for place, film in enumerate(FILMS)}
+    with (tmp_path / "shown.csv").open("w", newline="") as file:
+        writer = csv.DictWriter(file, [*log[0], "y"])
+        writer.writeheader()
+        writer.writerows(row | {"y": places[row["item"].removeprefix("'")]} for row in log)
+    columns = ("--item", "item", "--position", "rank", "--propensity", "slot_propensity")
+    unused = ("--ignore", "score,propensity,seed")
+    result = summary("shown.csv", *columns, *unused, "--policy", "uniform", command="evaluate")
+    # The lists' own mean is over 3.5.
+    assert result["estimates"]["ips"]["value"] == pytest.approx(2.5, abs=0.1)
+
+
 def test_a_failed_run_leaves_the_old_file(shop, tmp_path):
     (tmp_path / "top.csv").write_text("yesterday's")
     before = set(tmp_path.iterdir())
