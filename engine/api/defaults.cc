@@ -2,6 +2,8 @@
 
 #include <chrono>
 
+#include "priorstream/limits.h"
+
 namespace priorstream {
 namespace {
 
@@ -18,7 +20,9 @@ Options Fitted(const Options& options, Options values) {
     values.clear_tails();
     if (!loss.has_choice()) values.clear_trail_rows();
     values.clear_factors();
+    values.clear_shared();
   }
+  if (options.family().has_fixed() || options.family().has_finite()) values.clear_shared();
   const bool trail = (options.has_trail_rows() ? options : values).trail_rows() > 0;
   if (!(squared || loss.has_logistic()) || !options.has_items() || options.items().no_effects() ||
       !trail) {
@@ -35,8 +39,13 @@ bool UsesTime(const Options& options) {
          options.prior_half_life().has_microseconds() || options.expire_after_microseconds() > 0;
 }
 
+bool CanShare(const Options& options) {
+  return !options.shared().columns().empty() || options.shared().own_values() > 0;
+}
+
 void FillNewDefaults(Options& options) {
   constexpr int kTrailRows = 1024;
+  constexpr int kOwnValues = 32;
   constexpr std::chrono::microseconds kTimeJump = std::chrono::years(30);
   // These ask for the paper's own model.
   const bool exact = options.has_alpha() || options.has_beta() || options.variational() ||
@@ -47,6 +56,7 @@ void FillNewDefaults(Options& options) {
   values.set_tails(exact ? Options::TAILS_NORMAL : Options::TAILS_AUTO);
   values.set_trail_rows(kTrailRows);
   values.mutable_factors()->set_automatic(!exact);
+  values.mutable_shared()->set_own_values(exact ? limits::kFeatures : kOwnValues);
   values.set_max_time_jump_microseconds(kTimeJump.count());
   FillDefaultsFrom(values, options);
 }
@@ -57,6 +67,7 @@ void FillFirstDefaults(Options& options) {
   values.set_tails(Options::TAILS_NORMAL);
   values.set_trail_rows(0);
   values.mutable_factors();
+  values.mutable_shared()->set_own_values(0);
   values.set_max_time_jump_microseconds(0);
   FillDefaultsFrom(values, options);
 }
@@ -69,6 +80,9 @@ void FillDefaultsFrom(const Options& existing, Options& options) {
     options.set_trail_rows(values.trail_rows());
   }
   if (!options.has_factors() && values.has_factors()) *options.mutable_factors() = values.factors();
+  if (!options.shared().has_own_values() && values.shared().has_own_values()) {
+    options.mutable_shared()->set_own_values(values.shared().own_values());
+  }
   if (!options.has_max_time_jump_microseconds() && values.has_max_time_jump_microseconds()) {
     options.set_max_time_jump_microseconds(values.max_time_jump_microseconds());
   }

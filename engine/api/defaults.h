@@ -17,6 +17,9 @@ void FillDefaultsFrom(const v1::ModelOptions& existing, v1::ModelOptions& option
 // Whether time fades or expires anything.
 bool UsesTime(const v1::ModelOptions& options);
 
+// Whether the model has shared columns, or may come to have some.
+bool CanShare(const v1::ModelOptions& options);
+
 }  // namespace priorstream
 
 #endif  // PRIORSTREAM_API_DEFAULTS_H_

@@ -28,7 +28,8 @@ struct RowColumns {
         losses(SpanOf(rows.losses())),
         times(SpanOf(rows.times())),
         items(rows.items().data(), rows.items().size()),
-        named(rows.named().data(), rows.named().size()) {}
+        named(rows.named().data(), rows.named().size()),
+        shared(rows.shared().data(), rows.shared().size()) {}
 
   double weight(int row) const { return weights.empty() ? 1 : weights[row]; }
   double offset(int row) const { return offsets.empty() ? 0 : offsets[row]; }
@@ -42,6 +43,7 @@ struct RowColumns {
   std::span<const std::int64_t> times;
   std::span<const std::string* const> items;
   std::span<const v1::NamedFeatures* const> named;
+  std::span<const std::string* const> shared;
 };
 
 // Room for the columns of `v1::Predictions`, with an entry for each row.

@@ -280,7 +280,8 @@ void Catalog::ExportNames(store::Changes& changes) const {
   for (const std::uint64_t number : deleted_) {
     changes.Delete(Key(Table::kModel, number));
     changes.Delete(Key(Table::kLearner, number));
-    for (const Table table : {Table::kExpiry, Table::kPage, Table::kShared, Table::kTask}) {
+    for (const Table table :
+         {Table::kExpiry, Table::kEffects, Table::kPage, Table::kShared, Table::kTask}) {
       changes.DiscardRange(Key(table, number), Key(table, number + 1));
     }
   }

@@ -78,11 +78,16 @@ absl::Status CheckNamedText(const v1::NamedFeatures& features) {
     RETURN_IF_ERROR(CheckText("feature", name));
     RETURN_IF_ERROR(CheckText("category", category));
   }
+  for (const auto& [name, list] : features.lists()) {
+    RETURN_IF_ERROR(CheckText("feature", name));
+    for (const std::string& value : list.values()) RETURN_IF_ERROR(CheckText("category", value));
+  }
   return absl::OkStatus();
 }
 
 absl::Status CheckRowsText(const v1::Rows& rows) {
   for (const std::string& item : rows.items()) RETURN_IF_ERROR(CheckText("item", item));
+  for (const std::string& value : rows.shared()) RETURN_IF_ERROR(CheckText("category", value));
   for (const v1::NamedFeatures& named : rows.named()) RETURN_IF_ERROR(CheckNamedText(named));
   return absl::OkStatus();
 }

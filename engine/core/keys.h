@@ -21,13 +21,15 @@ inline constexpr std::string_view kEndKey = "z";
 enum class Table : char {
   // Then a time and a task's id; no value.
   kExpiry = 'e',
+  // Then a block's number; the value is that block of the shared columns' effects.
+  kEffects = 'f',
   // The value is the learner's saved state.
   kLearner = 'l',
   // The value is a stored::Model.
   kModel = 'm',
   // Then a task's id and a page's number; the value is as a task's, with no time.
   kPage = 'p',
-  // Then an entry's number; the value is that entry of the shared table.
+  // Then an entry's number; the value is that item.
   kShared = 's',
   // Then a task's id; the value is its newest time and its record.
   kTask = 't',

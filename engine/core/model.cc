@@ -71,10 +71,10 @@ absl::StatusOr<std::shared_ptr<Model>> Model::Make(Commons& commons, const store
                                                    std::optional<std::string_view> learner) {
   auto model = std::make_shared<Model>(commons, stored);
   if (learner) {
-    RETURN_IF_ERROR(model->LoadItems());
+    RETURN_IF_ERROR(model->LoadTables());
     ASSIGN_OR_RETURN(model->learner_, model->LoadLearner(*learner));
   } else {
-    ASSIGN_OR_RETURN(model->learner_, commons.make_learner(model->options_, &model->items_));
+    ASSIGN_OR_RETURN(model->learner_, model->NewLearner());
   }
   // A learner of format 1 has moved its items to the table, and both are stored together.
   model->changed_ = !learner || model->items_.changed_bytes() > 0;
@@ -82,13 +82,19 @@ absl::StatusOr<std::shared_ptr<Model>> Model::Make(Commons& commons, const store
   return model;
 }
 
-absl::Status Model::LoadItems() {
-  store::Cursor cursor =
-      commons_.database->Scan(Key(Table::kShared, number_), Key(Table::kShared, number_ + 1));
-  while (cursor.Next()) {
-    RETURN_IF_ERROR(items_.Load(NumberAfterPrefix(cursor.key()), cursor.value()));
+absl::Status Model::LoadTables() {
+  for (const auto& [key, table] : tables_) {
+    store::Cursor cursor = commons_.database->Scan(Key(key, number_), Key(key, number_ + 1));
+    while (cursor.Next()) {
+      RETURN_IF_ERROR(table->Load(NumberAfterPrefix(cursor.key()), cursor.value()));
+    }
+    RETURN_IF_ERROR(cursor.status());
   }
-  return cursor.status();
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::unique_ptr<learn::Learner>> Model::NewLearner() {
+  return commons_.make_learner(options_, {&items_, &effects_});
 }
 
 Model::Model(Commons& commons, const stored::Model& stored)
@@ -117,17 +123,18 @@ Model::~Model() {
 void Model::Measure() {
   // Measuring a learner can cost as much as a small change does.
   if (steps_++ % 64 == 0) learner_bytes_ = learner_->MemoryBytes();
-  item_bytes_ = items_.MemoryBytes() + learner_->IndexBytes();
-  changed_item_bytes_ = items_.changed_bytes();
+  table_bytes_ = items_.MemoryBytes() + effects_.MemoryBytes() + learner_->IndexBytes();
+  changed_table_bytes_ = items_.changed_bytes() + effects_.changed_bytes();
   Account();
 }
 
 void Model::Account() {
-  const std::size_t bytes = tasks_.bytes() + pages_.bytes() + item_bytes_ + learner_bytes_;
+  const std::size_t bytes = tasks_.bytes() + pages_.bytes() + table_bytes_ + learner_bytes_;
   // The differences may wrap around, and still add up.
   commons_.bytes += bytes - std::exchange(counted_bytes_, bytes);
   if (commons_.database == nullptr) return;
-  const std::size_t changed = tasks_.changed_bytes() + pages_.changed_bytes() + changed_item_bytes_;
+  const std::size_t changed =
+      tasks_.changed_bytes() + pages_.changed_bytes() + changed_table_bytes_;
   commons_.changed_bytes += changed - std::exchange(counted_changed_bytes_, changed);
   const std::size_t learner = changed_ ? learner_bytes_ : 0;
   commons_.changed_learner_bytes += learner - std::exchange(counted_learner_bytes_, learner);
@@ -192,6 +199,7 @@ void Model::GetStats(v1::StatsReply::Model& stats) const {
   stats.set_tasks(tasks_.size());
   stats.set_tasks_in_memory(tasks_.in_memory());
   stats.set_prior_version(learner_->prior_version());
+  learner_->GetStats(stats);
   producers_.Export(stats);
 }
 
@@ -296,7 +304,7 @@ absl::Status Model::UpdateItems(const v1::Request& request, v1::UpdateItemsReply
 }
 
 absl::StatusOr<std::unique_ptr<learn::Learner>> Model::LoadLearner(std::string_view saved) {
-  ASSIGN_OR_RETURN(auto learner, commons_.make_learner(options_, &items_));
+  ASSIGN_OR_RETURN(auto learner, NewLearner());
   RETURN_IF_ERROR(learner->Load(saved));
   return learner;
 }

@@ -1,6 +1,7 @@
 #ifndef PRIORSTREAM_CORE_MODEL_H_
 #define PRIORSTREAM_CORE_MODEL_H_
 
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <cstddef>
@@ -13,6 +14,7 @@
 #include <shared_mutex>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -20,6 +22,7 @@
 #include "core/draft.h"
 #include "core/expiry.h"
 #include "core/fair_mutex.h"
+#include "core/keys.h"
 #include "core/producers.h"
 #include "core/stored.pb.h"
 #include "core/task_table.h"
@@ -27,6 +30,7 @@
 #include "core/time_guard.h"
 #include "learn/learner.h"
 #include "learn/shared_table.h"
+#include "learn/wide/effect_table.h"
 #include "store/database.h"
 
 namespace priorstream::core {
@@ -137,7 +141,7 @@ class Model final : learn::Pages {
   // A checkpoint's steps. `Seal` needs the gate to itself, takes no time, and says
   // whether the model has changed. If so, the others follow, without the gate.
   bool Seal();
-  // Copies all but the items, tasks and pages to the draft, unless a change has had to do that
+  // Copies all but the tables, tasks and pages to the draft, unless a change has had to do that
   // first.
   void CopyShared();
   void CopyTasks();
@@ -154,7 +158,8 @@ class Model final : learn::Pages {
     Clock::duration held;
   };
 
-  absl::Status LoadItems();
+  absl::Status LoadTables();
+  absl::StatusOr<std::unique_ptr<learn::Learner>> NewLearner();
   absl::StatusOr<std::unique_ptr<learn::Learner>> LoadLearner(std::string_view saved);
   absl::Status ReadTask(const v1::Request& request, const std::string& id, v1::Reply& reply) const;
 
@@ -180,9 +185,10 @@ class Model final : learn::Pages {
   std::int64_t Horizon(std::int64_t newest) const;
   absl::Status ExpireTasks(Host& host);
 
-  // All but the items, tasks and pages.
+  // All but the tables, tasks and pages.
   void ExportShared(std::string_view learner, std::uint64_t tasks, store::Changes& changes) const;
-  void ExportItem(std::uint64_t entry, std::string_view value, store::Changes& changes) const;
+  void ExportRecord(Table table, std::uint64_t record, std::string_view value,
+                    store::Changes& changes) const;
 
   // Brings the engine's counts up to date. Only the writer may measure.
   void Measure();
@@ -196,6 +202,9 @@ class Model final : learn::Pages {
   std::mutex writer_;
   mutable FairMutex state_;
   learn::SharedTable items_;
+  learn::wide::EffectTable effects_;
+  const std::array<std::pair<Table, learn::StoredTable*>, 2> tables_ = {
+      {{Table::kShared, &items_}, {Table::kEffects, &effects_}}};
   std::unique_ptr<learn::Learner> learner_;
   TaskTable tasks_;
   TaskTable pages_;
@@ -226,8 +235,8 @@ class Model final : learn::Pages {
   // What `commons_` was last told.
   std::uint32_t steps_ = 0;
   std::size_t learner_bytes_ = 0;
-  std::size_t item_bytes_ = 0;
-  std::size_t changed_item_bytes_ = 0;
+  std::size_t table_bytes_ = 0;
+  std::size_t changed_table_bytes_ = 0;
   std::size_t counted_bytes_ = 0;
   std::size_t counted_changed_bytes_ = 0;
   std::size_t counted_learner_bytes_ = 0;

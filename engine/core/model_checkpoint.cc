@@ -21,18 +21,22 @@ void Model::ExportShared(std::string_view learner, std::uint64_t tasks,
   changes.Put(Key(Table::kLearner, number_), learner);
 }
 
-void Model::ExportItem(std::uint64_t entry, std::string_view value, store::Changes& changes) const {
-  std::string key = Key(Table::kShared, number_);
-  AppendBigEndian(entry, key);
+void Model::ExportRecord(Table table, std::uint64_t record, std::string_view value,
+                         store::Changes& changes) const {
+  std::string key = Key(table, number_);
+  AppendBigEndian(record, key);
   changes.Put(key, value);
 }
 
 void Model::Export(store::Changes& changes) const {
   if (!changed_) return;
   ExportShared(learner_->Save(), tasks_.size(), changes);
-  items_.Export(
-      /*all=*/commons_.database == nullptr,
-      [&](std::uint64_t entry, std::string_view value) { ExportItem(entry, value, changes); });
+  for (const auto& stored : tables_) {
+    stored.second->Export(/*all=*/commons_.database == nullptr,
+                          [&](std::uint64_t record, std::string_view value) {
+                            ExportRecord(stored.first, record, value, changes);
+                          });
+  }
   tasks_.Export(changes);
   pages_.Export(changes);
 }
@@ -41,10 +45,10 @@ bool Model::Seal() {
   if (!std::exchange(changed_, false)) return false;
   uncopied_ = true;
   learner_bytes_ = learner_->MemoryBytes();
-  changed_item_bytes_ = 0;
+  changed_table_bytes_ = 0;
   sealed_bytes_ = tasks_.changed_bytes();
   sealed_tasks_ = tasks_.size();
-  items_.Seal();
+  for (const auto& [key, table] : tables_) table->Seal();
   tasks_.Seal();
   pages_.Seal();
   if (expiry_) expiry_->Seal();
@@ -64,10 +68,12 @@ void Model::CopyShared() {
 }
 
 void Model::CopyTasks() {
-  items_.CopySealed([&](std::uint64_t entry, std::string_view value) {
-    const std::lock_guard lock(commons_.draft.mutex);
-    ExportItem(entry, value, *commons_.draft.changes);
-  });
+  for (const auto& stored : tables_) {
+    stored.second->CopySealed([&](std::uint64_t record, std::string_view value) {
+      const std::lock_guard lock(commons_.draft.mutex);
+      ExportRecord(stored.first, record, value, *commons_.draft.changes);
+    });
+  }
   tasks_.CopySealed();
   pages_.CopySealed();
 }

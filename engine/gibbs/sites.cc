@@ -60,8 +60,8 @@ void SiteWindow::AppendTo(Potential& out, Index begin, Index end) const {
   }
 }
 
-void SiteWindow::Spill(Cache& cache) {
-  const Index excess = size() - kCapacity;
+void SiteWindow::Spill(Cache& cache, Index kept) {
+  const Index excess = size() - kept;
   if (excess <= 0) return;
   thread_local Potential oldest;
   oldest.Reset(columns_);

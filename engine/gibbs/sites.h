@@ -54,8 +54,8 @@ class SiteWindow {
   // Appends the sites of rows [begin, end).
   void AppendTo(Potential& out, Index begin, Index end) const;
 
-  // Moves the rows beyond the capacity into `cache`, oldest first.
-  void Spill(Cache& cache);
+  // Moves all but the newest `kept` rows into `cache`.
+  void Spill(Cache& cache, Index kept = kCapacity);
 
   // Raises the potential to the power `factor`.
   void Fade(double factor);

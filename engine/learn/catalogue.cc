@@ -125,7 +125,13 @@ FeatureList ListFeatures(const v1::NamedFeatures& features, bool zeros) {
   for (const auto& [name, category] : features.categories()) {
     list.emplace_back(absl::StrCat(name, "=", category), 1);
   }
+  for (const auto& [name, values] : features.lists()) {
+    for (const std::string& value : values.values()) {
+      if (!value.empty()) list.emplace_back(absl::StrCat(name, "=", value), 1);
+    }
+  }
   std::ranges::sort(list);
+  list.erase(std::unique(list.begin(), list.end()), list.end());
   return list;
 }
 

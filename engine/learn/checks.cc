@@ -32,7 +32,7 @@ bool HasCounts(const v1::Loss& loss) { return loss.has_poisson() || loss.has_neg
 bool HasLink(const v1::Loss& loss) { return loss.has_logistic() || HasCounts(loss); }
 
 bool IsBlank(const v1::NamedFeatures& named) {
-  return named.numbers().empty() && named.categories().empty();
+  return named.numbers().empty() && named.categories().empty() && named.lists().empty();
 }
 
 absl::Status NotForChoices(const std::string& field) {
@@ -113,6 +113,34 @@ absl::Status CheckChoiceRows(const RowColumns& rows, const char* field) {
   return absl::OkStatus();
 }
 
+// Of a row, a task or an occasion.
+absl::Status CheckFeatures(const v1::ModelOptions& options, const std::string& field,
+                           const v1::NamedFeatures& named) {
+  if (named.lists().empty() || CanShare(options)) return CheckNamed(field, named);
+  return Invalid(field, ".lists needs shared columns, and the model was made without any; name ",
+                 "the column in a new model's shared.columns (--shared)");
+}
+
+absl::Status CheckSharedRows(const v1::ModelOptions& options, const RowColumns& rows,
+                             const char* field, int count) {
+  const auto& names = options.shared().columns();
+  if (rows.shared.empty()) return absl::OkStatus();
+  if (names.empty()) {
+    return Invalid(field, ".shared is set, but the model was created without shared.columns");
+  }
+  if (Size(rows.shared) != std::int64_t{count} * names.size()) {
+    return Invalid(field, ".shared has ", rows.shared.size(), " values, but ", count, " rows of ",
+                   names.size(), " need ", std::int64_t{count} * names.size());
+  }
+  for (int i = 0; i < Size(rows.shared); ++i) {
+    if (rows.shared[i]->size() <= limits::kNameBytes) continue;
+    return CheckName(absl::StrCat(field, ".shared[", i, "] (row ", i / names.size(), ", ",
+                                  Quote(names[i % names.size()]), ")"),
+                     *rows.shared[i]);
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CheckLinearRows(const v1::ModelOptions& options, const RowColumns& rows,
                              const char* field, Labels labels, int count) {
   if (!rows.losses.empty()) return Invalid(field, ".losses is for experts loss only");
@@ -130,7 +158,7 @@ absl::Status CheckLinearRows(const v1::ModelOptions& options, const RowColumns& 
   const double offset = HasLink(options.loss()) ? kLargestLinkOffset : limits::kMagnitude;
   RETURN_IF_ERROR(CheckColumn(field, "offsets", rows.offsets, -offset, offset));
   for (int i = 0; i < Size(rows.named); ++i) {
-    RETURN_IF_ERROR(CheckNamed(absl::StrCat(field, ".named[", i, "]"), *rows.named[i]));
+    RETURN_IF_ERROR(CheckFeatures(options, absl::StrCat(field, ".named[", i, "]"), *rows.named[i]));
   }
   return absl::OkStatus();
 }
@@ -168,7 +196,7 @@ absl::Status CheckAttributes(const v1::ModelOptions& options, bool given,
   if (!given) return absl::OkStatus();
   if (options.loss().has_experts()) return Invalid("attributes has no meaning for experts loss");
   if (options.loss().has_choice() && !IsBlank(attributes)) return NotForChoices("attributes");
-  return CheckNamed("attributes", attributes);
+  return CheckFeatures(options, "attributes", attributes);
 }
 
 template <class Request>
@@ -202,9 +230,9 @@ absl::Status CheckName(const std::string& field, const std::string& name) {
 }
 
 absl::Status CheckNamed(const std::string& field, const v1::NamedFeatures& named) {
-  if (named.numbers_size() + named.categories_size() > limits::kFeatures) {
-    return Invalid(field, " has ", named.numbers_size() + named.categories_size(),
-                   " features, and the limit is ", limits::kFeatures);
+  const int size = named.numbers_size() + named.categories_size() + named.lists_size();
+  if (size > limits::kFeatures) {
+    return Invalid(field, " has ", size, " features, and the limit is ", limits::kFeatures);
   }
   // A map's order changes from run to run, and the error must not.
   absl::Status first;
@@ -221,12 +249,22 @@ absl::Status CheckNamed(const std::string& field, const v1::NamedFeatures& named
                       -limits::kMagnitude, limits::kMagnitude));
     }
   }
-  for (const auto& [name, value] : named.categories()) {
+  const auto check = [&](const char* map, const std::string& name, const std::string& value) {
     if (name.empty() || name.find('=') != std::string::npos) {
-      note(Invalid(field, ".categories key ", Quote(name), " must be a name without \"=\""));
+      note(Invalid(field, map, " key ", Quote(name), " must be a name without \"=\""));
     } else if (name.size() + value.size() >= limits::kNameBytes) {
-      note(CheckName(field + ".categories entry", absl::StrCat(name, "=", value)));
+      note(CheckName(field + map + " entry", absl::StrCat(name, "=", value)));
     }
+  };
+  for (const auto& [name, value] : named.categories()) check(".categories", name, value);
+  std::int64_t listed = 0;
+  for (const auto& [name, list] : named.lists()) listed += list.values_size();
+  if (listed > limits::kListValues) {
+    return Invalid(field, ".lists has ", listed, " values, and the limit is ", limits::kListValues);
+  }
+  for (const auto& [name, list] : named.lists()) {
+    check(".lists", name, "");
+    for (const std::string& value : list.values()) check(".lists", name, value);
   }
   return first;
 }
@@ -251,6 +289,9 @@ int RowCount(const v1::ModelOptions& options, const RowColumns& rows) {
   for (const int size : {Size(rows.labels), Size(rows.named), Size(rows.items), Size(rows.weights),
                          Size(rows.offsets), Size(rows.times)}) {
     if (size > 0) return size;
+  }
+  if (const int shared = std::max(options.shared().columns_size(), 1); !rows.shared.empty()) {
+    return (Size(rows.shared) + shared - 1) / shared;
   }
   const bool experts = options.loss().has_experts();
   const int width = std::max(experts ? ExpertCount(options) : options.features_size(), 1);
@@ -279,6 +320,7 @@ absl::Status CheckRows(const v1::ModelOptions& options, const RowColumns& rows, 
   RETURN_IF_ERROR(CheckColumn(field, "weights", rows.weights, 0,
                               HasLink(options.loss()) ? kLargestLinkWeight : limits::kMagnitude));
   RETURN_IF_ERROR(CheckItems(options, rows, field, count));
+  RETURN_IF_ERROR(CheckSharedRows(options, rows, field, count));
   if (options.loss().has_choice()) return CheckChoiceRows(rows, field);
   return options.loss().has_experts() ? CheckExpertRows(options, rows, field, count)
                                       : CheckLinearRows(options, rows, field, labels, count);
@@ -334,7 +376,7 @@ absl::Status CheckRequest(const v1::ModelOptions& options, const v1::RecommendRe
   RETURN_IF_ERROR(CheckRows(options, request.context(), "context", Labels::kRequired));
   RETURN_IF_ERROR(CheckAttributes(options, request.has_attributes(), request.attributes()));
   if (options.loss().has_choice() && !IsBlank(request.features())) return NotForChoices("features");
-  RETURN_IF_ERROR(CheckNamed("features", request.features()));
+  RETURN_IF_ERROR(CheckFeatures(options, "features", request.features()));
   if (request.want_parts() && request.policy() != v1::RankRequest::POLICY_MEAN) {
     return Invalid("want_parts is for POLICY_MEAN: a bound or a draw has no parts");
   }

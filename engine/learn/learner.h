@@ -19,6 +19,16 @@
 namespace priorstream::learn {
 
 class SharedTable;
+namespace wide {
+class EffectTable;
+}
+
+// What a model's tasks share. The core stores them, and they outlive the learner. One may be null
+// if the options have no use for it.
+struct Tables {
+  SharedTable* items = nullptr;
+  wide::EffectTable* effects = nullptr;
+};
 
 // All that is kept of one task. Only its learner knows the layout; the core
 // stores, evicts and restores it bit for bit. Empty means no such task.
@@ -125,6 +135,8 @@ class Learner {
                        v1::GetTaskReply& reply) const = 0;
   virtual void GetPrior(v1::GetPriorReply& reply) const = 0;
   virtual std::uint64_t prior_version() const = 0;
+  // Adds what only the learner knows.
+  virtual void GetStats(v1::StatsReply::Model& /*stats*/) const {}
 
   // `task` may be empty, and is left empty if it loses all its rows. On an error nothing
   // has changed.
@@ -135,7 +147,7 @@ class Learner {
   }
   virtual std::uint64_t RowsOf(const TaskRecord& /*task*/) const { return 0; }
 
-  // Before `Forget`: takes the task's rows out of the shared table, and returns how many it
+  // Before `Forget`: takes the task's rows out of the tables, and returns how many it
   // could not. On an error nothing has changed.
   virtual absl::StatusOr<std::uint64_t> Withdraw(std::string_view /*id*/,
                                                  const TaskRecord& /*task*/, Host& /*host*/) {
@@ -157,7 +169,7 @@ class Learner {
   virtual absl::Status SetPrior(const v1::SetPriorRequest& request, TaskScan tasks) = 0;
   virtual absl::Status Refit(TaskScan tasks, v1::RefitReply& reply) = 0;
 
-  // Everything but the options, the task records and the shared table. Equal states
+  // Everything but the options, the task records and the tables. Equal states
   // give equal bytes. `Load` needs a new learner with the same options. Format 1's
   // bytes have the items too, and `Load` moves those into the table.
   virtual std::string Save() const = 0;
@@ -177,9 +189,9 @@ class Learner {
 // Checks `options` and fills in the defaults. Resolving twice changes nothing.
 absl::StatusOr<v1::ModelOptions> ResolveOptions(v1::ModelOptions options);
 
-// `options` must be resolved. If they have items, `items` holds them and outlives the learner.
+// `options` must be resolved.
 absl::StatusOr<std::unique_ptr<Learner>> MakeLearner(const v1::ModelOptions& options,
-                                                     SharedTable* items = nullptr);
+                                                     const Tables& tables = {});
 
 }  // namespace priorstream::learn
 

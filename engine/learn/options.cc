@@ -35,6 +35,18 @@ absl::Status CheckHalfLife(const std::string& field, const v1::HalfLife& half_li
   return Invalid(field, ".microseconds = ", half_life.microseconds(), " must be positive");
 }
 
+absl::Status CheckShared(const v1::SharedOptions& shared) {
+  RETURN_IF_ERROR(CheckNames("shared.columns", shared.columns(), limits::kSharedColumns));
+  for (const std::string& name : shared.columns()) {
+    if (name.find('=') == std::string::npos) continue;
+    return Invalid("shared.columns has ", Quote(name), ", but a column's name has no \"=\"");
+  }
+  RETURN_IF_ERROR(CheckRange("shared.own_values", shared.own_values(), 0, limits::kFeatures));
+  if (shared.memory_bytes() == 0) return absl::OkStatus();
+  return CheckRange("shared.memory_bytes", static_cast<double>(shared.memory_bytes()),
+                    limits::kLeastSharedBytes, limits::kMostSharedBytes);
+}
+
 absl::Status ResolveTemperatures(v1::ModelOptions& options) {
   if (IsBounded(options.loss()) && !options.has_loss_bound()) options.set_loss_bound(1);
   if (options.has_loss_bound()) RETURN_IF_ERROR(CheckPositive("loss_bound", options.loss_bound()));
@@ -81,7 +93,8 @@ absl::Status ResolveCommonOptions(v1::ModelOptions& options) {
   if (options.ByteSizeLong() != sent || !v1::ModelOptions::Estimator_IsValid(options.estimator()) ||
       !v1::ModelOptions::Inference_IsValid(options.inference()) ||
       !v1::ModelOptions::Noise_IsValid(options.noise()) ||
-      !v1::ModelOptions::Tails_IsValid(options.tails())) {
+      !v1::ModelOptions::Tails_IsValid(options.tails()) ||
+      !v1::SharedOptions::Pairs_IsValid(options.shared().pairs())) {
     return Invalid("options has a field or a value that this release does not know");
   }
   if (options.loss().kind_case() == v1::Loss::KIND_NOT_SET)
@@ -97,6 +110,8 @@ absl::Status ResolveCommonOptions(v1::ModelOptions& options) {
       CheckNames("loss.experts.names", options.loss().experts().names(), limits::kExperts));
   RETURN_IF_ERROR(CheckRange("family.mixture.components", options.family().mixture().components(),
                              0, limits::kComponents));
+  RETURN_IF_ERROR(CheckShared(options.shared()));
+  if (options.shared().ByteSizeLong() == 0) options.clear_shared();
   RETURN_IF_ERROR(CheckRange("trail_rows", options.trail_rows(), 0, limits::kTrailRows));
   if (options.family().has_finite()) {
     RETURN_IF_ERROR(CheckRange("the number of family.finite.priors",

@@ -18,17 +18,22 @@ struct Kind {
   // Refuses, by name, the options that it cannot honour.
   absl::Status (*resolve)(v1::ModelOptions& options);
   absl::StatusOr<std::unique_ptr<Learner>> (*make)(const v1::ModelOptions& options,
-                                                   SharedTable* items);
+                                                   const Tables& tables);
 };
 
 // The first that handles the options has them.
 constexpr std::array kKinds = {
-    Kind{HasChoices, ResolveChoiceOptions, MakeChoiceLearner},
+    Kind{HasChoices, ResolveChoiceOptions,
+         [](const v1::ModelOptions& options, const Tables& tables) {
+           return MakeChoiceLearner(options, tables.items);
+         }},
     Kind{HasPotential, ResolveLinearOptions, MakeLinearLearner},
-    Kind{IsSampled, ResolveSampledOptions,
-         [](const v1::ModelOptions& options, SharedTable*) { return MakeSampledLearner(options); }},
-    Kind{HasExperts, ResolveExpertsOptions,
-         [](const v1::ModelOptions& options, SharedTable*) { return MakeExpertsLearner(options); }},
+    Kind{
+        IsSampled, ResolveSampledOptions,
+        [](const v1::ModelOptions& options, const Tables&) { return MakeSampledLearner(options); }},
+    Kind{
+        HasExperts, ResolveExpertsOptions,
+        [](const v1::ModelOptions& options, const Tables&) { return MakeExpertsLearner(options); }},
 };
 
 absl::StatusOr<Kind> KindFor(const v1::ModelOptions& options) {
@@ -44,14 +49,18 @@ absl::StatusOr<Kind> KindFor(const v1::ModelOptions& options) {
 absl::StatusOr<v1::ModelOptions> ResolveOptions(v1::ModelOptions options) {
   RETURN_IF_ERROR(ResolveCommonOptions(options));
   ASSIGN_OR_RETURN(const Kind kind, KindFor(options));
+  if (kind.resolve != ResolveLinearOptions && options.shared().ByteSizeLong() > 0) {
+    return Invalid("shared columns are for squared, logistic and count losses with the default ",
+                   "inference; leave out the option shared");
+  }
   RETURN_IF_ERROR(kind.resolve(options));
   return options;
 }
 
 absl::StatusOr<std::unique_ptr<Learner>> MakeLearner(const v1::ModelOptions& options,
-                                                     SharedTable* items) {
+                                                     const Tables& tables) {
   ASSIGN_OR_RETURN(const Kind kind, KindFor(options));
-  return kind.make(options, items);
+  return kind.make(options, tables);
 }
 
 }  // namespace priorstream::learn

@@ -1,7 +1,6 @@
 #include "learn/shared_table.h"
 
 #include <cstring>
-#include <mutex>
 #include <utility>
 
 #include "gibbs/random.h"
@@ -21,9 +20,10 @@ struct StoredEntry {
   std::uint8_t given;
 };
 
-// It holds until this thread's next call.
-std::string_view Encode(const SharedTable::Entry& entry) {
-  thread_local std::string value;
+}  // namespace
+
+void SharedTable::Encode(const Record& record, std::string& value) const {
+  const auto& entry = static_cast<const Entry&>(record);
   const StoredEntry stored{entry.hash,
                            entry.committed.precision,
                            entry.committed.pull,
@@ -38,10 +38,7 @@ std::string_view Encode(const SharedTable::Entry& entry) {
     value.append(reinterpret_cast<const char*>(entry.state.data()),
                  entry.state.size() * sizeof(float));
   }
-  return value;
 }
-
-}  // namespace
 
 SharedTable::Key::Key(std::string_view name) : name(name), hash(gibbs::StableHash(name)) {}
 
@@ -59,9 +56,9 @@ void SharedTable::PrefetchEntry(const Key& key) const {
   const Shard& shard = ShardOf(key.hash);
   const auto found = shard.find(AnyName{key.hash});
   if (found == shard.end()) return;
-  __builtin_prefetch(&found->entry->committed);
-  __builtin_prefetch(&found->entry->name);
   __builtin_prefetch(&found->entry->checkpoint);
+  __builtin_prefetch(&found->entry->name);
+  __builtin_prefetch(&found->entry->rows);
 }
 
 SharedTable::Entry& SharedTable::Add(std::uint64_t hash) {
@@ -82,14 +79,14 @@ SharedTable::Entry& SharedTable::Insert(const Key& key) {
   Entry* found = Find(key);
   Entry& entry = found != nullptr ? *found : Add(key.hash);
   if (entry.name.empty()) {
-    MarkChanged(entry);
+    Touch(entry);
     Name(entry, key.name);
   }
   return entry;
 }
 
 void SharedTable::Commit(Entry& entry, const Message& message) {
-  MarkChanged(entry);
+  Touch(entry);
   entry.committed += message;
 }
 
@@ -97,19 +94,13 @@ void SharedTable::Migrate(std::uint64_t hash, const Message& sum) {
   Key key("");
   key.hash = hash;
   Entry& entry = Insert(key);
-  MarkChanged(entry);
+  Touch(entry);
   entry.committed = entry.working = sum;
 }
 
-void SharedTable::MarkChanged(Entry& entry) {
+void SharedTable::Touch(Entry& entry) {
   if (is_indexed_ && !std::exchange(entry.touched, true)) touched_.push_back(&entry);
-  if (entry.checkpoint == checkpoint_) return;
-  if (std::exchange(entry.checkpoint, checkpoint_) == checkpoint_ - 1) {
-    const std::lock_guard lock(copying_);
-    if (Claim(entry)) set_aside_.emplace_back(entry.number, Encode(entry));
-  }
-  changed_.push_back(&entry);
-  changed_bytes_ += sizeof(StoredEntry) + 32 + entry.name.size() + HeapBytes(entry);
+  MarkChanged(entry, sizeof(StoredEntry) + entry.name.size() + HeapBytes(entry));
 }
 
 void SharedTable::TakeTouched(absl::FunctionRef<void(const Entry&)> visit) const {
@@ -119,33 +110,6 @@ void SharedTable::TakeTouched(absl::FunctionRef<void(const Entry&)> visit) const
     visit(*entry);
   }
   touched_.clear();
-}
-
-void SharedTable::Export(bool all, Visitor visit) const {
-  if (all) {
-    for (const Entry& entry : entries_) visit(entry.number, Encode(entry));
-  } else {
-    for (const Entry* entry : changed_) visit(entry->number, Encode(*entry));
-  }
-}
-
-void SharedTable::Seal() {
-  sealed_.swap(changed_);
-  changed_.clear();
-  changed_bytes_ = 0;
-  ++checkpoint_;
-}
-
-void SharedTable::CopySealed(Visitor visit) {
-  for (Entry* entry : sealed_) {
-    std::unique_lock lock(copying_);
-    if (!Claim(*entry)) continue;
-    const std::string_view value = Encode(*entry);
-    lock.unlock();
-    visit(entry->number, value);
-  }
-  // With all claimed, no more are added.
-  for (const auto& [number, value] : std::exchange(set_aside_, {})) visit(number, value);
 }
 
 absl::Status SharedTable::Load(std::uint64_t number, std::string_view value) {

@@ -6,7 +6,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
-#include <mutex>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -15,6 +14,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "learn/stored_table.h"
 
 namespace priorstream::learn {
 
@@ -22,7 +22,7 @@ namespace priorstream::learn {
 // as the sum of the messages that rows have sent it, without its prior.
 //
 // Const methods may run concurrently with each other, and with changes to `working`.
-class SharedTable {
+class SharedTable final : public StoredTable {
  public:
   static constexpr std::size_t kLimit = std::size_t{1} << 25;
 
@@ -37,7 +37,7 @@ class SharedTable {
     }
   };
 
-  struct Entry {
+  struct Entry : Record {
     // What readers see, and what is stored.
     Message committed;
     // The writer's own: the same with the rows that are solved and not yet committed,
@@ -47,11 +47,6 @@ class SharedTable {
     // Empty for one from format 1, which knew only the hash, until a row names it.
     std::string name;
     std::uint64_t hash = 0;
-    // Entries are numbered as they come.
-    std::uint32_t number = 0;
-    // The checkpoint that covers its last change, and the last that has a copy of it.
-    std::uint32_t checkpoint = 0;
-    std::uint32_t copied_checkpoint = 0;
     mutable bool touched = false;
 
     // The rest is changed through `Edit`, with readers kept out.
@@ -78,9 +73,7 @@ class SharedTable {
   };
 
   std::size_t size() const { return entries_.size(); }
-  std::size_t MemoryBytes() const { return BytesOf(size()) + heap_bytes_; }
-  // Roughly what `Export` gives of the entries that changed since `Seal`.
-  std::size_t changed_bytes() const { return changed_bytes_; }
+  std::size_t MemoryBytes() const override { return BytesOf(size()) + heap_bytes_; }
 
   // The entries from format 1 that have no name yet, unless `UpdateItems` has ever been used.
   std::size_t unnamed() const { return has_given_ ? 0 : size() - named_; }
@@ -100,13 +93,13 @@ class SharedTable {
   void Commit(Entry& entry, const Message& message);
   template <class Change>
   void Edit(Entry& entry, Change change) {
-    MarkChanged(entry);
+    Touch(entry);
     const std::size_t before = HeapBytes(entry);
     change(entry);
     has_given_ = has_given_ || entry.given;
     // The difference may wrap around, and still adds up.
     heap_bytes_ += HeapBytes(entry) - before;
-    changed_bytes_ += HeapBytes(entry) - std::min(before, HeapBytes(entry));
+    CountGrowth(HeapBytes(entry) - std::min(before, HeapBytes(entry)));
   }
   // For an index that readers bring up to date, one at a time: visits the entries that have
   // changed since the last call. The first call visits none.
@@ -114,16 +107,7 @@ class SharedTable {
   // Sets the entry that format 1 stored under this hash.
   void Migrate(std::uint64_t hash, const Message& sum);
 
-  // An entry's number is its key.
-  using Visitor = absl::FunctionRef<void(std::uint64_t number, std::string_view value)>;
-  // All entries, or those that changed since `Seal`.
-  void Export(bool all, Visitor visit) const;
-  // A checkpoint's steps. `Seal` takes no time, and fixes the entries that changed as they are:
-  // one that changes again is first set aside. `CopySealed` may run beside any other method.
-  void Seal();
-  void CopySealed(Visitor visit);
-  // Takes back what was exported, in order of number.
-  absl::Status Load(std::uint64_t number, std::string_view value);
+  absl::Status Load(std::uint64_t number, std::string_view value) override;
 
  private:
   // With its hash beside it, so that the index grows without touching an entry.
@@ -165,23 +149,14 @@ class SharedTable {
   Entry& Add(std::uint64_t hash);
   void Name(Entry& entry, std::string_view name);
   // Before it changes.
-  void MarkChanged(Entry& entry);
-  // Needs `copying_`. Whether the entry is yet to be copied, which the caller then does.
-  bool Claim(Entry& entry) const {
-    return std::exchange(entry.copied_checkpoint, checkpoint_ - 1) != checkpoint_ - 1;
-  }
+  void Touch(Entry& entry);
+  std::size_t records() const override { return size(); }
+  const Record& RecordAt(std::size_t number) const override { return At(number); }
+  void Encode(const Record& record, std::string& value) const override;
 
   std::deque<Entry> entries_;
   // In parts, so that no one write waits for the whole index to grow.
   std::array<Shard, 64> shards_;
-  std::vector<Entry*> changed_;
-  std::size_t changed_bytes_ = 0;
-  // No entry starts out sealed.
-  std::uint32_t checkpoint_ = 2;
-  std::vector<Entry*> sealed_;
-  // Held for one entry at a time, since a writer may change thousands in one step.
-  std::mutex copying_;
-  std::vector<std::pair<std::uint32_t, std::string>> set_aside_;
   mutable bool is_indexed_ = false;
   mutable std::vector<const Entry*> touched_;
   std::size_t heap_bytes_ = 0;

@@ -148,10 +148,11 @@ const FieldDescriptor* FieldNamed(const google::protobuf::Descriptor& type,
   return nullptr;
 }
 
-// Whether the field has several numbers for each row.
+// Whether the field has several values for each row.
 bool IsTable(const FieldDescriptor& field) {
   return field.containing_type() == v1::Rows::descriptor() &&
          (field.number() == v1::Rows::kFeaturesFieldNumber ||
+          field.number() == v1::Rows::kSharedFieldNumber ||
           field.number() == v1::Rows::kLossesFieldNumber);
 }
 
@@ -295,6 +296,7 @@ class JsonReader {
       if (field.number() == v1::NamedFeatures::kNumbersFieldNumber) {
         return ReadMap("a number", RealOf, *named->mutable_numbers());
       }
+      if (field.number() == v1::NamedFeatures::kListsFieldNumber) return ReadLists(*named);
       const auto text_of = [](const Scalar& value) { return TextOf(value, false); };
       return ReadMap("a string", text_of, *named->mutable_categories());
     }
@@ -313,12 +315,19 @@ class JsonReader {
                  matrix ? "square or flat" : "a flat list");
   }
 
-  template <class Convert, class Map>
-  absl::Status ReadMap(const char* expected, const Convert& convert, Map& map) {
+  // Calls `read` with each key that has a value, before that.
+  template <class Map, class Read>
+  absl::Status ReadKeys(const Map& map, const Read& read) {
     return ReadObject([&](const std::string& key) -> absl::Status {
       if (map.contains(key)) return Wrong("has the key ", Quote(key), " twice");
       if (map.size() == kMapEntries) return TooManyKeys(Path());
-      if (TakeNull()) return absl::OkStatus();
+      return TakeNull() ? absl::OkStatus() : read(key);
+    });
+  }
+
+  template <class Convert, class Map>
+  absl::Status ReadMap(const char* expected, const Convert& convert, Map& map) {
+    return ReadKeys(map, [&](const std::string& key) -> absl::Status {
       RETURN_IF_ERROR(ReadScalar(expected, scalar_));
       auto value = convert(scalar_);
       if (!value) {
@@ -327,6 +336,16 @@ class JsonReader {
       }
       map[key] = *std::move(value);
       return absl::OkStatus();
+    });
+  }
+
+  // A list may stand for the message that holds it.
+  absl::Status ReadLists(v1::NamedFeatures& named) {
+    return ReadKeys(named.lists(), [&](const std::string& key) -> absl::Status {
+      v1::NamedFeatures::List& list = (*named.mutable_lists())[key];
+      if (tokens_.Peek() == '{') return ReadMessage(list);
+      std::optional<std::size_t> rows;
+      return ReadField(*v1::NamedFeatures::List::descriptor()->field(0), list, rows);
     });
   }
 

@@ -63,6 +63,10 @@ void AddModel(const v1::StatsReply::Model& model, RowCounts& rows, Registry& reg
         model.progressive_loss());
   gauge("progressive_log_density", "Mean log density of the rows, likewise.",
         model.progressive_log_density());
+  if (!model.has_shared()) return;
+  gauge("shared_bytes", "Memory of the shared columns' effects.", model.shared().bytes());
+  gauge("shared_evicted_values", "Effects dropped to keep within their budget.",
+        model.shared().evicted_values());
 }
 
 void AddPartition(const v1::StatsReply::Partition& partition, Registry& registry) {

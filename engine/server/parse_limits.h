@@ -9,7 +9,8 @@
 
 // What parsing a request may cost, in either encoding. An empty list entry takes two bytes
 // to send and over a hundred to hold, so the frame limit alone does not bound that. Of the
-// requests within limits.h, only a `Recommend` with three lists near their limits passes these.
+// requests within limits.h, only those with many shared values pass these, and a `Recommend` with
+// three lists near their limits.
 namespace priorstream::server {
 
 // In all the lists of a request, which has at most two `Rows`: of messages, of strings
@@ -28,9 +29,9 @@ inline constexpr std::size_t kHeldStringBytes = 64;
 inline constexpr std::size_t kHeldNumberBytes = 16;
 
 inline absl::Status TooManyEntries(const char* kind) {
-  return absl::InvalidArgumentError(absl::StrCat("the request has more than ", kListEntries, " ",
-                                                 kind, " in its lists; send at most ",
-                                                 limits::kRows, " rows at a time"));
+  return absl::InvalidArgumentError(absl::StrCat(
+      "the request has more than ", kListEntries, " ", kind, " in its lists; send at most ",
+      limits::kRows, " rows at a time, and fewer if each has several"));
 }
 
 inline absl::Status TooManyKeys(const std::string& map) {

@@ -18,7 +18,7 @@ std::size_t StatedRows(const v1::Rows& rows) {
 
 std::size_t MostRows(const v1::Rows& rows) {
   const std::size_t count = StatedRows(rows);
-  return count > 0 ? count : rows.features_size() + rows.losses_size();
+  return count > 0 ? count : rows.features_size() + rows.losses_size() + rows.shared_size();
 }
 
 std::size_t PredictionBytes(const v1::Rows& rows, int quantiles) {

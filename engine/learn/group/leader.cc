@@ -62,7 +62,7 @@ absl::StatusOr<Scored> ReadScores(const exchange::Report::Scores& scores, gibbs:
 
 class LinearLeader final : public Leader {
  public:
-  explicit LinearLeader(linear::Snapshot snapshot) : trainer_(std::move(snapshot), nullptr) {}
+  explicit LinearLeader(linear::Snapshot snapshot) : trainer_(std::move(snapshot), {}) {}
 
   absl::Status Load(PartScan saved) {
     // Serialised messages merge when they are joined, and each part is a learner.
@@ -179,7 +179,7 @@ class LinearLeader final : public Leader {
     std::vector<std::string> unknown(wanted.names().begin(), wanted.names().end());
     std::erase_if(unknown, [&](const std::string& name) { return features.Knows(name); });
     if (unknown.empty() || !features.CheckRoom(unknown).ok()) return;
-    trainer_.AddFeatures(unknown);
+    trainer_.Admit({unknown, {}});
     urgent_ = true;
   }
 

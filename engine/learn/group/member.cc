@@ -50,7 +50,7 @@ class ReportParts {
 class LinearMember final : public Member {
  public:
   explicit LinearMember(linear::Snapshot snapshot)
-      : trainer_(std::move(snapshot), nullptr), observer_(trainer_) {}
+      : trainer_(std::move(snapshot), {}), observer_(trainer_) {}
 
   absl::Status Load(const exchange::Version& version) {
     RETURN_IF_ERROR(trainer_.Load(version.learner()));
@@ -68,8 +68,11 @@ class LinearMember final : public Member {
     const v1::Rows& rows = request.rows();
     if ((!rows.named().empty() || request.has_attributes()) &&
         CheckRequest(snapshot.options(), request).ok()) {
-      const std::vector<std::string> unknown = snapshot.features.Unknown(
-          rows, 0, rows.labels_size(), request.has_attributes() ? &request.attributes() : nullptr);
+      const std::vector<std::string> unknown =
+          snapshot.features
+              .Unknown(rows, 0, rows.labels_size(),
+                       request.has_attributes() ? &request.attributes() : nullptr)
+              .features;
       if (!unknown.empty() && snapshot.features.CheckRoom(unknown).ok()) {
         if (asked_.size() < kMostAsked && asked_.insert(unknown).second) wanted_.push_back(unknown);
         return true;

@@ -6,11 +6,13 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "api/row_block.h"
 #include "gibbs/potential.h"
 #include "gibbs/prior.h"
 #include "learn/linear/rows.h"
+#include "learn/linear/shared_columns.h"
 #include "priorstream/v1/service.pb.h"
 
 namespace priorstream::learn::linear {
@@ -18,6 +20,14 @@ namespace priorstream::learn::linear {
 using gibbs::Index;
 
 inline constexpr char kItemSlope[] = "item_slope";
+
+// The names that some rows would add to a model.
+struct Newcomers {
+  std::vector<std::string> features;
+  std::vector<std::string> shared;
+
+  bool empty() const { return features.empty() && shared.empty(); }
+};
 
 // Which column holds which feature: the options' own, then the slope on the
 // item's effect, then named features in the order that they came. Columns are
@@ -46,13 +56,20 @@ class Features {
   bool Knows(const std::string& name) const { return columns_.contains(name); }
   Index ColumnOf(const std::string& known) const { return columns_.at(known); }
 
-  // The features that learning rows [begin, end) would add, with `attributes`
+  const SharedColumns& shared() const { return shared_; }
+  SharedColumns& shared() { return shared_; }
+  bool shares() const { return shared_.size() > 0; }
+  // The shared column that a category or a list of this name is in, or `SharedColumns::kNone`.
+  int SharedColumnOf(const std::string& name, bool is_feature) const;
+
+  // What learning rows [begin, end) would add, with `attributes`
   // if not null. It stops soon after passing the limit.
-  std::vector<std::string> Unknown(const RowColumns& rows, int begin, int end,
-                                   const v1::NamedFeatures* attributes) const;
+  Newcomers Unknown(const RowColumns& rows, int begin, int end,
+                    const v1::NamedFeatures* attributes) const;
   // Lists the features in these rows and attributes that no prediction can use: the
-  // first few, in order of name.
+  // first few, in order of name. `has_effect` tells of a shared column's value, by its hash.
   void ListUnknown(std::initializer_list<const v1::Rows*> rows, const v1::NamedFeatures& attributes,
+                   absl::FunctionRef<bool(int, std::uint64_t)> has_effect,
                    google::protobuf::RepeatedPtrField<std::string>& out) const;
   // Adds those of `names` that are new.
   void Add(const std::vector<std::string>& names);
@@ -61,8 +78,11 @@ class Features {
   absl::Status CheckRoom(const std::vector<std::string>& unknown) const;
 
   // Appends the known ones among `named`, as (column, value) pairs in order of column.
+  // Shared values come first.
   void Resolve(const v1::NamedFeatures& named, std::vector<double>& pairs) const;
-  // Appends rows [begin, end), as yet without their items.
+  // The same for its shared values alone.
+  void ResolveShared(const v1::NamedFeatures& named, std::vector<double>& pairs) const;
+  // Appends rows [begin, end), as yet without their items and their effects.
   void Resolve(const RowColumns& rows, int begin, int end, RowStore& out) const;
 
   // Makes `out` the rows, each of weight 0: the constant, the features, and the
@@ -70,6 +90,17 @@ class Features {
   void Encode(const Rows& rows, const std::vector<double>& attributes, gibbs::Potential& out) const;
 
  private:
+  class Admission;
+  struct Resolved {
+    double column;
+    double value;
+    bool is_feature = true;
+  };
+
+  void Collect(const v1::NamedFeatures& named, std::vector<Resolved>& known) const;
+  // Returns what `Row::fingerprint` has.
+  static std::uint64_t Append(std::vector<Resolved>& known, std::vector<double>& pairs);
+
   bool intercept_;
   Index dense_;
   // The columns of the options' own.
@@ -78,6 +109,11 @@ class Features {
   Index declared_ = 0;
   std::vector<std::string> names_;
   absl::flat_hash_map<std::string, Index> columns_;
+  SharedColumns shared_;
+  int own_values_;
+  // The categories among the features: by their column's name, and in all.
+  absl::flat_hash_map<std::string, int> categories_of_;
+  int categories_ = 0;
 };
 
 }  // namespace priorstream::learn::linear

@@ -25,6 +25,7 @@ struct Fences {
   double long_rows = 256;
   double tasks = 0;
   double items = 0;
+  double all_rows = 0;
   // Whether the prior has had enough rows for its predictions to tell what is wild.
   bool settled = false;
 
@@ -35,6 +36,10 @@ struct Fences {
   double TaskRows() const { return std::max(long_rows, std::min(tasks / 2, 256.0)); }
   // Likewise for the items. A task with more rows than there are items has repeated itself.
   double ItemRows() const { return std::max(long_rows, std::min(items, 8 * TaskRows())); }
+  // The share of the rows that one task may have, and be no bot.
+  double Part() const { return std::max(0.02, 4 / (tasks + 1)); }
+  // For shared columns, which may have few tasks or one.
+  double SharedRows() const { return std::max(ItemRows(), Part() * all_rows); }
 
   // How many times the reach a value is from the center.
   double Excess(gibbs::Index column, double value) const {

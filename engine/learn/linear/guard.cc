@@ -299,14 +299,18 @@ double Guard::Reprice(const Snapshot& snapshot) {
   return kept;
 }
 
-double Guard::Sway(const Snapshot& snapshot, const Row& row, double precision, std::uint64_t rows) {
+double Guard::Voice(const Snapshot& snapshot, const Row& row, double precision, std::uint64_t rows,
+                    double limit) const {
   if (!snapshot.bounded()) return 1;
   if (stray_ != 0) return 0;
-  // A task whose labels hardly vary is precise about itself, and not about items.
+  // A task whose labels hardly vary is precise about itself, and not about what it shares.
   const double most = snapshot.likelihood == nullptr ? 2 * row.weight : HUGE_VAL;
-  const double share = std::min(most / precision, 1.0) *
-                       linear::Influence(static_cast<double>(rows), snapshot.fences.ItemRows());
-  if (row.item == nullptr) return share;
+  return std::min(most / precision, 1.0) * linear::Influence(static_cast<double>(rows), limit);
+}
+
+double Guard::Sway(const Snapshot& snapshot, const Row& row, double precision, std::uint64_t rows) {
+  const double share = Voice(snapshot, row, precision, rows, snapshot.fences.ItemRows());
+  if (!snapshot.bounded() || stray_ != 0 || row.item == nullptr) return share;
 
   auto slot = std::ranges::find(items_, row.item_number) - items_.begin();
   if (slot == std::ssize(items_)) slot = std::ranges::find(repeats_, 0) - repeats_.begin();
@@ -316,9 +320,8 @@ double Guard::Sway(const Snapshot& snapshot, const Row& row, double precision, s
   }
   items_[slot] = row.item_number;
   // A few rows aside, a task has no more than its part in what an item has been told.
-  const double part = std::max(0.02, 4 / (snapshot.fences.tasks + 1));
   const double own = repeats_[slot] * share * precision;
-  if (repeats_[slot] >= 3 && own > part * row.item->precision) return 0;
+  if (repeats_[slot] >= 3 && own > snapshot.fences.Part() * row.item->precision) return 0;
   ++repeats_[slot];
   return share;
 }

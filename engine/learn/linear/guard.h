@@ -74,7 +74,11 @@ class Guard {
                 const gibbs::Moments& score, const Trespass& trespass, std::uint64_t rows);
   // After a row: the share of their weight that the task's rows keep.
   double Reprice(const Snapshot& snapshot);
-  // The share of its message that a row of `precision` may send to its item.
+  // The share of its messages that a row of `precision` may send, where a task's count in full up
+  // to `limit` rows.
+  double Voice(const Snapshot& snapshot, const Row& row, double precision, std::uint64_t rows,
+               double limit) const;
+  // The same for its item, which one task may not fill with its own rows.
   double Sway(const Snapshot& snapshot, const Row& row, double precision, std::uint64_t rows);
 
  private:

@@ -30,6 +30,10 @@ void ItemIndex::Refresh(const Learned& learned, const factors::ItemPriors& prior
   for (; columns_ < features.columns(); ++columns_) {
     if (priors.Has(features.Name(columns_))) resolved = 0;
   }
+  if (shared_columns_ != features.shared().size()) {
+    shared_columns_ = features.shared().size();
+    resolved = 0;
+  }
 
   std::vector<std::size_t> blocks;
   table.TakeTouched([&](const SharedTable::Entry& item) {
@@ -78,7 +82,9 @@ void ItemIndex::Set(const Learned& learned, const SharedTable::Entry& item) {
 void ItemIndex::SetFeatures(const Features& features, const SharedTable::Entry& item) {
   std::vector<double> pairs;
   if (!item.features.empty()) {
-    for (const auto& [name, value] : ListFeatures(learn::FeaturesOf(item), /*zeros=*/true)) {
+    const v1::NamedFeatures given = learn::FeaturesOf(item);
+    features.ResolveShared(given, pairs);
+    for (const auto& [name, value] : ListFeatures(given, /*zeros=*/true)) {
       if (!features.Knows(name) || name == kItemSlope) continue;
       pairs.insert(pairs.end(), {static_cast<double>(features.ColumnOf(name)), value});
     }
@@ -131,9 +137,11 @@ void ItemIndex::Search(const Query& query, const Eligible& eligible, Best& best)
     double score = query.slope * head.effect + shared * head.correction;
     const std::span<const double> pairs = FeaturesOf(item);
     for (std::size_t at = 0; at < pairs.size(); at += 2) {
+      if (pairs[at] < 0) continue;
       const auto j = static_cast<std::size_t>(pairs[at]);
       score += query.coefficients[j] * (pairs[at + 1] - query.occasion[j]);
     }
+    if (query.more) score += query.more(item);
     if (score + most_of(head, head) < best.bar()) return;
     const float* const embedding = embeddings_.data() + static_cast<std::size_t>(item) * width_;
     if (length > 0) score += kernels.dot(width_, query.tastes.data(), embedding);
@@ -152,7 +160,7 @@ void ItemIndex::Search(const Query& query, const Eligible& eligible, Best& best)
     const auto& [least, most] = bounds_[block];
     const double bound = std::max(query.slope * least.effect, query.slope * most.effect) +
                          shared * most.correction + most_of(least, most);
-    if (bound < best.bar() && feature_numbers_ == 0) continue;
+    if (bound < best.bar() && !HasFeatures() && !query.more) continue;
     for (std::size_t i = block * kBlock; i < std::min(heads_.size(), (block + 1) * kBlock); ++i) {
       offer(static_cast<std::uint32_t>(i));
     }

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cmath>
 #include <cstdint>
+#include <functional>
 #include <mutex>
 #include <span>
 #include <vector>
@@ -36,16 +37,21 @@ class ItemIndex {
     double widest = 0;
     double novelty = 0;
     double exposure = 0;
+    // If set, what else an item adds. It has no bound, so every item is then scored.
+    std::function<double(std::uint32_t item)> more;
   };
 
   // Readers may call this at once. The rest then holds until the next change.
   void Refresh(const Learned& learned, const factors::ItemPriors& priors);
   // Offers every item that could be among the best. Most fall short by a bound alone.
   void Search(const Query& query, const Eligible& eligible, Best& best) const;
-  // The item's features that rows have had too, as (column, value) pairs. A given 0 is among them.
+  // The item's features that rows have had too, as (column, value) pairs. A given 0 is among them,
+  // and so are its values in shared columns.
   std::span<const double> FeaturesOf(std::uint32_t item) const {
     return item < features_.size() ? features_[item] : std::span<const double>();
   }
+
+  bool HasFeatures() const { return feature_numbers_ > 0; }
 
   std::size_t MemoryBytes() const { return bytes_; }
 
@@ -76,6 +82,7 @@ class ItemIndex {
   double effect_variance_ = -1;
   int width_ = 0;
   Index columns_ = gibbs::kFirstFeature;
+  int shared_columns_ = 0;
 
   std::vector<Head> heads_;
   std::vector<Bounds> bounds_;

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "api/defaults.h"
 #include "api/status_macros.h"
 #include "gibbs/random.h"
 #include "learn/checks.h"
@@ -10,6 +11,7 @@
 #include "learn/linear/rank.h"
 #include "learn/linear/reading.h"
 #include "learn/linear/recommend.h"
+#include "learn/linear/shared_reading.h"
 #include "learn/linear/take_back.h"
 #include "learn/linear/trainer.h"
 
@@ -19,8 +21,8 @@ namespace {
 
 class LinearLearner final : public Learner {
  public:
-  LinearLearner(Snapshot first, SharedTable* items)
-      : options_(first.shared_options), trainer_(std::move(first), items), observer_(trainer_) {}
+  LinearLearner(Snapshot first, const Tables& tables)
+      : options_(first.shared_options), trainer_(std::move(first), tables), observer_(trainer_) {}
 
   void Observe(std::span<Observation> batch, Host& host) override {
     observer_.Observe(batch, host);
@@ -33,7 +35,7 @@ class LinearLearner final : public Learner {
                        v1::PredictReply& reply) const override {
     RETURN_IF_ERROR(CheckRequest(snapshot().options(), request));
     if (request.want_parts()) {
-      RETURN_IF_ERROR(CheckExplainable(snapshot(), RowCount(*options_, request.rows())));
+      RETURN_IF_ERROR(CheckExplainable(trainer_.learned(), RowCount(*options_, request.rows())));
     }
     const Task task = TaskFor(request, record);
     PredictRows(trainer_.learned(), task, request.rows(), SpanOf(request.quantiles()),
@@ -44,8 +46,8 @@ class LinearLearner final : public Learner {
     }
     if (request.want_posterior())
       DescribePosterior(trainer_.learned(), task, *reply.mutable_posterior());
-    snapshot().features.ListUnknown({&request.rows(), &request.context()}, request.attributes(),
-                                    *reply.mutable_unknown_features());
+    ListUnknown(trainer_.learned(), {&request.rows(), &request.context()}, request.attributes(),
+                *reply.mutable_unknown_features());
     reply.set_history(Task::RowsOf(record));
     reply.set_prior_version(prior_version());
     return absl::OkStatus();
@@ -55,8 +57,8 @@ class LinearLearner final : public Learner {
                     v1::RankReply& reply) const override {
     RETURN_IF_ERROR(CheckRequest(snapshot().options(), request));
     reply.set_prior_version(prior_version());
-    snapshot().features.ListUnknown({&request.candidates(), &request.context()},
-                                    request.attributes(), *reply.mutable_unknown_features());
+    ListUnknown(trainer_.learned(), {&request.candidates(), &request.context()},
+                request.attributes(), *reply.mutable_unknown_features());
     return RankCandidates(trainer_.learned(), TaskFor(request, record), request,
                           request.candidates(), reply);
   }
@@ -69,8 +71,8 @@ class LinearLearner final : public Learner {
     reply.set_prior_version(prior_version());
     v1::Rows occasion;
     if (request.has_features()) *occasion.add_named() = request.features();
-    snapshot().features.ListUnknown({&occasion, &request.context()}, request.attributes(),
-                                    *reply.mutable_unknown_features());
+    ListUnknown(trainer_.learned(), {&occasion, &request.context()}, request.attributes(),
+                *reply.mutable_unknown_features());
     return RecommendItems(trainer_.learned(), trainer_.sweep()->priors(), TaskFor(request, record),
                           request, pages, index_, reply);
   }
@@ -105,6 +107,10 @@ class LinearLearner final : public Learner {
     reply.set_prior_version(prior_version());
   }
   std::uint64_t prior_version() const override { return trainer_.version(); }
+  void GetStats(v1::StatsReply::Model& stats) const override {
+    if (const auto* effects = trainer_.learned().effects)
+      effects->Describe(*stats.mutable_shared());
+  }
 
   absl::Status Retract(const v1::RetractRequest& request, TaskRecord& task, Host& host) override {
     RETURN_IF_ERROR(CheckRequest(*options_, request));
@@ -113,7 +119,7 @@ class LinearLearner final : public Learner {
   std::uint64_t RowsOf(const TaskRecord& task) const override { return Task::RowsOf(task); }
   absl::StatusOr<std::uint64_t> Withdraw(std::string_view id, const TaskRecord& task,
                                          Host& host) override {
-    return WithdrawFromItems(trainer_, id, task, host);
+    return WithdrawRows(trainer_, id, task, host);
   }
   void DropPages(std::string_view id, const TaskRecord& record, Host& host) override {
     Task task;
@@ -162,11 +168,13 @@ class LinearLearner final : public Learner {
 }  // namespace linear
 
 absl::StatusOr<std::unique_ptr<Learner>> MakeLinearLearner(const v1::ModelOptions& options,
-                                                           SharedTable* items) {
-  if (options.has_items() && items == nullptr)
-    return absl::InternalError("a model with items needs their table");
+                                                           const Tables& tables) {
+  if ((options.has_items() && tables.items == nullptr) ||
+      (CanShare(options) && tables.effects == nullptr)) {
+    return absl::InternalError("a model with items or shared columns needs their tables");
+  }
   ASSIGN_OR_RETURN(linear::Snapshot snapshot, linear::Snapshot::First(options));
-  return std::make_unique<linear::LinearLearner>(std::move(snapshot), items);
+  return std::make_unique<linear::LinearLearner>(std::move(snapshot), tables);
 }
 
 }  // namespace priorstream::learn

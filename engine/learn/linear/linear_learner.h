@@ -12,7 +12,7 @@ namespace priorstream::learn {
 bool HasPotential(const v1::ModelOptions& options);
 absl::Status ResolveLinearOptions(v1::ModelOptions& options);
 absl::StatusOr<std::unique_ptr<Learner>> MakeLinearLearner(const v1::ModelOptions& options,
-                                                           SharedTable* items);
+                                                           const Tables& tables);
 
 }  // namespace priorstream::learn
 

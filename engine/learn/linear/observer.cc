@@ -7,11 +7,12 @@
 #include "gibbs/random.h"
 #include "learn/checks.h"
 #include "learn/linear/mixer.h"
+#include "learn/linear/shared_reading.h"
 
 namespace priorstream::learn::linear {
 namespace {
 
-// Before this the label's units are too uncertain for a message to an item.
+// Before this the label's units are too uncertain for a message to an item or a shared column.
 constexpr std::uint64_t kFirstItemRow = 8;
 
 // As `TaskSolver::AreTotals`, for rows that have yet to be resolved.
@@ -35,8 +36,10 @@ std::size_t MostSteps(const Snapshot& snapshot, const Host& host) {
   }
   const Index columns = snapshot.features.columns();
   const Index numbers = columns * columns * (1 + gaussians / 4);
-  return host.threads() > 1 ? std::clamp<Index>((1 << 19) / numbers, 8, 512)
-                            : std::clamp<Index>((1 << 14) / numbers, 4, 64);
+  if (snapshot.features.shares() && columns > Observer::kMostColumnsAlone) return 1;
+  return host.threads() > 1 && !snapshot.features.shares()
+             ? std::clamp<Index>((1 << 19) / numbers, 8, 512)
+             : std::clamp<Index>((1 << 14) / numbers, 4, 64);
 }
 
 }  // namespace
@@ -77,7 +80,7 @@ absl::Status Observer::CheckRoom(const Input& input, Host& host) {
   }
   if (input.columns.named.empty() && input.attributes == nullptr) return absl::OkStatus();
   const std::vector<std::string> unknown =
-      snapshot.features.Unknown(input.columns, input.begin, input.end, input.attributes);
+      snapshot.features.Unknown(input.columns, input.begin, input.end, input.attributes).features;
   if (!unknown.empty() && !snapshot.learns()) {
     return Invalid("feature ", Quote(unknown[0]), " is not among the given prior's features");
   }
@@ -163,9 +166,9 @@ void Observer::Plan(const Input& input, Host& host) {
   }
   // What was learned is known by now.
   if (request->has_queries() || !input.columns.weights.empty()) {
-    trainer_.snapshot().features.ListUnknown({&request->rows(), &request->queries()},
-                                             request->attributes(),
-                                             *reply->mutable_unknown_features());
+    if (trainer_.effects() != nullptr) Flush(&copy, host);
+    ListUnknown(trainer_.learned(), {&request->rows(), &request->queries()}, request->attributes(),
+                *reply->mutable_unknown_features());
   }
 }
 
@@ -197,21 +200,24 @@ int Observer::PlanStep(const Input& input, int begin, bool first, TaskCopy& copy
   const bool watched = copy.rows == 0 && trainer_.WatchesTasks();
   const auto most = static_cast<int>(std::min<std::uint64_t>(
       few || watched ? 1 : TaskSolver::MostLearned(trainer_.snapshot()), room));
-  const bool has_news = trainer_.items() != nullptr && schedule.rows() >= kFirstItemRow;
+  const bool has_news = schedule.rows() >= kFirstItemRow;
   int count = EndOfRun(columns, begin, std::min(begin + most, input.end)) - begin;
   const auto are_totals = [&](int i) { return AreTotals(trainer_.snapshot(), columns, i); };
   if (begin + count < input.end && TaskSolver::PartsTotals(begin, begin + count, are_totals))
     ++count;
+  const auto newcomers = [&] {
+    return trainer_.snapshot().features.Unknown(columns, begin, begin + count, attributes);
+  };
+  Newcomers unknown = named ? newcomers() : Newcomers();
+  const int most_rows = count;
+  if (!unknown.shared.empty()) count = 1;
   count = static_cast<int>(trainer_.Count(
       count, columns.times.empty() ? columns.times : columns.times.subspan(begin, count)));
   due = std::cmp_greater_equal(count, room) || schedule.IsStale(trainer_.snapshot()) || watched;
-  if (named) {
-    const auto unknown =
-        trainer_.snapshot().features.Unknown(columns, begin, begin + count, attributes);
-    if (!unknown.empty()) {
-      Flush(&copy, host);
-      trainer_.AddFeatures(unknown);
-    }
+  if (named && count < most_rows) unknown = newcomers();
+  if (!unknown.empty()) {
+    Flush(&copy, host);
+    trainer_.Admit(unknown);
   }
 
   const Snapshot& snapshot = trainer_.snapshot();

@@ -19,9 +19,13 @@ namespace priorstream::learn::linear {
 //
 // `Plan` cuts observations into steps and resolves their names. `Flush` then solves the steps,
 // on copies of their tasks, on any threads and with readers let in; commits them in order; and
-// answers them. The arithmetic is the same as one request at a time.
+// answers them. The arithmetic is the same as one request at a time. With shared columns each step
+// changes what the next one sees, so they are solved in turn.
 class Observer {
  public:
+  // With shared columns, readers are kept out of steps that have no more features than this.
+  static constexpr Index kMostColumnsAlone = 96;
+
   explicit Observer(Trainer& trainer) : trainer_(trainer) {}
 
   void Observe(std::span<Observation> batch, Host& host);
@@ -123,7 +127,8 @@ class Observer {
   // `open` is the copy that the observation being planned goes on using, or null.
   void Flush(TaskCopy* open, Host& host);
   void FindItems(std::span<Step> steps);
-  void Solve(int index, bool threaded);
+  // `host` is null if readers are in already.
+  void Solve(int index, bool threaded, Host* host);
   void Commit(Step& step, Host& host);
   void Store(TaskCopy& copy);
   // With no step waiting.
@@ -136,6 +141,9 @@ class Observer {
   std::vector<Step> steps_;
   std::vector<std::unique_ptr<TaskCopy>> copies_;
   std::vector<StepOrder> order_;
+  // Of the step at hand.
+  std::vector<wide::Effect> effects_;
+  std::vector<double> told_;
   absl::flat_hash_map<const TaskRecord*, TaskCopy*> copy_of_;
 };
 

@@ -5,6 +5,7 @@
 
 #include "learn/linear/mixer.h"
 #include "learn/linear/observer.h"
+#include "learn/linear/shared_reading.h"
 
 namespace priorstream::learn::linear {
 namespace {
@@ -31,11 +32,13 @@ bool AreAffordable(const Task& task) {
 
 void Observer::Flush(TaskCopy* open, Host& host) {
   const std::span<Step> steps = std::span(steps_).first(order_.size());
-  if (!steps.empty()) {
-    FindItems(steps);
+  FindItems(steps);
+  if (trainer_.effects() != nullptr) {
+    for (int i = 0; i < std::ssize(steps); ++i) Solve(i, /*threaded=*/false, &host);
+  } else if (!steps.empty()) {
     host.WithReaders([&] {
       RunInLanes(order_, trainer_.learned().accumulator.lanes(), host,
-                 [&, threaded = host.threads() > 1](int i) { Solve(i, threaded); });
+                 [&, threaded = host.threads() > 1](int i) { Solve(i, threaded, nullptr); });
     });
   }
   for (Step& step : steps) Commit(step, host);
@@ -83,7 +86,7 @@ void Observer::FindItems(std::span<Step> steps) {
   }
 }
 
-void Observer::Solve(int index, bool threaded) {
+void Observer::Solve(int index, bool threaded, Host* host) {
   constexpr int kAhead = 2;
   if (index + kAhead < std::ssize(order_)) {
     const TaskRecord& later = *steps_[index + kAhead].copy->record;
@@ -115,16 +118,32 @@ void Observer::Solve(int index, bool threaded) {
         factors->Forecast(task.tastes, step.item, Left(snapshot, rows.LatestTime(), task));
     for (Row& row : std::span(store_.rows).subspan(step.first_row, step.rows)) row.factors = term;
   }
-  TaskSolver::Local().Learn(snapshot, rows, &scoring, task, step.solved);
+  wide::Effects* const effects = trainer_.effects();
+  if (effects != nullptr) {
+    const auto item = step.item_key ? std::optional(step.item_key->hash) : std::nullopt;
+    const gibbs::Moments term = FindEffects(*effects, rows.SharedOf(0), task, item, effects_);
+    for (Row& row : std::span(store_.rows).subspan(step.first_row, step.rows)) row.shared = term;
+  }
+  const auto learn = [&] {
+    TaskSolver::Local().Learn(snapshot, rows, &scoring, task, step.solved);
+  };
+  const bool slow = order_.size() == 1 && snapshot.features.columns() > kMostColumnsAlone;
+  host != nullptr&& slow ? host->WithReaders(learn) : learn();
+  if (effects != nullptr)
+    effects->Learn(effects_, step.has_news ? step.solved.lesson : wide::Lesson(), told_);
   ItemNews& news = step.solved.news;
-  if (!step.has_news || !snapshot.items->has_effects()) news.message = {}, news.clue = {};
+  if (!step.has_news || !snapshot.items || !snapshot.items->has_effects())
+    news.message = {}, news.clue = {};
   if (factors != nullptr) step.proof = factors->Learn(step.item, news.clue, task.tastes);
   task.stamp = step.stamp;
   // The fences are taken from the rows in tasks' records.
   if (snapshot.keeps_trail() || snapshot.bounded()) {
+    std::span<const double> told;
+    if (effects != nullptr && snapshot.keeps_trail()) told = told_;
     for (ItemNews first = news; const Row& row : rows.rows) {
       task.trail.Add(snapshot.trail_layout(), row, rows.named, task.attributes,
-                     std::exchange(first.message, {}), std::exchange(first.clue, {}));
+                     std::exchange(first.message, {}), std::exchange(first.clue, {}),
+                     std::exchange(told, {}));
     }
     TurnPages(snapshot, task, step.pages);
   }

@@ -4,6 +4,7 @@
 
 #include "learn/checks.h"
 #include "learn/linear/mixer.h"
+#include "learn/linear/shared_reading.h"
 
 namespace priorstream::learn::linear {
 namespace {
@@ -34,13 +35,17 @@ void Rescale(const Snapshot& snapshot, double score, double value, v1::Parts& pa
 
 }  // namespace
 
-absl::Status CheckExplainable(const Snapshot& snapshot, std::size_t rows) {
+absl::Status CheckExplainable(const Learned& learned, std::size_t rows) {
+  const Snapshot& snapshot = learned.snapshot;
   const std::vector<Index> columns = snapshot.features.UserColumns();
   std::size_t name_bytes = 0;
   for (const Index j : columns) {
     if (j >= gibbs::kFirstFeature) name_bytes += snapshot.features.Name(j).size();
   }
-  return CheckPartsSize(rows, columns.size(), name_bytes);
+  const int groups =
+      learned.effects == nullptr ? 0 : static_cast<int>(learned.effects->groups().size());
+  for (int group = 0; group < groups; ++group) name_bytes += GroupName(learned, group).size();
+  return CheckPartsSize(rows, columns.size() + groups, name_bytes);
 }
 
 void ExplainRows(const Learned& learned, const Task& task, const RowColumns& rows,
@@ -56,6 +61,7 @@ void ExplainRows(const Learned& learned, const Task& task, const RowColumns& row
   std::vector<double> own;
   gibbs::Potential encoded;
   std::vector<gibbs::Moments> scores;
+  std::vector<wide::Effect> effects;
   const auto explain = [&](int first, const Rows& some, const Solved& solved) {
     if (own.empty() || snapshot.options().task_half_life().has_microseconds()) {
       const Task aged = TaskSolver::Local().Advanced(snapshot, some.LatestTime(), task);
@@ -77,6 +83,15 @@ void ExplainRows(const Learned& learned, const Task& task, const RowColumns& row
       };
       for (const Index j : features.UserColumns()) {
         if (j >= gibbs::kFirstFeature) add(features.Name(j), own[j] * (row[j] - usual[j]));
+      }
+      if (learned.effects != nullptr) {
+        FindEffects(*learned.effects, some.SharedOf(i), task, ItemHash(rows, first + i), effects);
+        for (auto next = effects.begin(); next != effects.end();) {
+          const int group = next->group;
+          double sum = 0;
+          for (; next != effects.end() && next->group == group; ++next) sum += next->own.mean;
+          add(GroupName(learned, group), sum);
+        }
       }
       add("offset", some[i].offset);
       if (snapshot.items) {

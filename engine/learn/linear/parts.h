@@ -9,7 +9,7 @@
 namespace priorstream::learn::linear {
 
 // Whether the parts of so many rows fit in a reply.
-absl::Status CheckExplainable(const Snapshot& snapshot, std::size_t rows);
+absl::Status CheckExplainable(const Learned& learned, std::size_t rows);
 
 // Appends the parts of each row's value, which is its expected label, clipped or not.
 void ExplainRows(const Learned& learned, const Task& task, const RowColumns& rows,

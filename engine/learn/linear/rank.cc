@@ -14,6 +14,7 @@
 #include "learn/checks.h"
 #include "learn/linear/mixer.h"
 #include "learn/linear/reading.h"
+#include "learn/linear/shared_reading.h"
 
 namespace priorstream::learn::linear {
 namespace {
@@ -26,6 +27,8 @@ struct World {
   const gibbs::FactoredPrior* prior;
   Vector coefficients;
   double mood;
+  // The shared effects that all candidates have, less their mean, in units of the noise.
+  double shared = 0;
 };
 
 std::vector<World> DrawWorlds(const Learned& learned, const gibbs::Potential& potential, int draws,
@@ -66,19 +69,28 @@ class DrawnScores final : public Scorer {
  public:
   DrawnScores(const Learned& learned, const Task& task, const Policy& policy,
               const RowColumns& rows, int count)
-      : learned_(learned), task_(task), rows_(rows), count_(count), seed_(policy.key) {
+      : learned_(learned),
+        task_(task),
+        rows_(rows),
+        count_(count),
+        seed_(policy.key),
+        shared_(learned, task, rows, count) {
     const Snapshot& snapshot = learned.snapshot;
     TaskSolver& solver = TaskSolver::Local();
     const double time =
         rows.times.empty() ? NAN : static_cast<double>(std::ranges::max(rows.times));
     advanced_ = solver.Advanced(snapshot, time, task);
-    for (int i = 0; snapshot.items && i < count; ++i) {
-      items_.push_back(gibbs::StableHash(*rows.items[i]));
+    for (int i = 0; snapshot.has_effects() && i < count; ++i) {
+      keys_.push_back(ItemHash(rows, i).value_or(0) + shared_.hashes[i]);
     }
     gibbs::Random random({seed_});
     worlds_ = DrawWorlds(learned, solver.PotentialOf(snapshot, advanced_),
-                         policy.Draws(count, !items_.empty()), advanced_.guard.widening(), random);
-    if (policy.want_propensities) repeats_ = Repeats(items_);
+                         policy.Draws(count, !keys_.empty()), advanced_.guard.widening(), random);
+    for (std::uint64_t draw = 0; shared_.common > 0 && draw < worlds_.size(); ++draw) {
+      worlds_[draw].shared =
+          std::sqrt(shared_.common) * gibbs::NormalQuantile(gibbs::KeyedUniform({seed_, draw}));
+    }
+    if (policy.want_propensities) repeats_ = Repeats(keys_);
   }
 
   std::size_t size() const override { return count_; }
@@ -98,7 +110,7 @@ class DrawnScores final : public Scorer {
   }
 
   Chance ChanceOf(std::uint32_t candidate) const override {
-    if (items_.empty() || repeats_[candidate]) return nullptr;
+    if (keys_.empty() || repeats_[candidate]) return nullptr;
     std::vector<Drawn> all = DrawsOf(static_cast<int>(candidate), draws());
     // Such an effect is lost in rounding, and leaves ties.
     const auto is_lost = [](const Drawn& one) { return one.item_sd <= 1e-9 * std::abs(one.rest); };
@@ -115,7 +127,8 @@ class DrawnScores final : public Scorer {
   }
 
  private:
-  // A candidate's score in one draw, with its item's own part yet to be drawn.
+  // A candidate's score in one draw, with the part of its own item and shared values yet to be
+  // drawn.
   struct Drawn {
     double rest = 0;
     double item_sd = 0;
@@ -125,10 +138,10 @@ class DrawnScores final : public Scorer {
     }
   };
 
-  // By the item's id, so that an item that is offered twice is drawn once.
+  // By its key, so that a candidate that is offered twice is drawn once.
   double UniformOf(int i, int draw) const {
-    if (items_.empty()) return 0.5;
-    return gibbs::KeyedUniform({seed_, items_[i], static_cast<std::uint64_t>(draw)});
+    if (keys_.empty()) return 0.5;
+    return gibbs::KeyedUniform({seed_, keys_[i], static_cast<std::uint64_t>(draw)});
   }
 
   std::vector<Drawn> DrawsOf(int i, int draws) const {
@@ -151,7 +164,8 @@ class DrawnScores final : public Scorer {
       Encode(snapshot, ResolveRows(learned_, task_, rows_, begin, std::min(begin + kBlock, end)),
              advanced_, encoded, all_terms);
       for (int i = 0; i < encoded.rows(); ++i) {
-        item_sds[i] = std::sqrt(all_terms[i].effect.variance + all_terms[i].factor_variance);
+        item_sds[i] = std::sqrt(all_terms[i].effect.variance + all_terms[i].factor_variance +
+                                shared_.own[begin + i]);
         mood_sds[i] = std::sqrt(all_terms[i].mood_variance);
       }
       const gibbs::FactoredPrior* prior = nullptr;
@@ -168,7 +182,7 @@ class DrawnScores final : public Scorer {
           const RowTerms& terms = all_terms[i];
           double score = terms.shift + terms.scale * (prior->center()[gibbs::kTarget] +
                                                       linear[i] / prior->scale()[gibbs::kTarget]);
-          score += noise_sd * mood_sds[i] * world.mood;
+          score += noise_sd * mood_sds[i] * world.mood + noise_sd * world.shared;
           visit(begin + i, draw, Drawn{score, noise_sd * item_sds[i]});
         }
       }
@@ -181,9 +195,11 @@ class DrawnScores final : public Scorer {
   RowColumns rows_;
   int count_;
   std::uint64_t seed_;
+  SharedSpread shared_;
   std::vector<World> worlds_;
-  // The hash of each candidate's item, and whether another has it too. Empty without items.
-  std::vector<std::uint64_t> items_;
+  // The hash of each candidate's item and shared values, and whether another has it too. Empty if
+  // the model has neither.
+  std::vector<std::uint64_t> keys_;
   std::vector<bool> repeats_;
 };
 

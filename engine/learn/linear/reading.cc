@@ -6,6 +6,7 @@
 #include "gibbs/posterior.h"
 #include "learn/checks.h"
 #include "learn/linear/mixer.h"
+#include "learn/linear/shared_reading.h"
 #include "learn/priors.h"
 #include "learn/theorem.h"
 
@@ -70,7 +71,13 @@ Rows ResolveRows(const Learned& learned, const Task& task, const RowColumns& row
     if (learned.factors == nullptr) continue;
     row.factors = learned.factors->Forecast(task.tastes, entry, Left(snapshot, row.time, task));
   }
-  return store.Slice(0, end - begin);
+  const Rows resolved = store.Slice(0, end - begin);
+  for (int i = 0; learned.effects != nullptr && i < end - begin; ++i) {
+    thread_local std::vector<wide::Effect> effects;
+    store.rows[i].shared = FindEffects(*learned.effects, resolved.SharedOf(i), task,
+                                       ItemHash(rows, begin + i), effects);
+  }
+  return resolved;
 }
 
 void SetAttributes(const Snapshot& snapshot, const v1::NamedFeatures& attributes, Task& task) {
@@ -238,6 +245,7 @@ void DescribePrior(const Learned& learned, v1::GetPriorReply& out) {
   }
   *out.mutable_prior() =
       out.candidates(static_cast<int>(ensemble.Best(learned.accumulator))).prior();
+  if (learned.effects != nullptr) DescribeGroups(learned, *out.mutable_shared());
   out.set_frozen(ensemble.frozen());
   const bool laplace = snapshot.learns() && !snapshot.options().variational();
   ReportTheorem(

@@ -9,6 +9,7 @@
 #include "learn/linear/snapshot.h"
 #include "learn/linear/solve.h"
 #include "learn/linear/task.h"
+#include "learn/wide/effects.h"
 
 // The answers that change nothing. Requests have been checked.
 namespace priorstream::learn::linear {
@@ -22,6 +23,8 @@ struct Learned {
   const SharedTable* items;
   // Null without them.
   const factors::Factors* factors;
+  // Null while no column is shared.
+  const wide::Effects* effects;
 
   const meta::Candidate& best() const {
     return snapshot.ensemble.candidates()[snapshot.ensemble.Best(accumulator)];
@@ -36,7 +39,8 @@ inline int EndOfRun(const RowColumns& rows, int begin, int limit) {
   return end;
 }
 
-// Rows [begin, end) with their items as the task would find them, until this thread's next call.
+// Rows [begin, end) with their items and effects as the task would find them, until this thread's
+// next call.
 Rows ResolveRows(const Learned& learned, const Task& task, const RowColumns& rows, int begin,
                  int end);
 

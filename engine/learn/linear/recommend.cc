@@ -10,6 +10,7 @@
 #include "learn/linear/mixer.h"
 #include "learn/linear/parts.h"
 #include "learn/linear/rank.h"
+#include "learn/linear/shared_reading.h"
 #include "learn/linear/whole_trail.h"
 #include "priorstream/limits.h"
 
@@ -26,7 +27,9 @@ class CandidateRows {
       const std::span<const double> pairs = index.FeaturesOf(item);
       named_.push_back(pairs.empty() ? &v1::NamedFeatures::default_instance()
                                      : &features_.emplace_back());
+      if (!pairs.empty() && pairs[0] < 0) ListShared(learned, item, features_.back());
       for (std::size_t at = 0; at < pairs.size(); at += 2) {
+        if (pairs[at] < 0) continue;
         const auto j = static_cast<Index>(pairs[at]);
         (*features_.back().mutable_numbers())[learned.snapshot.features.Name(j)] =
             pairs[at + 1] - occasion[j];
@@ -44,6 +47,14 @@ class CandidateRows {
   }
 
  private:
+  // As lists, which are never features as well.
+  static void ListShared(const Learned& learned, std::uint32_t item, v1::NamedFeatures& out) {
+    v1::NamedFeatures given = FeaturesOf(learned.items->At(item));
+    out.mutable_lists()->swap(*given.mutable_lists());
+    for (const auto& [name, value] : given.categories())
+      (*out.mutable_lists())[name].add_values(value);
+  }
+
   std::vector<const std::string*> names_;
   std::deque<v1::NamedFeatures> features_;
   std::vector<const v1::NamedFeatures*> named_;
@@ -64,7 +75,7 @@ std::vector<double> OccasionOf(const Snapshot& snapshot, const v1::RecommendRequ
       mean = 0;
   }
   for (std::size_t at = 0; at < task.attributes.size(); at += 2) {
-    occasion[static_cast<std::size_t>(task.attributes[at])] = 0;
+    if (task.attributes[at] >= 0) occasion[static_cast<std::size_t>(task.attributes[at])] = 0;
   }
   const auto set = [&](const v1::NamedFeatures& given, double times) {
     for (const auto& [name, value] : ListFeatures(given, /*zeros=*/true)) {
@@ -130,6 +141,26 @@ ItemIndex::Query QueryOf(const Learned& learned, const Task& task,
   return query;
 }
 
+// What shared columns add to an item's score, beside an item that brings no values of its own.
+void AddSharedColumns(const Learned& learned, const Task& task, const ItemIndex& index,
+                      ItemIndex::Query& query) {
+  const wide::Effects& effects = *learned.effects;
+  std::vector<wide::Effect> found;
+  const gibbs::Moments common = FindEffects(effects, {}, task, std::nullopt, found);
+  if (!index.HasFeatures() && (found.empty() || !effects.HasItemPairs())) return;
+  const double usual = query.common_variance + common.variance;
+  query.more = [&, common, usual, found](std::uint32_t item) mutable {
+    using enum wide::Effects::Among;
+    const std::span<const double> own = index.FeaturesOf(item);
+    const bool brings = !own.empty() && own[0] < 0;
+    gibbs::Moments term = FindEffects(effects, own, task, learned.items->At(item).hash, found,
+                                      brings ? kAll : kItemPairs);
+    if (brings) term = {term.mean - common.mean, term.variance - common.variance};
+    return term.mean + query.tilt * term.variance +
+           query.reach * std::sqrt(std::max(usual + term.variance, 0.0));
+  };
+}
+
 // A draw has no bound, so Thompson sampling takes every item.
 std::vector<std::uint32_t> Shortlist(const Learned& learned, const Task& task,
                                      std::span<const double> occasion,
@@ -143,6 +174,7 @@ std::vector<std::uint32_t> Shortlist(const Learned& learned, const Task& task,
   Best best(close ? k + k / 8 + 8 : 2 * k + 236);
   ItemIndex::Query query = QueryOf(learned, task, request);
   query.occasion.assign(occasion.begin(), occasion.end());
+  if (learned.effects != nullptr) AddSharedColumns(learned, task, index, query);
   index.Search(query, eligible, best);
   std::vector<std::uint32_t> items;
   for (const Best::Scored& found : std::move(best).Take()) items.push_back(found.item);
@@ -191,6 +223,9 @@ absl::Status RecommendItems(const Learned& learned, const factors::ItemPriors& p
     if (occasion[j] != 0)
       task.attributes.insert(task.attributes.end(), {static_cast<double>(j), occasion[j]});
   }
+  // A pair that adds nothing keeps the occasion's shared values apart from the task's.
+  task.attributes.insert(task.attributes.end(), {gibbs::kConstant, 0});
+  snapshot.features.ResolveShared(request.features(), task.attributes);
   const std::vector<std::uint32_t> items =
       Shortlist(learned, task, occasion, request, index, eligible);
 
@@ -206,7 +241,7 @@ absl::Status RecommendItems(const Learned& learned, const factors::ItemPriors& p
       FillRecommendations(policy, *ScoreCandidates(learned, task, policy, rows.columns()),
                           {items, eligible, score_other}, reply));
   if (!request.want_parts()) return absl::OkStatus();
-  RETURN_IF_ERROR(CheckExplainable(snapshot, chosen.size()));
+  RETURN_IF_ERROR(CheckExplainable(learned, chosen.size()));
   ExplainRows(learned, task, CandidateRows(learned, index, occasion, request, chosen).columns(),
               SpanOf(reply.scores()), *reply.mutable_parts());
   return absl::OkStatus();

@@ -14,7 +14,9 @@ void TurnPages(const Snapshot& snapshot, Task& task, std::vector<Page>& pages) {
   constexpr std::uint64_t kShort = 32;
   constexpr std::uint64_t kFirstRows = 512;
   // An event copies the open rows, and a sweep looks for each page.
-  const std::size_t page_numbers = HasFactors(snapshot.options()) ? 256 : 96;
+  const std::size_t page_numbers = snapshot.features.shares()       ? 512
+                                   : HasFactors(snapshot.options()) ? 256
+                                                                    : 96;
   Trail& trail = task.trail;
   const std::uint64_t era = std::max<std::uint64_t>(snapshot.options().trail_rows(), kShort);
   if (!snapshot.keeps_trail() || task.rows - trail.later.rows < era) {

@@ -73,7 +73,8 @@ void Encode(const Snapshot& snapshot, const Rows& rows, const Task& task, gibbs:
   const bool guarded = snapshot.guarded();
   for (int i = 0; i < rows.size(); ++i) {
     double* row = out.row(i);
-    RowTerms& of_row = terms[i] = {rows[i].offset};
+    RowTerms& of_row = terms[i] = {rows[i].offset + rows[i].shared.mean};
+    of_row.shared_variance = rows[i].shared.variance;
     if (guarded) {
       of_row.trespass = task.guard.Screen(snapshot, row);
       of_row.widening = task.guard.widening();
@@ -149,11 +150,18 @@ gibbs::Site Weigh(const Snapshot& snapshot, const Row& source, const RowTerms& t
       verdict.wild ? 0 : terms.widening * terms.scale * terms.scale / conditional;
   encoded.tally() = {weight, squared ? std::max(verdict.count, kNothing) : 0,
                      site.log_scale - 0.5 * std::log(site.precision * conditional)};
+  if (!snapshot.has_effects()) return site;
+
+  const double innovation = site.location - score.mean;
+  const double variance = score.variance / noise + 1 / site.precision;
+  if (snapshot.features.shares()) {
+    const double voice =
+        task.guard.Voice(snapshot, source, 1 / variance, task.rows, snapshot.fences.SharedRows());
+    solved.lesson = {innovation, 1 / variance, noise, verdict.wild ? 0 : voice};
+  }
   if (!snapshot.items) return site;
 
   const ItemTerms& items = *snapshot.items;
-  const double innovation = site.location - score.mean;
-  const double variance = score.variance / noise + 1 / site.precision;
   const double precision = 1 / std::max(variance - terms.effect.variance, 1e-12 * variance);
   // The effect is to learn all that tasks share. Else its correction could take its place.
   const double location =

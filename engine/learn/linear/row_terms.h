@@ -9,18 +9,19 @@
 #include "learn/linear/solved.h"
 #include "learn/linear/task.h"
 
-// How offsets, items, moods and half-lives turn a row into a row of a potential. The
-// solvers then see nothing else.
+// How offsets, items, shared columns, moods and half-lives turn a row into a row of a potential.
+// The solvers then see nothing else.
 namespace priorstream::learn::linear {
 
 // A row's score is shift + scale (x'theta), for its row x of the potential, plus
-// the uncertainty of the item, the factors, the mood and the task's own level. Variances are
-// relative to the noise.
+// the uncertainty of the item, the factors, shared columns, the mood and the task's own level.
+// Variances are relative to the noise.
 struct RowTerms {
   double shift = 0;
   double scale = 1;
   gibbs::Moments effect = {};
   double factor_variance = 0;
+  double shared_variance = 0;
   double mood_variance = 0;
   double level_variance = 0;
   // As in `Guard`.
@@ -30,7 +31,7 @@ struct RowTerms {
   Verdict verdict = {};
 
   double variance() const {
-    return effect.variance + factor_variance + mood_variance + level_variance;
+    return effect.variance + factor_variance + shared_variance + mood_variance + level_variance;
   }
   gibbs::Outcome OutcomeOf(const Snapshot& snapshot, double label) const {
     return {label, shift, verdict.weight, snapshot.options().alpha() * verdict.count};

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "gibbs/likelihood.h"
 #include "learn/factors/tastes.h"
 #include "learn/shared_table.h"
 
@@ -28,6 +29,12 @@ struct Row {
   // The number of its item's entry, if it is being learned and its trail is to name that.
   std::int32_t item_number = -1;
   factors::Term factors = {};
+  // Its shared values are in `Rows::named` too, from here to its named features.
+  std::uint32_t shared_begin = 0;
+  // The sum of those of them that are not features as well, which tells rows apart in a trail.
+  std::uint64_t fingerprint = 0;
+  // The sum of their effects.
+  gibbs::Moments shared = {};
 };
 
 // Consecutive rows of one task.
@@ -38,6 +45,9 @@ struct Rows {
 
   int size() const { return static_cast<int>(rows.size()); }
   const Row& operator[](std::ptrdiff_t i) const { return rows[i]; }
+  std::span<const double> SharedOf(std::ptrdiff_t i) const {
+    return {named + rows[i].shared_begin, named + rows[i].named_begin};
+  }
   // NaN if they have no times.
   double LatestTime() const {
     double latest = NAN;

@@ -67,7 +67,9 @@ struct Snapshot {
     return fences.settled && !(fenced && std::isinf(fences.reach[gibbs::kTarget]));
   }
   // Whether rows keep their sites in the task's window, to be matched again.
-  bool has_window() const { return likelihood != nullptr && !items; }
+  bool has_window() const { return likelihood != nullptr && !has_effects(); }
+  // Whether rows meet effects that all tasks share, so that each changes how the next is seen.
+  bool has_effects() const { return items || features.shares(); }
   bool keeps_trail() const { return options().trail_rows() > 0; }
   // Whether it has anything that format 1 had no place for.
   bool extended() const { return guarded() || keeps_trail() || counts != nullptr; }

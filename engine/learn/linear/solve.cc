@@ -79,7 +79,7 @@ TaskSolver& TaskSolver::Local() {
 
 int TaskSolver::MostLearned(const Snapshot& snapshot) {
   // Here each row changes how the next is seen.
-  if (snapshot.items || snapshot.options().has_task_half_life()) return 1;
+  if (snapshot.has_effects() || snapshot.options().has_task_half_life()) return 1;
   return snapshot.likelihood != nullptr ? gibbs::SiteWindow::kCapacity : RowsAtOnce(snapshot);
 }
 
@@ -97,7 +97,8 @@ bool TaskSolver::AreTotals(const Snapshot& snapshot, const Rows& rows, int i) {
     return std::ranges::equal(part(rows[i]), part(rows[i + 1]));
   };
   return rows[i].label != rows[i + 1].label && rows[i].offset == rows[i + 1].offset &&
-         rows[i].item_number == rows[i + 1].item_number && alike([&](const Row& row) {
+         rows[i].item_number == rows[i + 1].item_number &&
+         rows[i].fingerprint == rows[i + 1].fingerprint && alike([&](const Row& row) {
            return std::span(row.features,
                             row.features == nullptr ? 0 : snapshot.options().features_size());
          }) &&
@@ -110,6 +111,8 @@ void TaskSolver::Learn(const Snapshot& snapshot, const Rows& rows, const Scoring
                        Task& task, Solved& solved) {
   const Work work{snapshot, rows, scoring, solved};
   Refresh(snapshot, task);
+  // It may have one from before a column was shared.
+  if (!snapshot.has_window() && task.window.size() > 0) task.window.Spill(task.cache, 0);
   if (!LearnAtOnce(work, task)) LearnInTurn(work, task);
 }
 
@@ -206,6 +209,7 @@ void TaskSolver::LearnInTurn(const Work& work, Task& task) {
   }
   solved.log_partitions = turn_.log_partitions;
   solved.news = turn_.news;
+  solved.lesson = turn_.lesson;
 }
 
 // By the forecast that the rows bear out best.

@@ -30,7 +30,7 @@ void TaskSolver::LearnRow(const Work& work, bool scores, Task& task) {
     NoteShare(work, task);
   }
   gibbs::Site site;
-  if (plain && snapshot.likelihood == nullptr && !snapshot.items) {
+  if (plain && snapshot.likelihood == nullptr && !snapshot.has_effects()) {
     WeighExactly(work);
   } else {
     site = Weigh(snapshot, row, terms_[0], linear, fresh_, task, work.solved);
@@ -63,8 +63,8 @@ const gibbs::Filter& TaskSolver::ForecastRow(const Work& work, Task& task) {
       const gibbs::FactoredPrior& prior = *ensemble.candidates()[c].published;
       for (const auto& gaussian : prior.gaussians()) visit(prior, gaussian);
     }
-    const bool weighs =
-        work.snapshot.likelihood != nullptr || work.snapshot.items || work.snapshot.guarded();
+    const bool weighs = work.snapshot.likelihood != nullptr || work.snapshot.has_effects() ||
+                        work.snapshot.guarded();
     if (weighs && reference.gaussians().size() > 1) visit(reference, reference.collapsed());
   };
 

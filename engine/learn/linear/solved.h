@@ -7,6 +7,7 @@
 #include "gibbs/likelihood.h"
 #include "learn/linear/items.h"
 #include "learn/linear/noise.h"
+#include "learn/wide/lesson.h"
 #include "meta/accumulator.h"
 
 namespace priorstream::learn::linear {
@@ -57,6 +58,7 @@ struct Solved {
   std::vector<double> log_partitions;
   std::vector<double> gains;
   ItemNews news;
+  wide::Lesson lesson;
   // Idle columns in which a row differs from the center, and by how much.
   std::vector<std::pair<gibbs::Index, double>> deviations;
   // What the task counted for in the prior before the rows, and does after, and what they do.

@@ -1,6 +1,7 @@
 #include "learn/linear/take_back.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <utility>
 
@@ -23,11 +24,48 @@ std::vector<double> KeyOf(const Snapshot& snapshot, const Row& row, const double
                              row.offset, timed ? row.time : 0};
   // A row that was learned without a time has none to differ in.
   if (std::isnan(key.back())) key.back() = HUGE_VAL;
+  std::uint64_t fingerprint = row.fingerprint;
   for (Index j = gibbs::kFirstFeature; j < encoded.columns(); ++j) {
     const double value = encoded.row(0)[j];
-    if (value != 0) key.insert(key.end(), {static_cast<double>(j), value});
+    if (value == 0) continue;
+    // A category may have been only shared when the row was learned.
+    const std::string_view name = snapshot.features.Name(j);
+    if (const std::size_t mark = name.find('='); value == 1 && mark < name.size() - 1) {
+      fingerprint = SharedColumns::Sum(
+          fingerprint, SharedColumns::HashOf(name.substr(0, mark), name.substr(mark + 1)));
+    } else {
+      key.insert(key.end(), {static_cast<double>(j), value});
+    }
   }
+  key.push_back(static_cast<double>(fingerprint));
   return key;
+}
+
+// Whether no part of the row is lost when it is resolved.
+bool IsKnown(const Features& features, const RowColumns& rows, int i) {
+  const Newcomers unknown = features.Unknown(rows, i, i + 1, nullptr);
+  return unknown.shared.empty() && std::ranges::all_of(unknown.features, [&](const auto& name) {
+           const std::size_t mark = name.find('=');
+           return mark != std::string::npos &&
+                  features.shared().Find(name.substr(0, mark)) != SharedColumns::kNone;
+         });
+}
+
+// Takes from the footprints what the rows that go have told shared columns. The first of two
+// totals has told for both, so that goes with either.
+std::vector<std::span<const double>> Untell(const Snapshot& snapshot,
+                                            const std::vector<bool>& taken, WholeTrail& trail) {
+  std::vector<std::span<const double>> untold;
+  for (std::size_t at = 0; snapshot.features.shares() && at < taken.size(); ++at) {
+    if (!taken[at]) continue;
+    std::size_t teller = at;
+    if (at > 0 && trail.footprints[at].told.empty()) {
+      const std::array two = {trail.footprints[at - 1].row, trail.footprints[at].row};
+      if (TaskSolver::AreTotals(snapshot, {two, trail.numbers.data()}, 0)) --teller;
+    }
+    untold.push_back(std::exchange(trail.footprints[teller].told, {}));
+  }
+  return untold;
 }
 
 // Marks the footprint that each row of positive weight takes back.
@@ -63,7 +101,7 @@ absl::StatusOr<std::vector<bool>> Match(Trainer& trainer, const v1::RetractReque
   };
   for (int i = 0; i < std::ssize(rows.labels); ++i) {
     if (rows.weight(i) == 0) continue;
-    if (snapshot.features.Unknown(rows, i, i + 1, nullptr).empty() && take(i)) continue;
+    if (IsKnown(snapshot.features, rows, i) && take(i)) continue;
     return absl::NotFoundError(absl::StrCat(
         "rows[", i, "], with label ", Number(rows.labels[i]), ", is not among the ",
         unreachable > 0 ? "last " : "", taken.size(), " rows of task ", Quote(request.task()),
@@ -102,6 +140,7 @@ absl::Status RetractRows(Trainer& trainer, const v1::RetractRequest& request, Ta
 
   // The rows after the first that goes were seen in its light, and tell their items anew.
   std::vector<Footprint> kept;
+  const std::vector<std::span<const double>> untold = Untell(snapshot, taken, trail);
   for (std::ptrdiff_t at = 0; at < std::ssize(taken); ++at) {
     if (!taken[at]) kept.push_back(trail.footprints[at]);
   }
@@ -126,7 +165,7 @@ absl::Status RetractRows(Trainer& trainer, const v1::RetractRequest& request, Ta
       after.trail.Add(
           snapshot.trail_layout(), row, trail.numbers.data(),
           std::span(trail.numbers).subspan(row.named_end, footprint.row.named_end - row.named_end),
-          footprint.sent, footprint.clue);
+          footprint.sent, footprint.clue, footprint.told);
     }
     TurnPages(snapshot, after, pages);
   };
@@ -146,6 +185,7 @@ absl::Status RetractRows(Trainer& trainer, const v1::RetractRequest& request, Ta
   for (const Footprint& anew : std::span(kept).subspan(unchanged)) {
     trainer.Tell(anew.row.item_number, anew.sent);
   }
+  for (const std::span<const double> told : untold) trainer.effects()->TakeBack(told);
   for (std::uint64_t page = after.trail.next_page; page < before.trail.next_page; ++page) {
     pages.push_back({page, {}});
   }
@@ -162,17 +202,18 @@ absl::Status RetractRows(Trainer& trainer, const v1::RetractRequest& request, Ta
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::uint64_t> WithdrawFromItems(Trainer& trainer, std::string_view id,
-                                                const TaskRecord& record, Host& host) {
+absl::StatusOr<std::uint64_t> WithdrawRows(Trainer& trainer, std::string_view id,
+                                           const TaskRecord& record, Host& host) {
   const Snapshot& snapshot = trainer.snapshot();
-  if (!snapshot.items) return 0;
+  if (!snapshot.has_effects()) return 0;
   Task task;
   task.Unpack(record);
   WholeTrail trail;
   RETURN_IF_ERROR(trail.Read(snapshot.trail_layout(), id, task.trail, host));
   ASSIGN_OR_RETURN(const std::vector<OldItem> old, ReadOldItems(id, task.trail, host));
-  RETURN_IF_ERROR(trainer.sweep()->Withdraw(task, trail, host));
-  std::uint64_t left = task.rows - trail.footprints.size();
+  if (snapshot.items) RETURN_IF_ERROR(trainer.sweep()->Withdraw(task, trail, host));
+  const std::uint64_t older = task.rows - trail.footprints.size();
+  std::uint64_t left = older;
   for (const OldItem& gone : old) {
     const auto item = static_cast<std::int32_t>(gone.item);
     trainer.Tell(item, {-gone.sent.precision, -gone.sent.pull});
@@ -180,9 +221,12 @@ absl::StatusOr<std::uint64_t> WithdrawFromItems(Trainer& trainer, std::string_vi
     left -= static_cast<std::uint64_t>(gone.rows);
   }
   for (const Footprint& gone : trail.footprints) {
+    if (!gone.told.empty()) trainer.effects()->TakeBack(gone.told);
+    if (!snapshot.items) continue;
     trainer.Tell(gone.row.item_number, {-gone.sent.precision, -gone.sent.pull});
     trainer.sweep()->Discount(gone.row.item_number);
   }
+  if (snapshot.features.shares()) return older;
   return snapshot.items->has_effects() ? left : 0;
 }
 

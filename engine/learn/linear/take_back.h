@@ -13,8 +13,8 @@ namespace priorstream::learn::linear {
 // The request has been checked.
 absl::Status RetractRows(Trainer& trainer, const v1::RetractRequest& request, TaskRecord& record,
                          Host& host);
-absl::StatusOr<std::uint64_t> WithdrawFromItems(Trainer& trainer, std::string_view id,
-                                                const TaskRecord& record, Host& host);
+absl::StatusOr<std::uint64_t> WithdrawRows(Trainer& trainer, std::string_view id,
+                                           const TaskRecord& record, Host& host);
 
 }  // namespace priorstream::learn::linear
 

@@ -10,28 +10,39 @@ namespace {
 // A row is a header, its label, and those of these parts that it has, in this order. Then come
 // its item, its factors, its named features and the attributes, whose sizes the header has above
 // the flags.
-enum Part : std::uint8_t { kHasTime = 1, kHasWeight = 2, kHasOffset = 4, kHasFeatures = 8 };
-constexpr int kFlagBits = 4;
+enum Part : std::uint8_t {
+  kHasTime = 1,
+  kHasWeight = 2,
+  kHasOffset = 4,
+  kHasFeatures = 8,
+  kHasShared = 16
+};
+constexpr int kFlagBits = 5;
 constexpr int kSizeBits = 16;
 
 }  // namespace
 
 void Trail::Add(const TrailLayout& layout, const Row& row, const double* named,
                 std::span<const double> attributes, const SharedTable::Message& sent,
-                const factors::Clue& clue) {
+                const factors::Clue& clue, std::span<const double> told) {
+  const bool shares = row.shared.variance > 0;
   const std::uint64_t named_size = row.named_end - row.named_begin;
   const std::uint64_t header =
       (std::isnan(row.time) ? 0 : kHasTime) | (row.weight == 1 ? 0 : kHasWeight) |
       (row.offset == 0 ? 0 : kHasOffset) | (row.features == nullptr ? 0 : kHasFeatures) |
-      (named_size | attributes.size() << kSizeBits) << kFlagBits;
+      (shares ? kHasShared : 0) | (named_size | attributes.size() << kSizeBits) << kFlagBits;
   last = open.size();
-  open.resize(last + 13 + layout.features + named_size + attributes.size());
+  open.resize(last + 17 + told.size() + layout.features + named_size + attributes.size());
   gibbs::Packer out(open.data() + last);
   out.Numbers(header, row.label);
   if ((header & kHasTime) != 0) out.Numbers(row.time);
   if ((header & kHasWeight) != 0) out.Numbers(row.weight);
   if ((header & kHasOffset) != 0) out.Numbers(row.offset);
   if (row.features != nullptr) out.Rest({row.features, layout.features});
+  if (shares) {
+    out.Numbers(row.fingerprint, row.shared.mean, row.shared.variance);
+    out.List(told);
+  }
   if (layout.items) {
     const SharedTable::Message seen = row.item == nullptr ? SharedTable::Message() : *row.item;
     out.Numbers(row.item_number, seen.precision, seen.pull, sent.precision, sent.pull);
@@ -62,6 +73,12 @@ void ReadFootprints(const TrailLayout& layout, std::span<const double> numbers,
       row.features = numbers.data() + at;
       at += layout.features;
     }
+    if ((header & kHasShared) != 0) {
+      row.fingerprint = static_cast<std::uint64_t>(numbers[at]);
+      row.shared = {numbers[at + 1], numbers[at + 2]};
+      footprint.told = numbers.subspan(at + 4, static_cast<std::size_t>(numbers[at + 3]));
+      at += 4 + footprint.told.size();
+    }
     if (layout.items) {
       row.item_number = static_cast<std::int32_t>(numbers[at]);
       footprint.seen = {numbers[at + 1], numbers[at + 2]};
@@ -75,7 +92,7 @@ void ReadFootprints(const TrailLayout& layout, std::span<const double> numbers,
       at += 3;
     }
     const std::uint64_t sizes = header >> kFlagBits;
-    row.named_begin = static_cast<std::uint32_t>(at);
+    row.shared_begin = row.named_begin = static_cast<std::uint32_t>(at);
     footprint.attributes_begin = static_cast<std::uint32_t>(at += sizes % (1 << kSizeBits));
     row.named_end = static_cast<std::uint32_t>(at += sizes >> kSizeBits);
   }

@@ -26,6 +26,8 @@ struct Footprint {
   SharedTable::Message seen;
   SharedTable::Message sent;
   factors::Clue clue;
+  // What it told its shared columns, for `wide::Effects::TakeBack`.
+  std::span<const double> told;
 };
 
 // Appends the rows that are written in `numbers`. They point into it, and have no items yet.
@@ -61,7 +63,7 @@ struct Trail {
   // `attributes` are the task's, and `named` is what the row's named features are in.
   void Add(const TrailLayout& layout, const Row& row, const double* named,
            std::span<const double> attributes, const SharedTable::Message& sent,
-           const factors::Clue& clue);
+           const factors::Clue& clue, std::span<const double> told);
   // Moves the rows before `end` to a page.
   void Turn(std::size_t end, std::vector<Page>& pages);
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "api/defaults.h"
 #include "api/status_macros.h"
 #include "gibbs/random.h"
 #include "learn/checks.h"
@@ -33,9 +34,10 @@ std::shared_future<Snapshot> Beside(Make make) {
 
 }  // namespace
 
-Trainer::Trainer(Snapshot first, SharedTable* items)
-    : accumulator_(first.ensemble.candidates()), items_(first.items ? items : nullptr) {
+Trainer::Trainer(Snapshot first, const Tables& tables)
+    : accumulator_(first.ensemble.candidates()), items_(first.items ? tables.items : nullptr) {
   if (items_ != nullptr) sweep_.emplace(first.options(), *items_);
+  if (CanShare(first.options())) effects_.emplace(first.options(), *tables.effects);
   Install(std::move(first));
 }
 
@@ -54,17 +56,35 @@ void Trainer::Install(Snapshot snapshot) {
   snapshot_ = std::make_shared<const Snapshot>(std::move(snapshot));
 }
 
-void Trainer::AddFeatures(const std::vector<std::string>& names) {
+void Trainer::Admit(const Newcomers& newcomers) {
   Snapshot wider = *snapshot_;
-  wider.features.Add(names);
+  wider.features.Add(newcomers.features);
+  for (const std::string& name : newcomers.shared) wider.features.shared().Add(name);
+  if (effects_) effects_->Widen(wider.features.shared().size());
   Install(std::move(wider));
+}
+
+void Trainer::FindNarrowColumns() {
+  constexpr std::uint64_t kRowsForAValue = 16;
+  const std::uint64_t most = snapshot_->options().shared().own_values();
+  for (int column = snapshot_->features.shared().declared();
+       column < snapshot_->features.shared().size(); ++column) {
+    const int group = effects_->GroupOf(column);
+    if (snapshot_->features.shared().IsNarrow(column) || effects_->ValuesOf(group) > most ||
+        effects_->groups()[group].messages < kRowsForAValue * most || most == 0) {
+      continue;
+    }
+    Snapshot next = *snapshot_;
+    next.features.shared().MarkNarrow(column);
+    Install(std::move(next));
+  }
 }
 
 void Trainer::Commit(std::uint64_t task_hash, const Solved& solved, bool new_task, bool has_news,
                      SharedTable::Entry* item) {
   accumulator_.Credit(solved.gains, snapshot_->ensemble.reference());
   for (const auto& [j, size] : solved.deviations) deviations_[j] = std::max(deviations_[j], size);
-  if (has_news) item_sums_.Add(solved.news, item);
+  if (has_news && items_ != nullptr) item_sums_.Add(solved.news, item);
   if (item != nullptr) items_->Commit(*item, solved.news.message);
   if (new_task) ++tasks_;
   residuals_.Add(task_hash, solved.residuals);
@@ -129,6 +149,7 @@ Trainer::Doubts Trainer::DoubtsOfTheSample() const {
 void Trainer::Advance(Host& host) {
   if (following_) return;
   HeedAlarm(host);
+  FindNarrowColumns();
   const auto version_is_due = [&] {
     return schedule_.IsVersionDue(*snapshot_, HasNovelty()) || HasManyMoreTasks();
   };
@@ -396,7 +417,8 @@ absl::Status Trainer::Refit(TaskScan tasks, v1::RefitReply& reply) {
 
 std::size_t Trainer::MemoryBytes() const {
   return (work_ ? 2 : 1) * snapshot_->ensemble.MemoryBytes() + accumulator_.MemoryBytes() +
-         sample_.MemoryBytes() + residuals_.MemoryBytes() + (sweep_ ? sweep_->MemoryBytes() : 0);
+         sample_.MemoryBytes() + residuals_.MemoryBytes() + (sweep_ ? sweep_->MemoryBytes() : 0) +
+         (effects_ ? effects_->MemoryBytes() : 0);
 }
 
 }  // namespace priorstream::learn::linear

@@ -30,14 +30,16 @@ class Learner;
 // and takes effect at a later one.
 class Trainer {
  public:
-  // `items` is null if the options have none.
-  Trainer(Snapshot first, SharedTable* items);
+  Trainer(Snapshot first, const Tables& tables);
 
   const Snapshot& snapshot() const { return *snapshot_; }
   Learned learned() const {
-    return {*snapshot_, accumulator_, items_, sweep_ ? sweep_->factors() : nullptr};
+    return {*snapshot_, accumulator_, items_, sweep_ ? sweep_->factors() : nullptr,
+            snapshot_->features.shares() ? &*effects_ : nullptr};
   }
   SharedTable* items() { return items_; }
+  // Null while no column is shared.
+  wide::Effects* effects() { return snapshot_->features.shares() ? &*effects_ : nullptr; }
   // Null without items.
   Sweep* sweep() { return sweep_ ? &*sweep_ : nullptr; }
   const Sweep* sweep() const { return sweep_ ? &*sweep_ : nullptr; }
@@ -60,7 +62,7 @@ class Trainer {
   bool SweepOn(const Sweep::Held& held, Host& host) {
     return sweep_ && sweep_->Slice(*snapshot_, schedule_.rows(), tasks_, held, host);
   }
-  void AddFeatures(const std::vector<std::string>& names);
+  void Admit(const Newcomers& newcomers);
   // Whether tasks' records should hold their filters.
   bool KeepsFilters() const { return !following_ && !snapshot_->options().has_task_half_life(); }
 
@@ -134,6 +136,8 @@ class Trainer {
     bool outgrown = false;
   };
   Doubts DoubtsOfTheSample() const;
+  // Lets the categories of shared columns that have shown few values be features too.
+  void FindNarrowColumns();
   // Goes back to warm-up, if the rows have long contradicted the prior.
   void HeedAlarm(Host& host);
   // In warm-up: takes the fences from the sample, and learns that again under them.
@@ -151,6 +155,7 @@ class Trainer {
   SharedTable* items_;
   ItemSums item_sums_;
   std::optional<Sweep> sweep_;
+  std::optional<wide::Effects> effects_;
   // As in `Evidence`.
   std::vector<double> deviations_;
   Residuals residuals_;

@@ -22,6 +22,7 @@ void SaveSnapshot(const Snapshot& snapshot, state::Learner& stored) {
   more.set_fence_weight(fences.weight);
   more.set_long_rows(fences.long_rows);
   more.set_items(fences.items);
+  more.set_all_rows(fences.all_rows);
   more.set_tasks(fences.tasks);
   more.set_settled(fences.settled);
   const NoiseShape& shape = snapshot.noise.shape;
@@ -42,6 +43,7 @@ void LoadExtension(const state::Extension& more, Snapshot& snapshot) {
                      more.long_rows(),
                      more.tasks(),
                      more.items(),
+                     more.all_rows(),
                      more.settled()};
   snapshot.noise = {
       {more.noise_center(), more.noise_spread(), more.noise_drift(), more.heaviness()},
@@ -67,6 +69,23 @@ bool MigrateItems(const state::Items& stored, SharedTable& table) {
   return true;
 }
 
+void SaveShared(const SharedColumns& columns, const wide::Effects& effects, state::Shared& stored) {
+  for (int column = columns.declared(); column < columns.size(); ++column) {
+    stored.add_columns(columns.Name(column));
+    if (columns.IsNarrow(column)) stored.add_narrow(column);
+  }
+  effects.Save(*stored.mutable_effects());
+}
+
+bool LoadShared(const state::Shared& stored, SharedColumns& columns, wide::Effects& effects) {
+  for (const std::string& name : stored.columns()) columns.Add(name);
+  for (const int column : stored.narrow()) {
+    if (column < 0 || column >= columns.size()) return false;
+    columns.MarkNarrow(column);
+  }
+  return effects.Load(stored.effects(), columns.size());
+}
+
 }  // namespace
 
 state::Learner Trainer::WithoutSample() const {
@@ -76,6 +95,8 @@ state::Learner Trainer::WithoutSample() const {
   accumulator_.Save(*stored.mutable_ensemble());
   if (snapshot_->items) item_sums_.Save(*stored.mutable_items());
   if (sweep_) sweep_->Save(*stored.mutable_sweep());
+  if (snapshot_->features.shares())
+    SaveShared(snapshot_->features.shared(), *effects_, *stored.mutable_shared());
   if (work_) {
     SaveSnapshot(work_->result.get(), *stored.mutable_next());
     stored.set_next_is_version(work_->version);
@@ -120,6 +141,10 @@ absl::Status Trainer::Load(std::string_view saved) {
   if (items_ != nullptr &&
       !(item_sums_.Load(stored.items()) && MigrateItems(stored.items(), *items_) &&
         sweep_->Load(stored.sweep()))) {
+    return misfit();
+  }
+  if (stored.has_shared() &&
+      !(effects_ && LoadShared(stored.shared(), snapshot.features.shared(), *effects_))) {
     return misfit();
   }
   if (stored.has_next()) {

@@ -58,6 +58,10 @@ inline std::vector<Configuration> Extras() {
       {"PriorFadingByTime", gaussian + "prior_half_life { microseconds: 6000 }"},
       {"Named", gaussian, true, false},
       {"Attributes", gaussian, false, true},
+      {"Shared", gaussian + "items {} shared { columns: ['site', 'ad'] memory_bytes: 65536 }", true,
+       true},
+      // The named category outgrows this early on.
+      {"Sharing", gaussian + "shared { own_values: 1 }", true, true},
       {"AllButItems", "task_half_life { rows: 6 } prior_half_life { rows: 600 }", true, true},
       {"All",
        "items {} task_half_life { microseconds: 400 } prior_half_life { microseconds: 6000 }", true,

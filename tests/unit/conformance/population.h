@@ -63,6 +63,11 @@ class Population {
       rows.add_features(dice_.Uniform());
       double score = (task % 2 == 0 ? 1 : -0.5) * a + 0.3;
       if (named) score += DrawNamed(*rows.add_named());
+      for (int j = 0; j < options_.shared().columns_size(); ++j) {
+        const int value = dice_.Below(1 + dice_.Below(60));
+        rows.add_shared(value == 3 ? "" : absl::StrCat(value));
+        score += 0.3 * (value % 3 - 1);
+      }
       if (options_.has_items()) {
         const int item = dice_.Below(12);
         rows.add_items(absl::StrCat("item ", item));
@@ -84,6 +89,9 @@ class Population {
       v1::NamedFeatures& attributes = *request.mutable_attributes();
       (*attributes.mutable_numbers())["age"] = dice_.Normal();
       if (dice_.OneIn(2)) (*attributes.mutable_categories())["plan"] = "paid";
+      for (int i = options_.shared().columns().empty() ? 0 : dice_.Below(3); i > 0; --i) {
+        (*attributes.mutable_lists())["tags"].add_values(absl::StrCat(dice_.Below(5)));
+      }
     }
     return request;
   }

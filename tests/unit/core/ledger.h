@@ -105,10 +105,8 @@ class Ledger final : public learn::Learner {
 };
 
 inline core::Tuning WithLedger(core::Tuning tuning) {
-  tuning.make_learner = [](const v1::ModelOptions&,
-                           learn::SharedTable*) -> absl::StatusOr<std::unique_ptr<learn::Learner>> {
-    return std::make_unique<Ledger>();
-  };
+  tuning.make_learner = [](const v1::ModelOptions&, const learn::Tables&)
+      -> absl::StatusOr<std::unique_ptr<learn::Learner>> { return std::make_unique<Ledger>(); };
   return tuning;
 }
 

@@ -18,10 +18,13 @@ constexpr const char* kProducer = "workload";
 constexpr const char* kTrail = "trail";
 constexpr const char* kTastes = "tastes";
 constexpr const char* kChoices = "choices";
+constexpr const char* kColumns = "columns";
 
 // These two have a catalogue that changes, and tasks that differ in what they like.
 bool HasLists(const std::string& model) { return model == kTastes || model == kChoices; }
-bool IsLong(const std::string& model) { return model == kTrail || HasLists(model); }
+bool IsLong(const std::string& model) {
+  return model == kTrail || model == kColumns || HasLists(model);
+}
 std::string ItemId(std::uint64_t item) { return "item-" + std::to_string(item); }
 
 // Tasks so far, of which a request picks a recent one or, at times, any.
@@ -92,6 +95,14 @@ void Workload::FillRows(std::uint64_t sequence, std::uint64_t task, v1::Rows& ro
     }
     rows.add_labels(Label(options_.loss(), score, random));
     if (options_.has_items()) rows.add_items(ItemId(random() % 20));
+    if (model_ == kColumns) {
+      rows.add_shared(std::to_string(random() % (1 + random() % 200)));
+      v1::NamedFeatures& named = *rows.add_named();
+      (*named.mutable_categories())["day"] = std::to_string(random() % (1 + sequence / 15));
+      for (int tags = static_cast<int>(random() % 3); tags > 0; --tags) {
+        (*named.mutable_lists())["tags"].add_values(std::to_string(random() % 9));
+      }
+    }
     if (model_ == "named") {
       (*rows.add_named()->mutable_categories())["day"] =
           std::to_string(random() % std::min<std::uint64_t>(1 + sequence / 15, 4));
@@ -104,7 +115,7 @@ v1::Request Workload::At(std::uint64_t sequence) const {
   const std::uint64_t kind = random() % 40;
   const std::uint64_t tasks = TasksBy(sequence);
   std::uint64_t task = random() % 4 == 0 ? random() % tasks : tasks - 1 - random() % 4;
-  if (model_ == kTrail) task %= 5;
+  if (model_ == kTrail || model_ == kColumns) task %= 5;
   if (HasLists(model_)) task %= 12;
 
   v1::Request request;
@@ -234,6 +245,8 @@ const std::vector<Workload>& AllWorkloads() {
       {"finite_experts", experts + "family { finite { priors { probabilities: [0.8, 0.1, 0.1] }"
                                    " priors { probabilities: [0.1, 0.8, 0.1] } } }"},
       {kTrail, gaussian + "items {} trail_rows: 64"},
+      {kColumns, gaussian + "loss { logistic {} } trail_rows: 64 "
+                            "shared { columns: 'site' own_values: 2 memory_bytes: 65536 }"},
       {kTastes, "items {} trail_rows: 32"},
       {kChoices, "loss { choice {} } trail_rows: 32"},
   };

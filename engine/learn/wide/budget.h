@@ -1,0 +1,29 @@
+#ifndef PRIORSTREAM_LEARN_WIDE_BUDGET_H_
+#define PRIORSTREAM_LEARN_WIDE_BUDGET_H_
+
+#include <cstdint>
+#include <span>
+
+#include "learn/wide/effect_table.h"
+#include "learn/wide/group.h"
+
+namespace priorstream::learn::wide {
+
+// Where a new value's entry goes. A hand goes round the table, and takes over entries that are
+// spare: free, or of a dormant pair. The table grows only while few are. Once it is full, the hand
+// takes those among the eighth with the fewest rows as well.
+struct Budget {
+  std::uint64_t bytes = 0;
+  std::uint32_t hand = 0;
+  // Entries that were taken over and were not spare.
+  std::uint64_t evicted = 0;
+  // Entries of dormant pairs.
+  std::uint64_t dormant = 0;
+
+  // For `EffectTable::Put`, which must follow.
+  std::uint32_t Place(const EffectTable& table, std::span<const Group> groups);
+};
+
+}  // namespace priorstream::learn::wide
+
+#endif  // PRIORSTREAM_LEARN_WIDE_BUDGET_H_
