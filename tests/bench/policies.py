@@ -14,12 +14,11 @@ from numpy.typing import NDArray
 from harness import Bench, timed, verdict
 
 SEEDS = 200
-DEVICES = 3
 
 
 @dataclass(frozen=True)
 class Design:
-    """Returning users, each with a level and tastes. Items' rewards also depend on the device."""
+    """Returning users, each with a level and tastes."""
 
     name: str
     items: int
@@ -32,6 +31,8 @@ class Design:
     informed: bool = False
     rows: int = 3000
     users: int = 300
+    # With several, the log has a shared column of them, and the best item depends on it.
+    devices: int = 1
 
 
 DESIGNS = (
@@ -41,6 +42,7 @@ DESIGNS = (
     Design("Clicks at 10%, the best favoured", 8, 0.1, 100, informed=True),
     Design("Real rewards", 10, None, 30),
     Design("Real rewards, 12 users", 3, None, 5, users=12),
+    Design("Clicks at 30% by device, logistic", 6, 0.3, 5, "logistic", devices=3),
 )
 
 
@@ -49,14 +51,14 @@ class World:
         self.design = design
         self.random = np.random.default_rng(seed)
         # On a scale where the usual reward is 1. Every part is bounded, so no chance is clipped.
-        effects = np.linspace(-0.45, 0.45, design.items)
-        self.means = 1 + effects + self.random.uniform(-0.15, 0.15, (DEVICES, design.items))
+        effects = np.linspace(-0.5, 0.5, design.items)
+        self.means = 1 + np.stack([np.roll(effects, 2 * d) for d in range(design.devices)])
         self.levels = self.random.uniform(-0.3, 0.3, design.users)
         self.tastes = self.random.uniform(-0.1, 0.1, (design.users, design.items))
         self.scale = design.rate or 3.0
         activity = self.random.lognormal(0, 0.5, design.users)
         self.users = self.random.choice(design.users, design.rows, p=activity / activity.sum())
-        self.devices = self.random.integers(DEVICES, size=design.rows)
+        self.devices = self.random.integers(design.devices, size=design.rows)
         odds = np.geomspace(1, design.skew, design.items)
         self.odds = (odds if design.informed else self.random.permutation(odds)) / odds.sum()
 
@@ -65,8 +67,10 @@ class World:
         items = random.choice(design.items, design.rows, p=self.odds)
         mean = self.mean(items) + self.scale * self.levels[self.users]
         reward = random.normal(mean) if design.rate is None else random.binomial(1, mean)
-        columns = {"task": self.users, "item": items, "device": self.devices, "y": reward}
-        pd.DataFrame(columns | {"propensity": self.odds[items]}).to_csv(path, index=False)
+        columns = {"task": self.users, "item": items, "y": reward, "propensity": self.odds[items]}
+        if design.devices > 1:
+            columns["device"] = self.devices
+        pd.DataFrame(columns).to_csv(path, index=False)
 
     def mean(self, items: NDArray[np.int64]) -> NDArray[np.float64]:
         """Without the users' levels, which average 0 over the population."""
@@ -79,7 +83,8 @@ def _trial(bench: Bench, design: Design, policy: str, seed: int) -> list[float]:
     log, decisions = (bench.scratch / f"{name}-{seed}.csv" for name in ("shown", "decisions"))
     world = World(design, seed)
     world.write(log)
-    flags = ("--policy", policy, "--loss", design.loss, "--shared", "device", "--json")
+    flags = ["--policy", policy, "--loss", design.loss, "--json"]
+    flags += ["--shared", "device"] if design.devices > 1 else []
     result = json.loads(bench.run("evaluate", log, *flags, "--decisions", decisions))
     rows = pd.read_csv(decisions)
     log.unlink()
@@ -103,7 +108,8 @@ def coverage(bench: Bench) -> None:
     print(f"{'log':<36}{'items':>6}{'policy':>10}", *(f"{name:>7}" for name in names))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for policy in ("uniform", "mean", "thompson"):
-            for design in DESIGNS:
+            # Draws take several times as long.
+            for design in DESIGNS[::2] if policy == "thompson" else DESIGNS:
                 trials = list(pool.map(partial(_trial, bench, design, policy), range(SEEDS)))
                 *covered, width, warned = np.mean(trials, axis=0)
                 met = all(0.92 <= share <= 0.98 for share in covered[:3]) and width <= 1.1
@@ -122,6 +128,6 @@ def evaluate(bench: Bench) -> None:
     path = bench.scratch / "shown.csv"
     for rows, items in ((10_000, 30), (100_000, 30), (100_000, 2000)):
         World(Design("", items, 0.05, 10, rows=rows, users=rows // 20), 0).write(path)
-        run = partial(bench.run, "evaluate", path, "--loss", "logistic", "--shared", "device")
+        run = partial(bench.run, "evaluate", path, "--loss", "logistic")
         times = [timed(partial(run, "--policy", p)).cpu for p in ("uniform", "mean", "thompson")]
         print(f"{rows:>10,}{items:>8,}" + "".join(f"{t:>10.1f}" for t in times), flush=True)

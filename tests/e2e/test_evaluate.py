@@ -129,6 +129,17 @@ def test_a_learning_policy_has_only_the_items_of_earlier_rows_and_splits_ties(ev
     )
 
 
+def test_the_policy_follows_the_occasion(evaluate):
+    log = shown(rows=4000, odds=np.full(4, 0.25)).drop(columns="task")
+    random = np.random.default_rng(1)
+    log["device"] = random.integers(4, size=len(log))
+    log["y"] = random.binomial(1, np.where(log.device == log["item"], 0.6, 0.2))
+    result = evaluate(log, "mean", "--shared", "device", "--loss", "logistic")
+    truth = np.where(result["decisions"].choice == log.device, 0.6, 0.2).mean()
+    assert truth > 0.5
+    assert covers(result["estimates"]["doubly_robust"], truth)
+
+
 def test_slots_and_exploration_match_an_enumeration_of_lists(evaluate):
     random = np.random.default_rng(2)
     items = np.concatenate([random.permutation(5)[:3] for _ in range(300)])

@@ -44,7 +44,8 @@ class Estimator {
       : log_(log), decisions_(decisions), sizes_(Sums([](auto) { return 1.0; })) {}
 
   Estimates Run() const {
-    const Series corrections = Corrections();
+    Series corrections = Corrections();
+    const double gain = Damp(corrections);
     const auto robust = [&](auto i) { return importance(i) * reward(i) - corrections[i]; };
     const Series importances = Sums([&](auto i) { return importance(i); });
     const Series weighted = Sums([&](auto i) { return importance(i) * reward(i); });
@@ -63,13 +64,14 @@ class Estimator {
       return skew * Total(squares) * Total(sizes_) / std::pow(Total(importances), 2);
     };
     out.logging = Bounded(logging, skew, clusters, range);
-    out.ips =
-        Bounded(RatioOf(weighted, sizes_), SlopeOfProducts(logging.value, slope(0)), count, range);
+    const double ips_slope = SlopeOfProducts(logging.value, 1, slope(0));
+    const double robust_slope = SlopeOfProducts(logging.value, 1 - gain, slope(0));
+    out.ips = Bounded(RatioOf(weighted, sizes_), ips_slope, count, range);
     out.snips = Bounded(RatioOf(weighted, importances), slope(0), count, range);
-    out.doubly_robust = Bounded(RatioOf(Sums(robust), sizes_), slope(0), count, range);
-    out.difference =
-        Bounded(RatioOf(Sums([&](auto i) { return robust(i) - reward(i); }), sizes_), slope(1),
-                count, {range.low - logging.value, range.high - logging.value});
+    out.doubly_robust = Bounded(RatioOf(Sums(robust), sizes_), robust_slope, count, range);
+    out.difference = Bounded(RatioOf(Sums([&](auto i) { return robust(i) - reward(i); }), sizes_),
+                             slope(1) + (robust_slope - slope(0)), count,
+                             {range.low - logging.value, range.high - logging.value});
     out.steps = Steps(robust);
     return out;
   }
@@ -92,6 +94,8 @@ class Estimator {
     return sums;
   }
 
+  double Average(const Term& term) const { return Total(Sums(term)) / Total(sizes_); }
+
   // For each cluster, sum tops / sum bottoms over all the others, or 0 if they have nothing.
   static Series OfOthers(Series tops, const Series& bottoms) {
     const double top = Total(tops);
@@ -102,18 +106,18 @@ class Estimator {
     return tops;
   }
 
+  // The mean reward of the clusters other than each row's.
+  Term UsualRewards() const {
+    return [this, usual = OfOthers(Sums([&](auto i) { return reward(i); }), sizes_)](auto i) {
+      return usual[log_.rows[i].cluster];
+    };
+  }
+
   // w q - (the policy's expectation of q), which has mean 0 for any q that has not seen the row.
-  // Here
-  //
-  //   q = gain (usual + trust (forecast - usual)),
-  //
-  // where `usual` is the other clusters' mean reward. `trust` is the earlier rows' regression of
-  // reward on forecast, which weighs row i by i^2 so as to forget the cold model. `gain` is what
-  // would give the other clusters the least variance. Both are in [0, 1], and a gain of 0 leaves
-  // IPS.
+  // Here q = usual + trust (forecast - usual). `trust`, in [0, 1], is the earlier rows' regression
+  // of reward on forecast, which weighs row i by i^2 so as to forget the cold model.
   Series Corrections() const {
-    const Series usual = OfOthers(Sums([&](auto i) { return reward(i); }), sizes_);
-    const auto usual_at = [&](std::size_t i) { return usual[log_.rows[i].cluster]; };
+    const Term usual_at = UsualRewards();
     Series corrections(log_.rows.size());
     double products = 0;
     double squares = 0;
@@ -130,15 +134,21 @@ class Estimator {
       products += recency * shown * (reward(i) - usual_at(i));
       squares += recency * shown * shown;
     }
+    return corrections;
+  }
+
+  // Scales each cluster's corrections by the gain in [0, 1] that would give the others the least
+  // variance, and returns the mean gain. At 0, the doubly robust estimate is IPS.
+  double Damp(Series& corrections) const {
+    const Term usual_at = UsualRewards();
     const auto covariance = [&](auto i) {
       return weight(i) * corrections[i] * (importance(i) * reward(i) - usual_at(i));
     };
     const auto variance = [&](auto i) { return weight(i) * corrections[i] * corrections[i]; };
     const Series gains = OfOthers(Sums(covariance), Sums(variance));
-    for (std::size_t i = 0; i < corrections.size(); ++i) {
-      corrections[i] *= std::clamp(gains[log_.rows[i].cluster], 0.0, 1.0);
-    }
-    return corrections;
+    const auto gain = [&](auto i) { return std::clamp(gains[log_.rows[i].cluster], 0.0, 1.0); };
+    for (std::size_t i = 0; i < corrections.size(); ++i) corrections[i] *= gain(i);
+    return Average(gain);
   }
 
   // How fast the variance of the mean reward grows with that mean: its third cumulant over its
@@ -156,19 +166,21 @@ class Estimator {
     return mean == 0 || mean == 1 ? (1 - 2 * mean) / static_cast<double>(log_.rows.size()) : 0;
   }
 
-  // IPS also has the skew of the importances, times the mean reward. This is the third cumulant of
-  // w r over its second, of which the rewards' own skew gives the `slope` of w (r - mean).
-  double SlopeOfProducts(double mean, double slope) const {
-    const auto average = [&](const Term& term) { return Total(Sums(term)) / Total(sizes_); };
-    const double center = average([&](auto i) { return importance(i); });
+  // The share of the mean reward that an estimate leaves `uncorrected` brings in the importances'
+  // own skew. This is the third cumulant of w (r - mean + offset) over its second, given the
+  // `slope` for no offset.
+  double SlopeOfProducts(double mean, double uncorrected, double slope) const {
+    const double offset = uncorrected * mean;
+    const double center = Average([&](auto i) { return importance(i); });
     const auto gap = [&](std::size_t i) { return importance(i) - center; };
     const auto square = [&](std::size_t i) { return importance(i) * importance(i); };
-    const double noise = average([&](auto i) { return std::pow(reward(i) - mean, 2); });
-    const double own = noise * average(square);
-    const double second = own + mean * mean * average([&](auto i) { return gap(i) * gap(i); });
-    const double third = average(
-        [&](auto i) { return std::pow(mean * gap(i), 3) + 3 * mean * noise * gap(i) * square(i); });
-    const double rows = Total(sizes_) / average([&](auto i) { return weight(i); });
+    const double noise = Average([&](auto i) { return std::pow(reward(i) - mean, 2); });
+    const double own = noise * Average(square);
+    const double second = own + offset * offset * Average([&](auto i) { return gap(i) * gap(i); });
+    const double third = Average([&](auto i) {
+      return std::pow(offset * gap(i), 3) + 3 * offset * noise * gap(i) * square(i);
+    });
+    const double rows = Total(sizes_) / Average([&](auto i) { return weight(i); });
     return second > 0 ? (slope * own + third / rows) / second : slope;
   }
 

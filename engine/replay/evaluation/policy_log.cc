@@ -14,6 +14,8 @@ namespace {
 
 constexpr std::size_t kMostRows = 20'000'000;
 constexpr int kLastPosition = 1000;
+// The cube of a weight times a reward must not overflow.
+constexpr double kLeastPropensity = 1e-30;
 
 using Numbering = absl::flat_hash_map<std::string, std::uint32_t>;
 
@@ -67,6 +69,11 @@ absl::StatusOr<PolicyLog> ReadPolicyLog(
       return absl::InvalidArgumentError(
           absl::StrCat("the log is past the limit of ", Counted(kMostRows, "row"),
                        "; take a sample of its tasks, or a period with --since and --until"));
+    }
+    if (origin.propensity < kLeastPropensity) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          source.Describe(origin.place), " has the propensity ", Number(origin.propensity),
+          ", under the limit of ", Number(kLeastPropensity), "; mend it"));
     }
     if (origin.position > kLastPosition) {
       return absl::InvalidArgumentError(

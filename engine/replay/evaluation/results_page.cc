@@ -24,8 +24,7 @@ std::string ListSection(const char* title, const std::vector<std::string>& sente
 std::string IntervalSection(const Estimates& estimates) {
   const std::array marks = {std::pair{"logging", estimates.logging},
                             std::pair{"doubly robust", estimates.doubly_robust},
-                            std::pair{"self-normalised", estimates.snips},
-                            std::pair{"inverse propensity", estimates.ips}};
+                            std::pair{"SNIPS", estimates.snips}, std::pair{"IPS", estimates.ips}};
   Axis names{"", -0.5, marks.size() - 0.5, false, {}};
   std::vector<double> ends;
   for (const auto& [name, estimate] : marks) {
@@ -42,7 +41,8 @@ std::string IntervalSection(const Estimates& estimates) {
     chart.Line(std::array{Point{x, interval.low}, Point{x, interval.high}}, style);
     if (!std::isnan(value)) chart.Dot({x, value}, style, Figure(value));
   }
-  return Section("Side by side", "With 95% intervals.",
+  return Section("Side by side",
+                 "With 95% intervals. SNIPS is self-normalised, and IPS is inverse propensity.",
                  kPolicyLegend + chart.Svg("Each estimate of the reward, with its interval"));
 }
 
