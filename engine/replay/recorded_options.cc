@@ -15,6 +15,8 @@ absl::Status AdaptRecordedOptions(const ModelChoice::Adjust& adjust,
   options.clear_trail_rows();
   options.clear_factors();
   options.clear_max_time_jump_microseconds();
+  if (options.has_shared()) options.mutable_shared()->clear_own_values();
+  if (options.shared().ByteSizeLong() == 0) options.clear_shared();
   if (has_defaults) {
     v1::ModelOptions usual = options;
     FillNewDefaults(usual);
@@ -24,6 +26,7 @@ absl::Status AdaptRecordedOptions(const ModelChoice::Adjust& adjust,
     if (chosen.factors().SerializeAsString() == usual.factors().SerializeAsString()) {
       chosen.clear_factors();
     }
+    if (chosen.shared().own_values() == usual.shared().own_values()) chosen.clear_shared();
     if (chosen.max_time_jump_microseconds() == usual.max_time_jump_microseconds()) {
       chosen.clear_max_time_jump_microseconds();
     }

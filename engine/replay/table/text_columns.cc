@@ -6,9 +6,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "api/defaults.h"
 #include "priorstream/limits.h"
 #include "replay/nearest.h"
-#include "replay/rows.h"
 #include "replay/text.h"
 
 namespace priorstream::replay {
@@ -158,19 +158,14 @@ void WarnOfOneTask(const std::vector<std::string>& names, const TableOptions& op
 
 Sharing Sharing::Of(const v1::ModelOptions& options, const v1::ModelOptions* existing,
                     bool allowed) {
-  constexpr std::size_t kOwnValues = 32;
   if (existing != nullptr) return {existing, existing->shared().own_values(), false};
-  const v1::Loss& loss = options.loss();
-  const bool able = allowed && (IsSquared(loss) || loss.has_logistic() || IsOfCounts(loss)) &&
-                    options.inference() == v1::ModelOptions::INFERENCE_DEFAULT &&
-                    !options.variational() && !options.family().has_fixed() &&
-                    !options.family().has_finite();
-  if (!able) return {};
-  if (const v1::SharedOptions& shared = options.shared(); shared.has_own_values()) {
-    return {nullptr, shared.own_values(), shared.own_values() > 0};
-  }
-  const bool exact = options.has_alpha() || options.has_beta() || options.has_bernstein_constant();
-  return {nullptr, exact ? limits::kFeatures : kOwnValues, !exact};
+  if (!allowed) return {};
+  v1::ModelOptions filled = options;
+  FillNewDefaults(filled);
+  const std::size_t own_values = filled.shared().own_values();
+  // The paper's exact model shares only what it would otherwise have to refuse.
+  const bool last_resort = !options.shared().has_own_values() && own_values == limits::kFeatures;
+  return {nullptr, own_values, own_values > 0 && !last_resort};
 }
 
 absl::Status ChooseTextColumns(const Survey& survey, const Sharing& sharing,
