@@ -108,6 +108,7 @@ def test_a_worse_policy_and_the_logs_own_are_told_apart(evaluate):
     assert evaluate(shown(rows=3000, odds=ODDS[::-1]), "uniform")["verdict"] == "worse"
     same = evaluate(shown(odds=np.full(4, 0.25)), "uniform")
     assert (same["verdict"], same["warnings"]) == ("unclear", [])
+    assert "the policy that wrote the log" in same["answer"]
     assert same["estimates"]["ips"]["interval"] == pytest.approx(same["logging"]["interval"])
 
 

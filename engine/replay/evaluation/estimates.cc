@@ -55,7 +55,7 @@ class Estimator {
     const auto [least, most] = std::ranges::minmax_element(log_.rows, {}, &Impression::reward);
     out.rewards_differ = least->reward != most->reward;
     out.overlap = OverlapOf(importances, corrections);
-    const double clusters = out.overlap.effective_clusters;
+    const double clusters = log_.clusters > 1 ? std::max(out.overlap.effective_clusters, 2.0) : 1;
     const double count = std::min(clusters, out.overlap.effective_rows);
     const Interval range{least->reward, most->reward};
     const double skew = Skew(logging.value);
@@ -215,7 +215,10 @@ class Estimator {
     for (std::size_t i = 0; i < rows.size(); ++i)
       rows[i] = weight(i) * importance(i) * std::abs(reward(i));
     overlap.effective_rewards = EffectiveCount(rows);
-    for (std::size_t i = 0; i < rows.size(); ++i) rows[i] = weight(i) * importance(i);
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      rows[i] = weight(i) * importance(i);
+      overlap.departure = std::max(overlap.departure, std::abs(importance(i) - 1));
+    }
     overlap.effective_rows = EffectiveCount(rows);
     const double total = Total(rows);
     if (total == 0) return overlap;

@@ -15,7 +15,7 @@ namespace priorstream::replay::evaluation {
 struct Estimate {
   // NaN for a self-normalised estimate that no row counts in.
   double value = 0;
-  // 95%. With under two effective rows or clusters, it is the range of the rewards.
+  // 95%. With under two effective rows, it is the range of the rewards.
   Interval interval;
 };
 
@@ -32,6 +32,8 @@ struct Overlap {
   // The greatest share of all importance that one row has, and that row's line.
   double largest_share = 0;
   std::uint64_t largest_line = 0;
+  // The farthest that an importance is from 1.
+  double departure = 0;
   // In standard errors: the mean of the doubly robust correction, whose expectation is 0.
   double imbalance = 0;
   // Entry i: the share of all importance that the heaviest 2^i rows have. The last is of all rows.

@@ -34,15 +34,17 @@ Verdict Judge(const Evaluation& evaluation) {
   if (!evaluation.doubts.empty()) {
     return {Answer::kUnclear, "This log cannot tell: see the warnings.", ""};
   }
+  // But for the rounding of its propensities.
+  if (evaluation.estimates.overlap.departure < 0.01) {
+    return {Answer::kUnclear, "No difference: it is the policy that wrote the log.", ""};
+  }
   const Estimate& difference = evaluation.estimates.difference;
   const std::string change =
       absl::StrCat("the reward of a row would have changed by ",
                    FigureWithInterval(difference.value, difference.interval), ", from ",
                    Figure(evaluation.estimates.logging.value), ".");
-  // A policy that is the log's own differs from it by the rounding of its propensities.
-  const double least = 1e-4 * std::abs(evaluation.estimates.logging.value);
-  if (difference.interval.low > least) return {Answer::kYes, "Yes: " + change, ""};
-  if (difference.interval.high < -least) return {Answer::kNo, "No: " + change, ""};
+  if (difference.interval.low > 0) return {Answer::kYes, "Yes: " + change, ""};
+  if (difference.interval.high < 0) return {Answer::kNo, "No: " + change, ""};
   return {Answer::kUnclear, "No clear difference: " + change, ""};
 }
 
