@@ -119,7 +119,7 @@ TEST(Run, AKeyMayFirstComeInsideABlock) {
   std::string table;
   for (int i = 0; i < 3000; ++i) {
     absl::StrAppend(&table, R"({"task": ")", TaskOfRow(i), R"(", "y": )", i % 5,
-                    i > 1500 && i % 2 == 1 ? R"(, "late": 2})" : "}", "\n");
+                    i > 2500 && i % 2 == 1 ? R"(, "late": 2})" : "}", "\n");
   }
   EXPECT_THAT(ReplayedEachWay(table), HasSubstr("late"));
 }
