@@ -137,7 +137,9 @@ Ensemble Ensemble::Next(const Update& update, gibbs::Threads& threads) const {
   if (Searches(update.units) && next.search_->IsDue(update.tasks)) {
     next.search_->Begin(next.Incumbent(), update.tasks);
   }
-  if (update.sleepers == Sleepers::kAll && !HasFound()) next.RetireLosers(update.accumulator);
+  if (update.sleepers == Sleepers::kAll && !HasFound()) {
+    update.tasks == 1 ? next.RetireAllButOne() : next.RetireLosers(update.accumulator);
+  }
   next.Hedge(update.sleepers);
   next.Publish();
   return next;
@@ -215,6 +217,18 @@ void Ensemble::RetireLosers(const Accumulator& now) {
     const double lag = now.standing(best).log_weight - now.standing(c).log_weight;
     const double lost = now.Gained(best).log_weight - now.Gained(c).log_weight;
     if (!candidates_[c].dormant && lost > 0 && lag > lost) candidates_[c].log_weight -= kDormant;
+  }
+}
+
+void Ensemble::RetireAllButOne() {
+  const Candidate* kept = nullptr;
+  for (Candidate& c : candidates_) {
+    if (!c.family->learns() || c.dormant) continue;
+    if (kept == nullptr) {
+      kept = &c;
+    } else {
+      c.log_weight = kept->log_weight - kDormant - 1;
+    }
   }
 }
 

@@ -133,6 +133,8 @@ class Ensemble {
   void Rescore(const Caches& all);
   // Puts far behind those that trailed when the last version came, and have lost ground since.
   void RetireLosers(const Accumulator& now);
+  // One long task has outgrown its prior, so only the first learned candidate need stay awake.
+  void RetireAllButOne();
   void Hedge(Sleepers sleepers = Sleepers::kNone);
   void Publish();
   void CountUsed();

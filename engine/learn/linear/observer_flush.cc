@@ -33,7 +33,9 @@ bool AreAffordable(const Task& task) {
 void Observer::Flush(TaskCopy* open, Host& host) {
   const std::span<Step> steps = std::span(steps_).first(order_.size());
   FindItems(steps);
-  if (trainer_.effects() != nullptr) {
+  if (const wide::Effects* effects = trainer_.effects()) {
+    effects->PrefetchIndex(store_.named);
+    effects->PrefetchEntries(store_.named);
     for (int i = 0; i < std::ssize(steps); ++i) Solve(i, /*threaded=*/false, &host);
   } else if (!steps.empty()) {
     host.WithReaders([&] {

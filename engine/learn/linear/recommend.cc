@@ -141,6 +141,20 @@ ItemIndex::Query QueryOf(const Learned& learned, const Task& task,
   return query;
 }
 
+// The occasion's take the place of the task's own in their columns.
+void ReplaceSharedValues(const Features& features, const v1::NamedFeatures& occasion, Task& task) {
+  std::vector<double> pairs;
+  features.ResolveShared(occasion, pairs);
+  const auto given = std::ssize(pairs);
+  for (auto own = task.attributes.begin(); own != task.attributes.end(); own += 2) {
+    // No hash is negative, as a shared column is.
+    if (*own >= 0 || std::count(pairs.begin(), pairs.begin() + given, *own) == 0) {
+      pairs.insert(pairs.end(), own, own + 2);
+    }
+  }
+  task.attributes = std::move(pairs);
+}
+
 // What shared columns add to an item's score, beside an item that brings no values of its own.
 void AddSharedColumns(const Learned& learned, const Task& task, const ItemIndex& index,
                       ItemIndex::Query& query) {
@@ -223,9 +237,7 @@ absl::Status RecommendItems(const Learned& learned, const factors::ItemPriors& p
     if (occasion[j] != 0)
       task.attributes.insert(task.attributes.end(), {static_cast<double>(j), occasion[j]});
   }
-  // A pair that adds nothing keeps the occasion's shared values apart from the task's.
-  task.attributes.insert(task.attributes.end(), {gibbs::kConstant, 0});
-  snapshot.features.ResolveShared(request.features(), task.attributes);
+  ReplaceSharedValues(snapshot.features, request.features(), task);
   const std::vector<std::uint32_t> items =
       Shortlist(learned, task, occasion, request, index, eligible);
 

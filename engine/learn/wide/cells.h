@@ -1,10 +1,12 @@
 #ifndef PRIORSTREAM_LEARN_WIDE_CELLS_H_
 #define PRIORSTREAM_LEARN_WIDE_CELLS_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace priorstream::learn::wide {
@@ -14,28 +16,39 @@ namespace priorstream::learn::wide {
 inline constexpr int kValueBits = 52;
 inline double CodeOfColumn(int column) { return -1 - column; }
 
+// Calls `visit(column, value)` for each shared value among (column, value) pairs.
+template <class Visit>
+void ForEachValue(std::span<const double> pairs, Visit visit) {
+  for (std::size_t at = 0; at < pairs.size(); at += 2) {
+    if (pairs[at] < 0)
+      visit(-1 - static_cast<int>(pairs[at]), static_cast<std::int64_t>(pairs[at + 1]));
+  }
+}
+
 // One row's values, by shared column. Reusing one reuses its memory.
 class Cells {
  public:
-  // Pairs of one column are together, and take the place of any before them. Those of `row` come
-  // after the task's `attributes`, and those of features are passed over. `item` is a name's hash.
+  // A column's values in `row` take the place of those in the task's `attributes`. In each, those
+  // of one column are together. `item` is its name's hash.
   void Gather(int columns, std::span<const double> row, std::span<const double> attributes,
               std::optional<std::uint64_t> item) {
     ranges_.assign(columns, {});
-    hashes_.clear();
+    hashes_.resize(std::max(hashes_.size(), (attributes.size() + row.size()) / 2));
+    int size = 0;
     for (const std::span<const double> pairs : {attributes, row}) {
-      for (std::size_t at = 0; at < pairs.size(); at += 2) {
-        if (pairs[at] >= 0) continue;
-        Range& range = ranges_[static_cast<int>(-1 - pairs[at])];
-        if (at == 0 || pairs[at] != pairs[at - 2]) range = {static_cast<int>(hashes_.size()), 0};
-        ++range.size;
-        hashes_.push_back(static_cast<std::int64_t>(pairs[at + 1]));
-      }
+      int last = columns;
+      ForEachValue(pairs, [&](int column, std::uint64_t value) {
+        Range& range = ranges_[column];
+        range = std::exchange(last, column) == column ? Range{range.begin, range.size + 1}
+                                                      : Range{size, 1};
+        hashes_[size++] = value;
+      });
     }
+    empty_ = size == 0;
     item_ = item;
   }
 
-  bool empty() const { return hashes_.empty(); }
+  bool empty() const { return empty_; }
   std::span<const std::uint64_t> Of(int column) const {
     return std::span(hashes_).subspan(ranges_[column].begin, ranges_[column].size);
   }
@@ -52,6 +65,7 @@ class Cells {
   std::vector<Range> ranges_;
   std::vector<std::uint64_t> hashes_;
   std::optional<std::uint64_t> item_;
+  bool empty_ = true;
 };
 
 }  // namespace priorstream::learn::wide

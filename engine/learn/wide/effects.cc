@@ -89,6 +89,15 @@ void Effects::ListAwake() {
                  }).size();
 }
 
+void Effects::PrefetchIndex(std::span<const double> pairs) const {
+  ForEachValue(pairs,
+               [&](int column, std::uint64_t value) { table_.Prefetch(KeyOf(column, value)); });
+}
+
+void Effects::PrefetchEntries(std::span<const double> pairs) const {
+  ForEachValue(pairs, [&](int column, std::uint64_t value) { table_.Guess(KeyOf(column, value)); });
+}
+
 gibbs::Moments Effects::Forecast(const Cells& cells, std::vector<Effect>& out, Among among) const {
   out.clear();
   if (cells.empty()) return {};
@@ -135,7 +144,7 @@ gibbs::Moments Effects::Forecast(const Cells& cells, std::vector<Effect>& out, A
 }
 
 bool Effects::Has(int column, std::uint64_t value) const {
-  const std::uint64_t key = EffectTable::KeyOf(GroupOf(column), value << (64 - kValueBits));
+  const std::uint64_t key = KeyOf(column, value);
   return table_.Find(key, table_.Guess(key)) != EffectTable::kNone;
 }
 

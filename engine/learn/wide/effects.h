@@ -54,6 +54,11 @@ class Effects {
   // Makes the groups of the columns that have joined.
   void Widen(int columns);
 
+  // These two, in this order and each a while before the next, make a `Forecast` quicker. They take
+  // the (column, value) pairs of any rows.
+  void PrefetchIndex(std::span<const double> pairs) const;
+  void PrefetchEntries(std::span<const double> pairs) const;
+
   // Makes `out` the row's effects, and returns their sum. `kItemPairs` leaves out the rest.
   enum class Among : std::uint8_t { kAll, kItemPairs };
   gibbs::Moments Forecast(const Cells& cells, std::vector<Effect>& out,
@@ -69,6 +74,9 @@ class Effects {
   bool Load(const state::Effects& stored, int columns);
 
  private:
+  std::uint64_t KeyOf(int column, std::uint64_t value) const {
+    return EffectTable::KeyOf(GroupOf(column), value << (64 - kValueBits));
+  }
   double FirstPairVariance() const;
   // After a row with so much information.
   void Tick(double precision);
