@@ -116,6 +116,7 @@ absl::Status CheckChoiceRows(const RowColumns& rows, const char* field) {
 // Of a row, a task or an occasion.
 absl::Status CheckFeatures(const v1::ModelOptions& options, const std::string& field,
                            const v1::NamedFeatures& named) {
+  RETURN_IF_ERROR(CheckSharedAsText(options, field, named));
   if (named.lists().empty() || CanShare(options)) return CheckNamed(field, named);
   return Invalid(field, ".lists needs shared columns, and the model was made without any; name ",
                  "the column in a new model's shared.columns (--shared)");
@@ -267,6 +268,18 @@ absl::Status CheckNamed(const std::string& field, const v1::NamedFeatures& named
     for (const std::string& value : list.values()) check(".lists", name, value);
   }
   return first;
+}
+
+absl::Status CheckSharedAsText(const v1::ModelOptions& options, const std::string& field,
+                               const v1::NamedFeatures& named) {
+  if (named.numbers().empty()) return absl::OkStatus();
+  for (const std::string& name : options.shared().columns()) {
+    if (!named.numbers().contains(name) || std::ranges::count(options.features(), name) > 0)
+      continue;
+    return Invalid(field, ".numbers has ", Quote(name),
+                   ", which is a shared column; send its value as text");
+  }
+  return absl::OkStatus();
 }
 
 absl::Status CheckLength(const char* field, std::uint64_t length, int limit) {

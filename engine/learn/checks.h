@@ -25,6 +25,9 @@ absl::Status CheckRange(const std::string& field, double value, double low, doub
 absl::Status CheckName(const std::string& field, const std::string& name);
 
 absl::Status CheckNamed(const std::string& field, const v1::NamedFeatures& named);
+// An id that came as a number would silently be a quantity.
+absl::Status CheckSharedAsText(const v1::ModelOptions& options, const std::string& field,
+                               const v1::NamedFeatures& named);
 // The length of a list in a request, or of the one that it asks for.
 absl::Status CheckLength(const char* field, std::uint64_t length, int limit);
 

@@ -88,6 +88,10 @@ class LinearLearner final : public Learner {
   absl::Status UpdateItems(const v1::UpdateItemsRequest& request, Host& host,
                            v1::UpdateItemsReply& reply) override {
     if (!snapshot().items) return NoItems();
+    for (int i = 0; i < request.items_size(); ++i) {
+      RETURN_IF_ERROR(CheckSharedAsText(*options_, absl::StrCat("items[", i, "].features"),
+                                        request.items(i).features()));
+    }
     return trainer_.sweep()->UpdateItems(snapshot(), request, host, reply);
   }
 

@@ -59,7 +59,8 @@ void DescribeGroups(const Learned& learned,
     described.add_columns(columns.Name(group.first));
     if (group.second >= 0) described.add_columns(columns.Name(group.second));
     described.set_with_item(group.second == wide::Group::kItem);
-    described.set_variance(group.of_effects.value * learned.snapshot.reference().user_noise());
+    described.set_variance((group.of_effects.value + group.of_means.value) *
+                           learned.snapshot.reference().user_noise());
     described.set_gain(group.gain /
                        static_cast<double>(std::max<std::uint64_t>(effects.rows(), 1)));
     described.set_values(effects.ValuesOf(g++));

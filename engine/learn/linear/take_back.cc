@@ -185,7 +185,9 @@ absl::Status RetractRows(Trainer& trainer, const v1::RetractRequest& request, Ta
   for (const Footprint& anew : std::span(kept).subspan(unchanged)) {
     trainer.Tell(anew.row.item_number, anew.sent);
   }
-  for (const std::span<const double> told : untold) trainer.effects()->TakeBack(told);
+  for (const std::span<const double> told : untold) {
+    wide::ReadRow(told, [&](const wide::Told& one) { trainer.effects()->TakeBack(one); });
+  }
   for (std::uint64_t page = after.trail.next_page; page < before.trail.next_page; ++page) {
     pages.push_back({page, {}});
   }
@@ -211,7 +213,13 @@ absl::StatusOr<std::uint64_t> WithdrawRows(Trainer& trainer, std::string_view id
   WholeTrail trail;
   RETURN_IF_ERROR(trail.Read(snapshot.trail_layout(), id, task.trail, host));
   ASSIGN_OR_RETURN(const std::vector<OldItem> old, ReadOldItems(id, task.trail, host));
+  wide::OldRows old_rows({});
+  if (snapshot.features.shares() && task.trail.earlier.rows > 0) {
+    ASSIGN_OR_RETURN(old_rows, ReadOldRows(id, host));
+  }
   if (snapshot.items) RETURN_IF_ERROR(trainer.sweep()->Withdraw(task, trail, host));
+  const auto take_back = [&](const wide::Told& told) { trainer.effects()->TakeBack(told); };
+  old_rows.Visit(take_back);
   const std::uint64_t older = task.rows - trail.footprints.size();
   std::uint64_t left = older;
   for (const OldItem& gone : old) {
@@ -221,12 +229,12 @@ absl::StatusOr<std::uint64_t> WithdrawRows(Trainer& trainer, std::string_view id
     left -= static_cast<std::uint64_t>(gone.rows);
   }
   for (const Footprint& gone : trail.footprints) {
-    if (!gone.told.empty()) trainer.effects()->TakeBack(gone.told);
+    wide::ReadRow(gone.told, take_back);
     if (!snapshot.items) continue;
     trainer.Tell(gone.row.item_number, {-gone.sent.precision, -gone.sent.pull});
     trainer.sweep()->Discount(gone.row.item_number);
   }
-  if (snapshot.features.shares()) return older;
+  if (snapshot.features.shares()) return older - old_rows.rows();
   return snapshot.items->has_effects() ? left : 0;
 }
 

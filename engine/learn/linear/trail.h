@@ -15,6 +15,7 @@ struct TrailLayout {
   std::size_t features;
   bool items;
   bool factors;
+  bool shared;
 };
 
 // A row as it was learned.
@@ -26,7 +27,7 @@ struct Footprint {
   SharedTable::Message seen;
   SharedTable::Message sent;
   factors::Clue clue;
-  // What it told its shared columns, for `wide::Effects::TakeBack`.
+  // What it told its shared columns, for `wide::ReadRow`.
   std::span<const double> told;
 };
 

@@ -1,6 +1,8 @@
 #include "learn/linear/whole_trail.h"
 
 #include <algorithm>
+#include <optional>
+#include <utility>
 
 #include "api/messages.h"
 #include "api/status_macros.h"
@@ -9,6 +11,7 @@ namespace priorstream::learn::linear {
 namespace {
 
 constexpr std::uint64_t kOldItemsPage = UINT64_MAX;
+constexpr std::uint64_t kOldRowsPage = UINT64_MAX - 1;
 
 // They hold until this thread's next call.
 std::span<const Footprint> FootprintsOf(const TrailLayout& layout, std::span<const double> rows) {
@@ -56,21 +59,35 @@ absl::StatusOr<std::vector<OldItem>> ReadOldItems(std::string_view id, const Tra
   return ReadOldPage(id, pages);
 }
 
+absl::StatusOr<wide::OldRows> ReadOldRows(std::string_view id, const Pages& pages) {
+  TaskRecord page;
+  RETURN_IF_ERROR(pages.ReadPage(id, kOldRowsPage, page));
+  return wide::OldRows(std::move(page));
+}
+
 // A page that cannot be read has lost its items already.
 std::vector<factors::Lesson> WritePages(const TrailLayout& layout, std::string_view id,
                                         std::span<const Page> pages, Host& host) {
   TaskRecord numbers;
   std::vector<factors::Lesson> left;
   std::vector<OldItem> items;
+  std::optional<wide::OldRows> told;
+  if (layout.shared && std::ranges::any_of(pages, &Page::leaves)) {
+    told = ReadOldRows(id, host).value_or(wide::OldRows({}));
+    if (told->IsFull()) told.reset();
+  }
   for (const Page& page : pages) {
-    if (layout.items && page.leaves && host.ReadPage(id, page.number, numbers).ok()) {
+    if ((layout.items || told) && page.leaves && host.ReadPage(id, page.number, numbers).ok()) {
       for (const Footprint& row : FootprintsOf(layout, numbers)) {
+        if (told) told->Add(row.told);
+        if (!layout.items) continue;
         left.push_back({static_cast<std::uint32_t>(row.row.item_number), row.clue});
         items.push_back({static_cast<double>(row.row.item_number), 1, row.sent});
       }
     }
     host.WritePage(id, page.number, page.numbers);
   }
+  if (told) host.WritePage(id, kOldRowsPage, std::move(*told).Merged());
   if (left.empty()) return left;
   const std::vector<OldItem> old = ReadOldPage(id, host).value_or(std::vector<OldItem>());
   std::ranges::stable_sort(items, {}, &OldItem::item);
@@ -93,7 +110,9 @@ void DropTrail(std::string_view id, const Trail& trail, Host& host) {
   for (std::uint64_t page = trail.earlier.page; page < trail.next_page; ++page) {
     host.WritePage(id, page, {});
   }
-  if (trail.earlier.rows > 0) host.WritePage(id, kOldItemsPage, {});
+  if (trail.earlier.rows == 0) return;
+  host.WritePage(id, kOldItemsPage, {});
+  host.WritePage(id, kOldRowsPage, {});
 }
 
 // While a long request is being learned, the record is older than the pages. One that it names

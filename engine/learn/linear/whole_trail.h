@@ -8,6 +8,7 @@
 
 #include "learn/learner.h"
 #include "learn/linear/trail.h"
+#include "learn/wide/told.h"
 
 // The part of a trail that is in pages.
 namespace priorstream::learn::linear {
@@ -33,9 +34,11 @@ struct OldItem {
 // In order of number.
 absl::StatusOr<std::vector<OldItem>> ReadOldItems(std::string_view id, const Trail& trail,
                                                   const Pages& pages);
+// What they have told shared columns.
+absl::StatusOr<wide::OldRows> ReadOldRows(std::string_view id, const Pages& pages);
 
-// Writes what `TurnPages` gave. Rows with items that leave the trail are added to the old items,
-// and returned.
+// Writes what `TurnPages` gave. Rows that leave the trail are added to those two, and returned if
+// they have items.
 std::vector<factors::Lesson> WritePages(const TrailLayout& layout, std::string_view id,
                                         std::span<const Page> pages, Host& host);
 void DropTrail(std::string_view id, const Trail& trail, Host& host);

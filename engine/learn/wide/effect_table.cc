@@ -46,12 +46,13 @@ void EffectTable::Put(std::uint32_t number, std::uint64_t key, std::uint64_t bir
   Enter(number);
 }
 
-void EffectTable::Subtract(std::uint32_t number, const SharedTable::Message& message) {
+void EffectTable::Subtract(std::uint32_t number, std::uint64_t rows,
+                           const SharedTable::Message& message) {
   Leave(number);
   Entry& entry = Change(number);
   entry.sum = {std::max(entry.sum.precision - message.precision, 0.0),
                entry.sum.pull - message.pull};
-  if (entry.rows < kMostRows) --entry.rows;
+  if (entry.rows < kMostRows) entry.rows -= std::min<std::uint64_t>(rows, entry.rows);
   if (entry.IsFree()) entry = {};
   Enter(number);
 }

@@ -82,7 +82,7 @@ class EffectTable final : public StoredTable {
     ++by_rarity_[entry.rarity()];
   }
   // With its last row, the entry is freed.
-  void Subtract(std::uint32_t number, const SharedTable::Message& message);
+  void Subtract(std::uint32_t number, std::uint64_t rows, const SharedTable::Message& message);
 
   absl::Status Load(std::uint64_t number, std::string_view value) override;
 

@@ -3,10 +3,8 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <cstring>
 #include <utility>
 
-#include "gibbs/packing.h"
 #include "learn/wide/state.pb.h"
 
 namespace priorstream::learn::wide {
@@ -21,15 +19,6 @@ constexpr std::size_t kMostOfARow = 16384;
 // By the clock, between reviews.
 constexpr double kShortestReview = 8192;
 constexpr double kLongestReview = 1 << 22;
-
-// A message as it is sent, and as its row's trail has it.
-struct Sent {
-  std::uint32_t number;
-  float precision;
-  float location;
-
-  SharedTable::Message message() const { return {precision, double{precision} * location}; }
-};
 
 // Both are hashes already.
 std::uint64_t HashOfPair(std::uint64_t first, std::uint64_t second) {
@@ -193,11 +182,7 @@ void Effects::Learn(std::span<Effect> effects, const Lesson& lesson, std::vector
   for (std::size_t i = 0; i < effects.size(); ++i) {
     if (table_.At(all[i].number).key == effects[i].key) all[kept++] = all[i];
   }
-  const auto bytes = std::as_bytes(std::span(all).first(kept));
-  sent.resize(1 + gibbs::NumbersFor(bytes.size()));
-  gibbs::Packer out(sent.data());
-  out.Numbers(rows_);
-  out.Bytes(bytes);
+  WriteRow(rows_, std::span(all).first(kept), sent);
   Tick(sway * precision);
 }
 
@@ -219,19 +204,13 @@ void Effects::Tick(double precision) {
   ListAwake();
 }
 
-void Effects::TakeBack(std::span<const double> sent) {
-  if (sent.empty()) return;
-  const auto stamp = static_cast<std::uint64_t>(sent[0]);
-  for (auto bytes = std::as_bytes(sent.subspan(1)); bytes.size() >= sizeof(Sent);
-       bytes = bytes.subspan(sizeof(Sent))) {
-    Sent one{};
-    std::memcpy(&one, bytes.data(), sizeof(one));
-    if (one.number >= table_.size()) continue;
-    const EffectTable::Entry& entry = table_.At(one.number);
-    if (entry.IsFree() || entry.birth > stamp) continue;
-    if (entry.rows == 1 && groups_[entry.group()].IsDormant()) --budget_.dormant;
-    table_.Subtract(one.number, one.message());
-  }
+void Effects::TakeBack(const Told& told) {
+  if (told.number >= table_.size()) return;
+  const EffectTable::Entry& entry = table_.At(told.number);
+  if (entry.IsFree() || entry.birth > told.stamp) return;
+  const bool dormant = groups_[entry.group()].IsDormant();
+  table_.Subtract(told.number, told.rows, told.sum);
+  if (dormant && entry.IsFree()) --budget_.dormant;
 }
 
 void Effects::Describe(v1::StatsReply::Shared& out) const {

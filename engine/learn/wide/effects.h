@@ -11,6 +11,7 @@
 #include "learn/wide/effect_table.h"
 #include "learn/wide/group.h"
 #include "learn/wide/lesson.h"
+#include "learn/wide/told.h"
 #include "priorstream/v1/service.pb.h"
 
 // Shared columns. Each value, and each pair of values, has a Gaussian effect; a row sees their sum
@@ -63,10 +64,10 @@ class Effects {
   enum class Among : std::uint8_t { kAll, kItemPairs };
   gibbs::Moments Forecast(const Cells& cells, std::vector<Effect>& out,
                           Among among = Among::kAll) const;
-  // For the effects that `Forecast` has just given. Makes `sent` what `TakeBack` needs.
+  // For the effects that `Forecast` has just given. Makes `sent` a list for `ReadRow`.
   void Learn(std::span<Effect> effects, const Lesson& lesson, std::vector<double>& sent);
-  // An effect that has lost its place since has lost the row's message already.
-  void TakeBack(std::span<const double> sent);
+  // An effect that has lost its place since has lost the messages already.
+  void TakeBack(const Told& told);
 
   void Describe(v1::StatsReply::Shared& out) const;
   std::size_t MemoryBytes() const { return groups_.capacity() * sizeof(Group); }

@@ -225,7 +225,7 @@ def test_rows_that_are_taken_back_leave_the_effects(client, verb):
     assert len({model.shared.values for model in client.stats().models}) == 1
 
 
-def test_one_long_task_does_not_decide_an_effect(client):
+def test_a_bot_does_not_decide_an_effect_and_is_forgotten_whole(client):
     frame, score, random = planted(12, 20_000)
     y, tasks = score + random.normal(size=20_000), random.integers(1000, size=20_000)
     client.create_model(shared=frame.columns)
@@ -234,6 +234,9 @@ def test_one_long_task_does_not_decide_an_effect(client):
     before = np.diff(client.predict("new", probe).mean)
     learn(client, pd.concat([probe] * 5000), [-2, 2] * 5000, ["bot"] * 10_000)
     assert np.diff(client.predict("new", probe).mean) == pytest.approx(before, abs=1)
+    assert np.diff(client.predict("new", probe).mean) != pytest.approx(before, abs=0.2)
+    assert client.forget("bot").rows_left_in_items == 0
+    assert np.diff(client.predict("new", probe).mean) == pytest.approx(before, abs=0.02)
 
 
 @pytest.fixture
@@ -304,6 +307,7 @@ def test_http_takes_shared_values_and_lists(start):
         ({}, {"shared": ["x"]}, "without shared.columns"),
         ({"shared": {"columns": ["a", "b"]}}, {"shared": ["x"]}, "1 rows of 2 need 2"),
         ({"shared": {"columns": ["a"]}}, {"shared": ["x" * 2000]}, '"a") ='),
+        ({"shared": {"columns": ["a"]}}, {"named": [{"numbers": {"a": 17}}]}, "value as text"),
         ({}, {"named": [{"lists": {"t": ["x"] * 5000}}]}, "has 5000 values, and the limit"),
         ({"shared": {"own_values": 0}}, {"named": [{"lists": {"t": ["x"]}}]}, "needs shared"),
     ],

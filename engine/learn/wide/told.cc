@@ -1,0 +1,70 @@
+#include "learn/wide/told.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "gibbs/packing.h"
+
+namespace priorstream::learn::wide {
+namespace {
+
+// A page has the number of its rows, and then so many numbers for each entry.
+constexpr std::size_t kToldNumbers = 5;
+constexpr std::size_t kMostTold = 16384;
+
+}  // namespace
+
+void WriteRow(std::uint64_t stamp, std::span<const Sent> sent, std::vector<double>& list) {
+  list.resize(1 + gibbs::NumbersFor(sent.size_bytes()));
+  gibbs::Packer out(list.data());
+  out.Numbers(stamp);
+  out.Bytes(std::as_bytes(sent));
+}
+
+void ReadRow(std::span<const double> list, ToldVisitor visit) {
+  if (list.empty()) return;
+  for (auto bytes = std::as_bytes(list.subspan(1)); bytes.size() >= sizeof(Sent);
+       bytes = bytes.subspan(sizeof(Sent))) {
+    Sent one{};
+    std::memcpy(&one, bytes.data(), sizeof(one));
+    visit({one.number, static_cast<std::uint64_t>(list[0]), 1, one.message()});
+  }
+}
+
+bool OldRows::IsFull() const { return page_.size() > kMostTold * kToldNumbers; }
+
+void OldRows::Visit(ToldVisitor visit) const {
+  for (std::size_t at = 1; at + kToldNumbers <= page_.size(); at += kToldNumbers) {
+    visit({static_cast<std::uint32_t>(page_[at]),
+           static_cast<std::uint64_t>(page_[at + 1]),
+           static_cast<std::uint64_t>(page_[at + 2]),
+           {page_[at + 3], page_[at + 4]}});
+  }
+}
+
+void OldRows::Add(std::span<const double> list) {
+  ReadRow(list, [&](const Told& told) { added_.push_back(told); });
+  ++added_rows_;
+}
+
+std::vector<double> OldRows::Merged() && {
+  std::ranges::stable_sort(added_, {}, &Told::number);
+  const auto added = std::ssize(added_);
+  Visit([&](const Told& told) { added_.push_back(told); });
+  std::ranges::inplace_merge(added_, added_.begin() + added, {}, &Told::number);
+  std::vector<double> page = {static_cast<double>(rows() + added_rows_)};
+  for (auto next = added_.begin(); next != added_.end();) {
+    Told all = *next;
+    for (++next; next != added_.end() && next->number == all.number; ++next) {
+      all.stamp = std::min(all.stamp, next->stamp);
+      all.rows += next->rows;
+      all.sum += next->sum;
+    }
+    page.resize(page.size() + kToldNumbers);
+    gibbs::Packer(&page[page.size() - kToldNumbers])
+        .Numbers(all.number, all.stamp, all.rows, all.sum.precision, all.sum.pull);
+  }
+  return page;
+}
+
+}  // namespace priorstream::learn::wide

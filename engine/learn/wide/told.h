@@ -1,0 +1,59 @@
+#ifndef PRIORSTREAM_LEARN_WIDE_TOLD_H_
+#define PRIORSTREAM_LEARN_WIDE_TOLD_H_
+
+#include <cstdint>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "learn/shared_table.h"
+
+// What rows have told their effects, as a task keeps it so that it can be taken back.
+namespace priorstream::learn::wide {
+
+// A message as it is sent.
+struct Sent {
+  std::uint32_t number;
+  float precision;
+  float location;
+
+  SharedTable::Message message() const { return {precision, double{precision} * location}; }
+};
+
+// The messages of some rows to one entry.
+struct Told {
+  std::uint32_t number;
+  // The count of learned rows at the first. An entry that was made since is another's.
+  std::uint64_t stamp;
+  std::uint64_t rows;
+  SharedTable::Message sum;
+};
+using ToldVisitor = absl::FunctionRef<void(const Told&)>;
+
+// Of one row, for its trail. An empty list is a row that told nothing.
+void WriteRow(std::uint64_t stamp, std::span<const Sent> sent, std::vector<double>& list);
+void ReadRow(std::span<const double> list, ToldVisitor visit);
+
+// The sums of the rows that have left a task's trail, from its first, until they are many.
+class OldRows {
+ public:
+  explicit OldRows(std::vector<double> page) : page_(std::move(page)) {}
+
+  bool IsFull() const;
+  std::uint64_t rows() const { return page_.empty() ? 0 : static_cast<std::uint64_t>(page_[0]); }
+  void Visit(ToldVisitor visit) const;
+
+  // `Add` the next rows' lists, in order, and then take the new page.
+  void Add(std::span<const double> list);
+  std::vector<double> Merged() &&;
+
+ private:
+  std::vector<double> page_;
+  std::vector<Told> added_;
+  std::uint64_t added_rows_ = 0;
+};
+
+}  // namespace priorstream::learn::wide
+
+#endif  // PRIORSTREAM_LEARN_WIDE_TOLD_H_
