@@ -77,7 +77,8 @@ def test_intervals_cover_the_truth_when_users_return(evaluate):
     # Users differ so much that intervals over rows would cover in about 70% of the logs.
     means = np.array([0.45, 0.5, 0.55, 0.55])
     logs = (shown(seed, 600, 30, means, spread=0.45) for seed in range(100))
-    results = [evaluate(log, "uniform")["estimates"] for log in logs]
+    quick = ("--prior", "diagonal", "--factors", 0)
+    results = [evaluate(log, "uniform", *quick)["estimates"] for log in logs]
     for name in ESTIMATORS:
         # At a true 95%, under 89 of 100 has a chance of 0.4%.
         assert 89 <= sum(covers(result[name], means.mean()) for result in results) <= 99
