@@ -122,6 +122,11 @@ absl::Status CheckFeatures(const v1::ModelOptions& options, const std::string& f
                  "the column in a new model's shared.columns (--shared)");
 }
 
+absl::Status LongValue(const std::string& field, std::size_t bytes) {
+  return Invalid(field, " has a value of ", bytes, " bytes, and the limit is ",
+                 limits::kSharedValueBytes);
+}
+
 absl::Status CheckSharedRows(const v1::ModelOptions& options, const RowColumns& rows,
                              const char* field, int count) {
   const auto& names = options.shared().columns();
@@ -134,10 +139,10 @@ absl::Status CheckSharedRows(const v1::ModelOptions& options, const RowColumns& 
                    names.size(), " need ", std::int64_t{count} * names.size());
   }
   for (int i = 0; i < Size(rows.shared); ++i) {
-    if (rows.shared[i]->size() <= limits::kNameBytes) continue;
-    return CheckName(absl::StrCat(field, ".shared[", i, "] (row ", i / names.size(), ", ",
+    if (rows.shared[i]->size() <= limits::kSharedValueBytes) continue;
+    return LongValue(absl::StrCat(field, ".shared[", i, "] (row ", i / names.size(), ", ",
                                   Quote(names[i % names.size()]), ")"),
-                     *rows.shared[i]);
+                     rows.shared[i]->size());
   }
   return absl::OkStatus();
 }
@@ -265,7 +270,10 @@ absl::Status CheckNamed(const std::string& field, const v1::NamedFeatures& named
   }
   for (const auto& [name, list] : named.lists()) {
     check(".lists", name, "");
-    for (const std::string& value : list.values()) check(".lists", name, value);
+    for (const std::string& value : list.values()) {
+      if (value.size() <= limits::kSharedValueBytes) continue;
+      note(LongValue(absl::StrCat(field, ".lists[", Quote(name), "]"), value.size()));
+    }
   }
   return first;
 }

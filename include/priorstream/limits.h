@@ -28,6 +28,8 @@ inline constexpr int kItemFeatures = 1 << 18;
 inline constexpr int kSharedColumns = 256;
 // Values in all the lists of one `NamedFeatures`.
 inline constexpr int kListValues = 4096;
+// A value in `Rows.shared` or in a list, such as a URL.
+inline constexpr std::size_t kSharedValueBytes = std::size_t{16} << 10;
 // `SharedOptions.memory_bytes`.
 inline constexpr std::size_t kLeastSharedBytes = std::size_t{64} << 10;
 inline constexpr std::size_t kMostSharedBytes = std::size_t{64} << 30;

@@ -299,18 +299,34 @@ double Guard::Reprice(const Snapshot& snapshot) {
   return kept;
 }
 
-double Guard::Voice(const Snapshot& snapshot, const Row& row, double precision, std::uint64_t rows,
-                    double limit) const {
-  if (!snapshot.bounded()) return 1;
+double Guard::Modesty(const Snapshot& snapshot, const Row& row, double precision) const {
   if (stray_ != 0) return 0;
   // A task whose labels hardly vary is precise about itself, and not about what it shares.
-  const double most = snapshot.likelihood == nullptr ? 2 * row.weight : HUGE_VAL;
-  return std::min(most / precision, 1.0) * linear::Influence(static_cast<double>(rows), limit);
+  return snapshot.likelihood == nullptr ? std::min(2 * row.weight / precision, 1.0) : 1;
+}
+
+double Guard::Voice(const Snapshot& snapshot, const Row& row, double innovation, double precision,
+                    std::uint64_t rows) {
+  if (!snapshot.bounded()) return 1;
+  const double rate = 4 / (static_cast<double>(rows) + 4);
+  // The slope of its labels on the term, less 1. Labels that ignore the columns give -1.
+  const double slope = shared_scatter_ > 0 ? shared_error_ / shared_scatter_ : -1;
+  const double deviation =
+      row.shared.mean - (shared_mean_ += rate * (row.shared.mean - shared_mean_));
+  shared_scatter_ += rate * (precision * deviation * deviation - shared_scatter_);
+  shared_error_ += rate * (precision * deviation * innovation - shared_error_);
+  const double agreement = std::clamp(2 - 4 * std::abs(slope), 0.0, 1.0);
+  return Modesty(snapshot, row, precision) *
+         std::max(agreement,
+                  linear::Influence(static_cast<double>(rows), snapshot.fences.SharedRows()));
 }
 
 double Guard::Sway(const Snapshot& snapshot, const Row& row, double precision, std::uint64_t rows) {
-  const double share = Voice(snapshot, row, precision, rows, snapshot.fences.ItemRows());
-  if (!snapshot.bounded() || stray_ != 0 || row.item == nullptr) return share;
+  if (!snapshot.bounded()) return 1;
+  if (stray_ != 0) return 0;
+  const double share = Modesty(snapshot, row, precision) *
+                       linear::Influence(static_cast<double>(rows), snapshot.fences.ItemRows());
+  if (row.item == nullptr) return share;
 
   auto slot = std::ranges::find(items_, row.item_number) - items_.begin();
   if (slot == std::ssize(items_)) slot = std::ranges::find(repeats_, 0) - repeats_.begin();

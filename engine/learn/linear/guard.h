@@ -74,14 +74,16 @@ class Guard {
                 const gibbs::Moments& score, const Trespass& trespass, std::uint64_t rows);
   // After a row: the share of their weight that the task's rows keep.
   double Reprice(const Snapshot& snapshot);
-  // The share of its messages that a row of `precision` may send, where a task's count in full up
-  // to `limit` rows.
-  double Voice(const Snapshot& snapshot, const Row& row, double precision, std::uint64_t rows,
-               double limit) const;
-  // The same for its item, which one task may not fill with its own rows.
+  // The share of its message that a row of `precision` may send to its item.
   double Sway(const Snapshot& snapshot, const Row& row, double precision, std::uint64_t rows);
+  // The same for its shared columns. Here a long task goes on counting while their effects forecast
+  // its labels well, as they do those of all a site's guests.
+  double Voice(const Snapshot& snapshot, const Row& row, double innovation, double precision,
+               std::uint64_t rows);
 
  private:
+  // What a row's messages count for, apart from its task's length.
+  double Modesty(const Snapshot& snapshot, const Row& row, double precision) const;
   NoiseLevel LevelUnder(const Snapshot& snapshot) const;
   // How many times more precise its rows were taken to be than that noise is.
   double Overtrust(const RowNoise& noise) const;
@@ -129,6 +131,10 @@ class Guard {
   // Its most frequent items, by Misra and Gries's method: their numbers, and the counts.
   std::array<double, 3> items_ = {};
   std::array<double, 3> repeats_ = {};
+  // Of its rows' shared terms, lately: their mean, their scatter, and that with the innovations.
+  double shared_mean_ = 0;
+  double shared_scatter_ = 0;
+  double shared_error_ = 0;
 };
 
 }  // namespace priorstream::learn::linear

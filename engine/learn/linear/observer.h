@@ -20,7 +20,7 @@ namespace priorstream::learn::linear {
 // `Plan` cuts observations into steps and resolves their names. `Flush` then solves the steps,
 // on copies of their tasks, on any threads and with readers let in; commits them in order; and
 // answers them. The arithmetic is the same as one request at a time. With shared columns each step
-// changes what the next one sees, so they are solved in turn.
+// changes what the next one sees, so they are solved and committed in turn.
 class Observer {
  public:
   // With shared columns, readers are kept out of steps that have no more features than this.

@@ -36,14 +36,17 @@ void Observer::Flush(TaskCopy* open, Host& host) {
   if (const wide::Effects* effects = trainer_.effects()) {
     effects->PrefetchIndex(store_.named);
     effects->PrefetchEntries(store_.named);
-    for (int i = 0; i < std::ssize(steps); ++i) Solve(i, /*threaded=*/false, &host);
+    for (int i = 0; i < std::ssize(steps); ++i) {
+      Solve(i, /*threaded=*/false, &host);
+      Commit(steps[i], host);
+    }
   } else if (!steps.empty()) {
     host.WithReaders([&] {
       RunInLanes(order_, trainer_.learned().accumulator.lanes(), host,
                  [&, threaded = host.threads() > 1](int i) { Solve(i, threaded, nullptr); });
     });
+    for (Step& step : steps) Commit(step, host);
   }
-  for (Step& step : steps) Commit(step, host);
   for (std::size_t i = 0; i < copy_of_.size(); ++i) {
     TaskCopy& copy = *copies_[i];
     if (copy.last_step >= 0) trainer_.Offer(copy.hash, copy.task);
@@ -177,10 +180,10 @@ void Observer::Commit(Step& step, Host& host) {
     }
   }
   if (!step.pages.empty()) {
-    Sweep::Outlive(
-        step.copy->task.tastes,
-        WritePages(learned.snapshot.trail_layout(), IdOf(*step.observation), step.pages, host),
-        host);
+    Sweep::Outlive(step.copy->task.tastes,
+                   WritePages(learned.snapshot.trail_layout(), IdOf(*step.observation), step.pages,
+                              learned.effects, host),
+                   host);
     step.pages.clear();
   }
   for (const auto& [history, column, value] : step.solved.wild) {

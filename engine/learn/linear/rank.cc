@@ -88,7 +88,8 @@ class DrawnScores final : public Scorer {
                          policy.Draws(count, !keys_.empty()), advanced_.guard.widening(), random);
     for (std::uint64_t draw = 0; shared_.common > 0 && draw < worlds_.size(); ++draw) {
       worlds_[draw].shared =
-          std::sqrt(shared_.common) * gibbs::NormalQuantile(gibbs::KeyedUniform({seed_, draw}));
+          std::sqrt(shared_.common) *
+          gibbs::NormalQuantile(gibbs::KeyedUniform({seed_, gibbs::StableHash("shared"), draw}));
     }
     if (policy.want_propensities) repeats_ = Repeats(keys_);
   }

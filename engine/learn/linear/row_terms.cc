@@ -156,7 +156,7 @@ gibbs::Site Weigh(const Snapshot& snapshot, const Row& source, const RowTerms& t
   const double variance = score.variance / noise + 1 / site.precision;
   if (snapshot.features.shares()) {
     const double voice =
-        task.guard.Voice(snapshot, source, 1 / variance, task.rows, snapshot.fences.SharedRows());
+        task.guard.Voice(snapshot, source, verdict.wild ? 0 : innovation, 1 / variance, task.rows);
     solved.lesson = {innovation, 1 / variance, noise, verdict.wild ? 0 : voice};
   }
   if (!snapshot.items) return site;

@@ -75,7 +75,7 @@ struct Snapshot {
   bool extended() const { return guarded() || keeps_trail() || counts != nullptr; }
   TrailLayout trail_layout() const {
     return {static_cast<std::size_t>(options().features_size()), items.has_value(),
-            HasFactors(options()), features.shares()};
+            HasFactors(options())};
   }
   // What a label is fenced by: the score that it points to.
   double Size(const Row& row) const {

@@ -191,7 +191,7 @@ absl::Status RetractRows(Trainer& trainer, const v1::RetractRequest& request, Ta
   for (std::uint64_t page = after.trail.next_page; page < before.trail.next_page; ++page) {
     pages.push_back({page, {}});
   }
-  WritePages(snapshot.trail_layout(), id, pages, host);
+  WritePages(snapshot.trail_layout(), id, pages, trainer.effects(), host);
   const std::uint64_t hash = gibbs::StableHash(id);
   if (after.rows == 0) {
     if (sweep != nullptr) sweep->Leave(before, host);

@@ -15,7 +15,6 @@ struct TrailLayout {
   std::size_t features;
   bool items;
   bool factors;
-  bool shared;
 };
 
 // A row as it was learned.

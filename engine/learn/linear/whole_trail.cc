@@ -67,12 +67,13 @@ absl::StatusOr<wide::OldRows> ReadOldRows(std::string_view id, const Pages& page
 
 // A page that cannot be read has lost its items already.
 std::vector<factors::Lesson> WritePages(const TrailLayout& layout, std::string_view id,
-                                        std::span<const Page> pages, Host& host) {
+                                        std::span<const Page> pages, const wide::Effects* effects,
+                                        Host& host) {
   TaskRecord numbers;
   std::vector<factors::Lesson> left;
   std::vector<OldItem> items;
   std::optional<wide::OldRows> told;
-  if (layout.shared && std::ranges::any_of(pages, &Page::leaves)) {
+  if (effects != nullptr && std::ranges::any_of(pages, &Page::leaves)) {
     told = ReadOldRows(id, host).value_or(wide::OldRows({}));
     if (told->IsFull()) told.reset();
   }
@@ -87,7 +88,10 @@ std::vector<factors::Lesson> WritePages(const TrailLayout& layout, std::string_v
     }
     host.WritePage(id, page.number, page.numbers);
   }
-  if (told) host.WritePage(id, kOldRowsPage, std::move(*told).Merged());
+  if (told) {
+    const auto is_held = [&](const wide::Told& one) { return effects->Holds(one); };
+    host.WritePage(id, kOldRowsPage, std::move(*told).Merged(is_held));
+  }
   if (left.empty()) return left;
   const std::vector<OldItem> old = ReadOldPage(id, host).value_or(std::vector<OldItem>());
   std::ranges::stable_sort(items, {}, &OldItem::item);

@@ -8,7 +8,7 @@
 
 #include "learn/learner.h"
 #include "learn/linear/trail.h"
-#include "learn/wide/told.h"
+#include "learn/wide/effects.h"
 
 // The part of a trail that is in pages.
 namespace priorstream::learn::linear {
@@ -38,9 +38,10 @@ absl::StatusOr<std::vector<OldItem>> ReadOldItems(std::string_view id, const Tra
 absl::StatusOr<wide::OldRows> ReadOldRows(std::string_view id, const Pages& pages);
 
 // Writes what `TurnPages` gave. Rows that leave the trail are added to those two, and returned if
-// they have items.
+// they have items. `effects` is null while no column is shared.
 std::vector<factors::Lesson> WritePages(const TrailLayout& layout, std::string_view id,
-                                        std::span<const Page> pages, Host& host);
+                                        std::span<const Page> pages, const wide::Effects* effects,
+                                        Host& host);
 void DropTrail(std::string_view id, const Trail& trail, Host& host);
 
 // The numbers of the items in all of a task's rows, with repeats.

@@ -204,10 +204,14 @@ void Effects::Tick(double precision) {
   ListAwake();
 }
 
+bool Effects::Holds(const Told& told) const {
+  if (told.number >= table_.size()) return false;
+  return !table_.At(told.number).IsFree() && table_.At(told.number).birth <= told.stamp;
+}
+
 void Effects::TakeBack(const Told& told) {
-  if (told.number >= table_.size()) return;
+  if (!Holds(told)) return;
   const EffectTable::Entry& entry = table_.At(told.number);
-  if (entry.IsFree() || entry.birth > told.stamp) return;
   const bool dormant = groups_[entry.group()].IsDormant();
   table_.Subtract(told.number, told.rows, told.sum);
   if (dormant && entry.IsFree()) --budget_.dormant;

@@ -66,7 +66,8 @@ class Effects {
                           Among among = Among::kAll) const;
   // For the effects that `Forecast` has just given. Makes `sent` a list for `ReadRow`.
   void Learn(std::span<Effect> effects, const Lesson& lesson, std::vector<double>& sent);
-  // An effect that has lost its place since has lost the messages already.
+  // An effect that has lost its place since has lost the messages too.
+  bool Holds(const Told& told) const;
   void TakeBack(const Told& told);
 
   void Describe(v1::StatsReply::Shared& out) const;

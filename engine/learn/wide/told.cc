@@ -47,11 +47,12 @@ void OldRows::Add(std::span<const double> list) {
   ++added_rows_;
 }
 
-std::vector<double> OldRows::Merged() && {
+std::vector<double> OldRows::Merged(absl::FunctionRef<bool(const Told&)> is_held) && {
   std::ranges::stable_sort(added_, {}, &Told::number);
   const auto added = std::ssize(added_);
   Visit([&](const Told& told) { added_.push_back(told); });
   std::ranges::inplace_merge(added_, added_.begin() + added, {}, &Told::number);
+  std::erase_if(added_, [&](const Told& told) { return !is_held(told); });
   std::vector<double> page = {static_cast<double>(rows() + added_rows_)};
   for (auto next = added_.begin(); next != added_.end();) {
     Told all = *next;

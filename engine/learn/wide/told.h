@@ -44,9 +44,10 @@ class OldRows {
   std::uint64_t rows() const { return page_.empty() ? 0 : static_cast<std::uint64_t>(page_[0]); }
   void Visit(ToldVisitor visit) const;
 
-  // `Add` the next rows' lists, in order, and then take the new page.
+  // `Add` the next rows' lists, in order, and then take the new page. It has only the messages that
+  // their entries still hold.
   void Add(std::span<const double> list);
-  std::vector<double> Merged() &&;
+  std::vector<double> Merged(absl::FunctionRef<bool(const Told&)> is_held) &&;
 
  private:
   std::vector<double> page_;

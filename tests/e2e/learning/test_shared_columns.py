@@ -189,6 +189,7 @@ def test_totals_teach_what_their_rows_would(replay):
 def test_units_and_the_order_of_columns_change_nothing(replay):
     frame, score, random = planted(10, 3000, pair_sd=0.5)
     frame["y"] = score + random.normal(size=len(score))
+
     # One family, since `auto` weighs its candidates by the first rows too, which have no units.
     def means(table):
         return replay(table, "--prior", "gaussian")["mean"]
@@ -237,6 +238,32 @@ def test_a_bot_does_not_decide_an_effect_and_is_forgotten_whole(client):
     assert np.diff(client.predict("new", probe).mean) != pytest.approx(before, abs=0.2)
     assert client.forget("bot").rows_left_in_items == 0
     assert np.diff(client.predict("new", probe).mean) == pytest.approx(before, abs=0.02)
+
+
+@pytest.mark.parametrize("honest", [True, False])
+def test_the_id_of_all_guests_teaches_the_effects_and_a_bot_does_not(replay, honest):
+    frame, score, random = planted(15, 20_000, sizes=SIZES | {"ad": 3000})
+    many = (random.random(20_000) < 0.9) & (np.arange(20_000) > 2000)
+    frame["task"] = np.where(many, 500, random.integers(500, size=20_000))
+    frame["y"] = score + random.normal(0, 0.3, 20_000)
+    if not honest:
+        frame.loc[many, "y"] = random.permutation(frame.y[many])
+
+    def error(rows, *flags):
+        predictions = replay(rows, "--shared", ",".join(SIZES), *flags)
+        return ((predictions.y - predictions["mean"]) ** 2)[predictions.task < 500][-1000:].mean()
+
+    best = error(frame, "--tails", "normal") if honest else error(frame[~many])
+    assert error(frame) < 1.15 * best
+
+
+def test_a_long_task_is_forgotten_though_its_entries_changed_hands(client):
+    random = np.random.default_rng(16)
+    ids = np.r_[1000 + np.arange(1500), random.integers(40, size=3000)]
+    client.create_model(shared=["id"], shared_memory=65536, trail=64)
+    learn(client, pd.DataFrame({"id": ids}), ids % 2 + random.normal(size=len(ids)))
+    assert client.forget("all").rows_left_in_items == 0
+    assert client.stats().models[0].shared.values == 0
 
 
 @pytest.fixture
@@ -306,7 +333,7 @@ def test_http_takes_shared_values_and_lists(start):
         ({"shared": {"columns": ["a"]}, "loss": {"choice": {}}}, None, "shared columns are for"),
         ({}, {"shared": ["x"]}, "without shared.columns"),
         ({"shared": {"columns": ["a", "b"]}}, {"shared": ["x"]}, "1 rows of 2 need 2"),
-        ({"shared": {"columns": ["a"]}}, {"shared": ["x" * 2000]}, '"a") ='),
+        ({"shared": {"columns": ["a"]}}, {"shared": ["x" * 20_000]}, '"a") has a value of'),
         ({"shared": {"columns": ["a"]}}, {"named": [{"numbers": {"a": 17}}]}, "value as text"),
         ({}, {"named": [{"lists": {"t": ["x"] * 5000}}]}, "has 5000 values, and the limit"),
         ({"shared": {"own_values": 0}}, {"named": [{"lists": {"t": ["x"]}}]}, "needs shared"),

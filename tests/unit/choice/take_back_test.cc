@@ -21,7 +21,7 @@ class OpenShop : learn::Host {
       : learner_(learn::MakeLearner(
                      learn::ResolveOptions(Parse<v1::ModelOptions>("loss { choice {} } " + options))
                          .value(),
-                     &table_)
+                     {&table_})
                      .value()) {}
 
   void Choose(const std::string& task, const Names& items) {
