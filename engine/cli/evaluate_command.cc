@@ -152,8 +152,15 @@ class Evaluate final : public Command {
     }
     const bool ranks = result_.policy.kind != evaluation::Policy::Kind::kUniform;
     for (const replay::ColumnUse& column : table.columns) {
-      if (std::ranges::count(blanked, column.name) > 0) continue;
+      if (std::ranges::count(blanked, column.name) > 0) {
+        result_.item_columns.push_back(column.name);
+        continue;
+      }
       result_.features.push_back(column.name);
+      using Kind = replay::ColumnUse::Kind;
+      if (column.kind == Kind::kShared || column.kind == Kind::kTags) {
+        result_.shared.push_back(column.name);
+      }
       const std::string name = replay::Fold(column.name);
       if (ranks && position_.empty() && (name == "position" || name == "slot" || name == "rank")) {
         Note(absl::StrCat("every row is judged as a list's first slot; if column ",

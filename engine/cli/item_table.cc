@@ -4,29 +4,26 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
 #include "api/status_macros.h"
 #include "learn/checks.h"
+#include "priorstream/limits.h"
 #include "replay/log.h"
-#include "replay/table/columns.h"
 #include "replay/text.h"
 
 namespace priorstream::cli {
 namespace {
 
-// The cell "jazz|folk" of "genres" becomes the numbers genres=jazz and genres=folk.
-void SplitTags(const std::vector<std::string>& folded_columns, v1::NamedFeatures& features) {
-  auto& categories = *features.mutable_categories();
-  for (auto entry = categories.begin(); entry != categories.end();) {
-    if (std::ranges::count(folded_columns, replay::Fold(entry->first)) == 0) {
-      ++entry;
-      continue;
-    }
-    for (const absl::string_view part : absl::StrSplit(entry->second, '|')) {
-      const std::string tag(replay::Trim({part.data(), part.size()}));
-      if (!tag.empty()) (*features.mutable_numbers())[absl::StrCat(entry->first, "=", tag)] = 1;
-    }
-    entry = categories.erase(entry);
+// An item has no `Rows.shared`, so a value of a shared column goes by name.
+void NameSharedValue(const replay::TableUse& table, const std::string& column,
+                     const std::string& value, v1::NamedFeatures& features) {
+  if (value.empty()) return;
+  const bool is_tag = std::ranges::any_of(table.columns, [&](const replay::ColumnUse& use) {
+    return use.name == column && use.kind == replay::ColumnUse::Kind::kTags;
+  });
+  if (is_tag || column.size() + value.size() >= limits::kNameBytes) {
+    (*features.mutable_lists())[column].add_values(value);
+  } else {
+    (*features.mutable_categories())[column] = value;
   }
 }
 
@@ -41,8 +38,8 @@ void ItemTable::Declare(Flags& flags) {
 }
 
 absl::StatusOr<std::vector<v1::UpdateItemsRequest::Update>> ItemTable::Read(
-    const Flags& flags, const std::string& path, const IdFlags::Reading& reading,
-    Console& console) const {
+    const Flags& flags, const v1::ModelOptions& model, const std::string& path,
+    const IdFlags::Reading& reading, Console& console) const {
   ASSIGN_OR_RETURN(const auto input, replay::InputFile::Open(path));
   if (input->is_recording()) {
     return input->Named(absl::InvalidArgumentError("it is a recording, and --load takes a table"));
@@ -55,21 +52,18 @@ absl::StatusOr<std::vector<v1::UpdateItemsRequest::Update>> ItemTable::Read(
   table.features = features_;
   table.categorical = categorical_;
   table.ignore = ignore_;
-  std::vector<std::string> tags = tags_;
-  for (auto* list : {&table.features, &table.categorical, &table.ignore, &tags}) {
+  table.tags = tags_;
+  for (auto* list : {&table.features, &table.categorical, &table.ignore, &table.tags}) {
     SplitAtCommas(*list);
   }
-  for (std::string& column : tags) {
-    if (replay::ColumnNumber(column)) {
-      return absl::InvalidArgumentError("--tags takes names; without a header, give --columns too");
-    }
-    table.categorical.push_back(column);
-    column = replay::Fold(column);
-  }
+  replay::ModelChoice choice;
+  choice.existing["default"] = model;
   const auto warn = [&](const std::string& text) { console.Warn(input->name() + ": " + text); };
-  ASSIGN_OR_RETURN(const auto source, input->Read(table, {}, {warn, {}}));
+  ASSIGN_OR_RETURN(const auto source, input->Read(table, choice, {warn, {}}));
   source->SplitRuns();
+  const replay::TableUse use = source->table_use();
   const auto& numeric = source->options().features();
+  const auto& shared = source->options().shared().columns();
 
   std::vector<v1::UpdateItemsRequest::Update> updates;
   absl::flat_hash_map<std::string, std::uint64_t> lines;
@@ -93,7 +87,9 @@ absl::StatusOr<std::vector<v1::UpdateItemsRequest::Update>> ItemTable::Read(
     for (int i = 0; i < numeric.size(); ++i) {
       (*features.mutable_numbers())[numeric[i]] = row.features(i);
     }
-    if (!tags.empty()) SplitTags(tags, features);
+    for (int i = 0; i < shared.size(); ++i) {
+      NameSharedValue(use, shared[i], row.shared(i), features);
+    }
     RETURN_IF_ERROR(input->Named(
         learn::CheckNamed(absl::StrCat("row ", origin.place, ": features"), features)));
     console.Progress("Reading", updates.size(), *input);

@@ -19,6 +19,7 @@ class ItemTable {
 
   // An update for each row. What a model would refuse in one is refused here, by its line.
   absl::StatusOr<std::vector<v1::UpdateItemsRequest::Update>> Read(const Flags& flags,
+                                                                   const v1::ModelOptions& model,
                                                                    const std::string& path,
                                                                    const IdFlags::Reading& reading,
                                                                    Console& console) const;

@@ -28,6 +28,9 @@ std::string FeaturesCell(const v1::NamedFeatures& features) {
   for (const auto& [name, value] : features.categories()) {
     parts.push_back(absl::StrCat(name, "=", value));
   }
+  for (const auto& [name, list] : features.lists()) {
+    for (const std::string& value : list.values()) parts.push_back(absl::StrCat(name, "=", value));
+  }
   std::ranges::sort(parts);
   return absl::StrJoin(parts, "|");
 }
@@ -58,7 +61,7 @@ class Items final : public Command {
     ASSIGN_OR_RETURN(service_, service_flags_.OpenExisting());
     ASSIGN_OR_RETURN(const replay::ModelView view, ViewItemModel(*service_, model_));
     model_ = view.stats.name();
-    if (flags.Given("--load")) return Load(flags);
+    if (flags.Given("--load")) return Load(flags, view.options);
     if (retire_.given(flags)) return SetRetired(flags, retire_, true);
     if (restore_.given(flags)) return SetRetired(flags, restore_, false);
 
@@ -172,8 +175,9 @@ class Items final : public Command {
         });
   }
 
-  absl::Status Load(const Flags& flags) {
-    ASSIGN_OR_RETURN(ItemUpdates updates, table_.Read(flags, load_path_, reading(), console_));
+  absl::Status Load(const Flags& flags, const v1::ModelOptions& options) {
+    ASSIGN_OR_RETURN(ItemUpdates updates,
+                     table_.Read(flags, options, load_path_, reading(), console_));
     ASSIGN_OR_RETURN(const std::uint64_t added, Apply(updates));
     std::cout << "Loaded " << replay::Counted(updates.size(), "item") << ", "
               << replay::Grouped(added) << " of them new\n";

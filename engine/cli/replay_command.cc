@@ -18,6 +18,7 @@
 #include "kafka/feed.h"
 #include "replay/json.h"
 #include "replay/log.h"
+#include "replay/model_view.h"
 #include "replay/output_file.h"
 #include "replay/report/report.h"
 #include "replay/retraction.h"
@@ -97,6 +98,7 @@ class Replay final : public Command {
     console_.Erase();
     RETURN_IF_ERROR(input_->Named(outcome.status()));
     RETURN_IF_ERROR(service_flags_.Close(*service));
+    WarnOfFading(outcome->model);
     return WriteResults(*outcome);
   }
 
@@ -245,7 +247,10 @@ class Replay final : public Command {
   absl::StatusOr<std::unique_ptr<replay::FileSource>> OpenSource(const Flags& flags,
                                                                  Service& service) {
     ASSIGN_OR_RETURN(choice_.existing, replay::ModelsOf(service));
-    if (!input_->is_recording()) FollowExistingModel(flags);
+    if (!input_->is_recording()) {
+      FollowExistingModel(flags);
+      ASSIGN_OR_RETURN(choice_.has_only_other_tasks, HasOnlyOtherTasks(service));
+    }
     // What may mislead a model is no reason not to take it back.
     replay::Listeners listeners = retract_ ? replay::Listeners() : InputListeners();
     // A model that lasts gets all of a file or none of it. A pipe cannot be read twice.
@@ -264,6 +269,22 @@ class Replay final : public Command {
           "a half-life, expiry or delay in event time needs --time COLUMN");
     }
     return source;
+  }
+
+  // It matters only where a table may go without tasks.
+  absl::StatusOr<bool> HasOnlyOtherTasks(Service& service) const {
+    const auto found = choice_.existing.find(choice_.name.empty() ? "default" : choice_.name);
+    if (!table_.task_is_optional || found == choice_.existing.end() ||
+        found->second.shared().columns().empty())
+      return false;
+    v1::GetTaskRequest request;
+    request.set_model(found->first);
+    request.set_task(replay::kOnlyTask);
+    const absl::Status status = service.GetTask(request).status();
+    if (status.ok()) return false;
+    if (!absl::IsNotFound(status)) return status;
+    ASSIGN_OR_RETURN(const v1::StatsReply::Model stats, replay::StatsOf(service, found->first));
+    return stats.tasks() > 0;
   }
 
   // A table goes on into a model that exists, under that model's options unless the
@@ -288,6 +309,20 @@ class Replay final : public Command {
       }
       return absl::OkStatus();
     };
+  }
+
+  // After the run, since a column may come to be shared on the way.
+  void WarnOfFading(const replay::ModelView& model) {
+    const auto is_set = [](const v1::HalfLife& span) {
+      return span.has_rows() || span.has_microseconds();
+    };
+    if (!model.stats.has_shared() ||
+        !(is_set(model.options.task_half_life()) || is_set(model.options.prior_half_life())))
+      return;
+    console_.Warn(
+        "the effects of shared columns do not fade, whatever the half-life; a task's own columns "
+        "do, so for a column whose effects change, give a new model tasks and an --own-values "
+        "above its number of values, and leave it out of --shared");
   }
 
   absl::Status WriteResults(const replay::Outcome& outcome) {

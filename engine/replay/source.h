@@ -106,6 +106,8 @@ struct ModelChoice {
   bool may_share = true;
   // The models that exist, which a log may go on into.
   std::map<std::string, v1::ModelOptions> existing;
+  // The model exists and has tasks, but not the one that a table without tasks goes into.
+  bool has_only_other_tasks = false;
   TimeSelection times;
 };
 

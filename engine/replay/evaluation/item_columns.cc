@@ -2,6 +2,7 @@
 
 #include <map>
 #include <set>
+#include <utility>
 
 #include "absl/strings/str_join.h"
 #include "api/messages.h"
@@ -12,6 +13,10 @@ namespace {
 constexpr std::size_t kComparedRows = 20'000;
 // With fewer rows that repeat an item, a column may follow the item by chance.
 constexpr int kLeastRepeats = 30;
+constexpr int kLeastDifferences = 10;
+// A column of the occasion differs as often within an item as between items. One of the item
+// differs at most this share as often.
+constexpr double kSeldom = 0.2;
 constexpr const char* kOffsetName = "--offset";
 
 // By column. Those that are absent are left out.
@@ -35,34 +40,59 @@ Values ValuesOf(const v1::ModelOptions& options, const Impression& impression) {
   return values;
 }
 
-void AddDiffering(const Values& a, const Values& b, std::set<std::string>& columns) {
+struct Differences {
+  int count = 0;
+  double weight = 0;
+};
+
+void AddDiffering(const Values& a, const Values& b, double weight,
+                  std::map<std::string, Differences>& columns) {
+  const auto add = [&](const std::string& name) {
+    Differences& differences = columns[name];
+    ++differences.count;
+    differences.weight += weight;
+  };
   for (const auto& [name, value] : a) {
     const auto other = b.find(name);
-    if (other == b.end() || other->second != value) columns.insert(name);
+    if (other == b.end() || other->second != value) add(name);
   }
   for (const auto& entry : b) {
-    if (!a.contains(entry.first)) columns.insert(entry.first);
+    if (!a.contains(entry.first)) add(entry.first);
   }
 }
 
-// The columns that differ between items, and never between two rows of one.
+// Compares a row with its item's previous row, and with another item's row from just before that,
+// so that a column that only follows time differs from both alike. A row weighs 1 / propensity,
+// without which a column that the logging policy went by would seem to follow the item.
 std::set<std::string> FindItemColumns(const PolicyLog& log) {
-  std::map<std::uint32_t, Values> first_rows;
-  const Values* reference = nullptr;
-  std::set<std::string> within;
-  std::set<std::string> between;
+  struct Earlier {
+    const Impression* own = nullptr;
+    const Impression* other = nullptr;
+  };
+  std::vector<Earlier> earlier(log.items.size());
+  const Impression* other = nullptr;
+  std::map<std::string, Differences> within;
+  std::map<std::string, Differences> between;
   int repeats = 0;
-  for (std::size_t i = 0; i < log.rows.size(); i += 1 + log.rows.size() / kComparedRows) {
-    const Values values = ValuesOf(log.options, log.rows[i]);
-    const auto [first, added] = first_rows.try_emplace(log.rows[i].item, values);
-    if (added) continue;
-    if (repeats++ == 0) reference = &first->second;
-    AddDiffering(values, first->second, within);
-    AddDiffering(values, *reference, between);
+  const std::size_t stride = 1 + log.rows.size() / kComparedRows;
+  for (std::size_t i = 0; i < log.rows.size(); ++i) {
+    const Impression& row = log.rows[i];
+    if (i > 0 && log.rows[i - 1].item != row.item) other = &log.rows[i - 1];
+    const Earlier before = std::exchange(earlier[row.item], {&row, other});
+    if (i % stride != 0 || before.other == nullptr) continue;
+    ++repeats;
+    const Values values = ValuesOf(log.options, row);
+    AddDiffering(values, ValuesOf(log.options, *before.own), 1 / row.propensity, within);
+    AddDiffering(values, ValuesOf(log.options, *before.other), 1 / row.propensity, between);
   }
-  std::erase_if(between,
-                [&](auto& name) { return repeats < kLeastRepeats || within.contains(name); });
-  return between;
+  std::set<std::string> columns;
+  for (const auto& [name, differences] : between) {
+    if (repeats >= kLeastRepeats && differences.count >= kLeastDifferences &&
+        within[name].weight <= kSeldom * differences.weight) {
+      columns.insert(name);
+    }
+  }
+  return columns;
 }
 
 void Blank(const v1::ModelOptions& options, const std::set<std::string>& columns, v1::Rows& row) {

@@ -23,6 +23,9 @@ struct Evaluation {
   std::vector<std::string> notes;
   // The columns that the model learned from.
   std::vector<std::string> features;
+  // Those of them that are shared, and the columns that were left out as the item's.
+  std::vector<std::string> shared;
+  std::vector<std::string> item_columns;
   // Rows that were not selected by their times.
   std::uint64_t left_out = 0;
 };

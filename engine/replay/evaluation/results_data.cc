@@ -36,6 +36,7 @@ std::string ToJson(const Evaluation& evaluation) {
   json["items"] = evaluation.log.items.size();
   json["slots"] = evaluation.log.slots;
   json["features"] = evaluation.features;
+  json["shared"] = evaluation.shared;
   json["verdict"] = AnswerName(verdict.answer);
   json["answer"] = verdict.sentence;
   json["estimates"]["doubly_robust"] = EstimateJson(estimates.doubly_robust);

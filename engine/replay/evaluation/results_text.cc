@@ -4,6 +4,7 @@
 #include "absl/strings/str_format.h"
 #include "api/messages.h"
 #include "replay/evaluation/results.h"
+#include "replay/table/text_columns.h"
 #include "replay/text.h"
 
 namespace priorstream::replay::evaluation {
@@ -82,7 +83,14 @@ std::string OverlapSentence(const Evaluation& evaluation) {
 
 std::string FeatureSentence(const Evaluation& evaluation) {
   if (evaluation.features.empty()) return "";
-  return "Taken to be known before the item was picked: " + ShowAll(evaluation.features) + ".\n";
+  std::string text =
+      "Taken to be known before the item was picked: " + ShowAll(evaluation.features) + ".\n";
+  if (evaluation.shared.empty()) return text;
+  return absl::StrCat(
+      text, "Shared columns are paired with the item; for the same model in replay, pass ",
+      FlagWith("--shared", evaluation.shared),
+      evaluation.item_columns.empty() ? "" : " " + FlagWith("--ignore", evaluation.item_columns),
+      " too.\n");
 }
 
 std::string IntervalSentence(const PolicyLog& log) {

@@ -155,6 +155,18 @@ bool IsDressedNumber(std::string_view cell) {
   return Readings(cell.substr(first, cell.find_last_of("0123456789") + 1 - first)).any();
 }
 
+bool IsDotted(std::string_view cell) {
+  const auto dots = std::ranges::count(cell, '.');
+  if (dots < 2 || cell.find_first_not_of("0123456789.") != std::string_view::npos ||
+      cell.starts_with('.') || cell.ends_with('.') || cell.find("..") != std::string_view::npos)
+    return false;
+  const std::size_t first = cell.find('.');
+  const std::size_t last = cell.size() - 1 - cell.rfind('.');
+  const bool has_year = (first == 4 && last <= 2) || (last == 4 && first <= 2) ||
+                        (first == 2 && last == 2 && cell.size() == 8);
+  return dots > 2 || !has_year || cell.size() - first - last > 4;
+}
+
 NumberStyle ShownStyle(std::string_view cell) {
   return cell.find_first_of(".,") == std::string_view::npos ? NumberStyle()
                                                             : Readings(cell).Shown();

@@ -28,6 +28,8 @@ bool LooksNumeric(std::string_view cell);
 bool IsYesOrNo(std::string_view cell);
 // Whether it is a number but for a unit, a currency, brackets or a trailing sign.
 bool IsDressedNumber(std::string_view cell);
+// Three or more groups of digits between dots, as in a version or an address, and not as in a date.
+bool IsDotted(std::string_view cell);
 
 // How a table writes its numbers.
 struct NumberStyle {

@@ -110,6 +110,10 @@ bool ListsParent(const std::vector<std::string>& list, const std::string& name) 
                      [&](auto& entry) { return folded.starts_with(Fold(entry) + "."); });
 }
 
+bool MayHaveTags(const TableOptions& options) {
+  return !options.label.empty() || options.subject == Subject::kItems;
+}
+
 absl::Status BindRoles(const TableOptions& options, Binder& binder, Columns& columns) {
   if (!options.task_is_optional || !binder.Matches(options.task).empty()) {
     ASSIGN_OR_RETURN(columns.task, binder.Take(options.task_flag, options.task));
@@ -202,7 +206,7 @@ absl::StatusOr<Columns> BindColumns(const std::vector<std::string>& names,
         "a row of --loss choice has no features or offset; drop --features, --categorical and "
         "--offset, and give features to the items in the catalogue");
   }
-  if (options.label.empty() && !(options.shared.empty() && options.tags.empty())) {
+  if (!MayHaveTags(options) && !(options.shared.empty() && options.tags.empty())) {
     return absl::InvalidArgumentError(
         "--shared and --tags need a label, which --loss choice and --loss experts do not have");
   }
@@ -243,7 +247,7 @@ void BindLateKey(std::size_t index, const std::string& name, bool is_list,
 }
 
 ArrayUse UseOfArray(const std::string& key, const TableOptions& options) {
-  if (options.label.empty()) return ArrayUse::kColumns;
+  if (!MayHaveTags(options)) return ArrayUse::kColumns;
   std::vector<std::string> named = {options.task, options.label,  options.item,
                                     options.time, options.weight, options.offset};
   if (Lists(named, key)) return ArrayUse::kColumns;

@@ -20,6 +20,8 @@ struct Columns {
   struct Column {
     std::size_t index = 0;
     std::string name;
+    // It is taken for numbers only because the first rows have nothing in it.
+    bool unseen = false;
   };
   struct Text : Column {
     // At `TableOptions::tag_separator`.

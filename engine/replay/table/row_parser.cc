@@ -129,7 +129,7 @@ absl::Status RowParser::ParseShared(Row& row) {
   for (const Columns::Text& column : columns_.shared) {
     *value = column.index == Columns::kNowhere ? "" : Cell(column);
     const bool plain = !column.splits && !MayBeMissingText(*value) && value->back() != ']' &&
-                       value->size() <= limits::kNameBytes && (row.ascii || IsAscii(*value));
+                       value->size() <= limits::kSharedValueBytes && (row.ascii || IsAscii(*value));
     if (!plain && column.index != Columns::kNowhere) {
       RETURN_IF_ERROR(ReadValues(column, /*is_shared=*/true, *value, *composed));
     }
@@ -150,6 +150,15 @@ absl::Status RowParser::ReadValues(const Columns::Text& column, bool is_shared,
     value = "";
     return absl::OkStatus();
   }
+  if (is_shared) {
+    value = cell;
+    return ReadOtherText(column, Need::kOptional, limits::kSharedValueBytes, value, composed);
+  }
+  if (column.name.size() + cell.size() >= limits::kNameBytes) {
+    return Fault(column, absl::StrCat("is longer than the limit of ", limits::kNameBytes,
+                                      " bytes, with its column's name; for longer values, pass ",
+                                      columns_.label ? "--shared " : "--tags ", Show(column.name)));
+  }
   return ReadText(column, Need::kOptional, value, composed);
 }
 
@@ -169,7 +178,7 @@ absl::Status RowParser::ReadList(const Columns::Text& column, bool is_shared,
   value = "";
   if (parts_.empty()) return absl::OkStatus();
   if (parts_.size() == 1 && is_shared) {
-    RETURN_IF_ERROR(ComposeText(column, parts_.front(), composed));
+    RETURN_IF_ERROR(ComposeText(column, parts_.front(), limits::kSharedValueBytes, composed));
     value = composed;
     return absl::OkStatus();
   }
@@ -180,17 +189,16 @@ absl::Status RowParser::ReadList(const Columns::Text& column, bool is_shared,
   row_->list_values += static_cast<int>(parts_.size());
   auto& values = *(*row_->named.mutable_lists())[column.name].mutable_values();
   for (const std::string_view part : parts_) {
-    RETURN_IF_ERROR(ComposeText(column, part, composed));
+    RETURN_IF_ERROR(ComposeText(column, part, limits::kSharedValueBytes, composed));
     if (std::find(values.begin(), values.end(), composed) == values.end()) *values.Add() = composed;
   }
   return absl::OkStatus();
 }
 
 absl::Status RowParser::ComposeText(const Column& column, std::string_view text,
-                                    std::string& composed) const {
-  if (text.size() > limits::kNameBytes) {
-    return Fault(column,
-                 absl::StrCat("is longer than the limit of ", limits::kNameBytes, " bytes"));
+                                    std::size_t most_bytes, std::string& composed) const {
+  if (text.size() > most_bytes) {
+    return Fault(column, absl::StrCat("is longer than the limit of ", most_bytes, " bytes"));
   }
   if (!Compose(text, composed)) return Fault(column, "is not UTF-8; save the file as UTF-8");
   return absl::OkStatus();
@@ -221,20 +229,30 @@ absl::Status RowParser::ReadOtherNumber(const Column& column, Need need, double&
 absl::Status RowParser::ReadFeature(const Column& column, double& value) {
   const std::string_view cell = Cell(column);
   absl::Status status = ReadNumber(column, Need::kOptional, value);
-  if (status.ok() || IsMissingNumber(cell) ||
-      !absl::IsInvalidArgument(numbers_.Read(cell).status())) {
-    return status;
-  }
+  if (status.ok()) return status;
   const std::string name = Show(column.name);
-  const bool dated = !columns_.time && !absl::IsInvalidArgument(ReadDateTime(cell).status());
+  if (IsMissingNumber(cell)) {
+    if (!column.unseen) return status;
+    return absl::InvalidArgumentError(absl::StrCat(
+        status.message(), "; or, if the column is text, which its first rows do not show, pass ",
+        "--shared ", name));
+  }
+  const bool numeric = LooksNumeric(cell);
+  if (numeric && !IsDotted(cell)) return status;
+  std::string flags = "--categorical " + name;
+  if (columns_.label) flags += ", --shared " + name;
+  if (options_.subject == Subject::kItems) flags += ", --tags " + name;
+  if (options_.subject == Subject::kLog && !columns_.time && !IsDotted(cell) &&
+      !absl::IsInvalidArgument(ReadDateTime(cell).status())) {
+    flags = "--time " + name;
+  }
   return Fault(
       column,
-      absl::StrCat("is not a number; ",
-                   IsDressedNumber(cell)
+      absl::StrCat(numbers_.Read(cell).status().message(), "; ",
+                   !numeric && IsDressedNumber(cell)
                        ? "write it plainly, as in -1.5, without a unit, currency or brackets, or "
                        : "",
-                   "if the column is text, pass ", dated ? "--time " : "--categorical ", name,
-                   dated ? "" : ", --shared " + name, " or --ignore ", name));
+                   "if the column is text, pass ", flags, " or --ignore ", name));
 }
 
 [[gnu::always_inline]] inline absl::Status RowParser::ReadText(const Column& column, Need need,
@@ -244,18 +262,18 @@ absl::Status RowParser::ReadFeature(const Column& column, double& value) {
   if (!MayBeMissingText(text) && text.size() <= limits::kNameBytes &&
       (row_->ascii || IsAscii(text)))
     return absl::OkStatus();
-  return ReadOtherText(column, need, text, composed);
+  return ReadOtherText(column, need, limits::kNameBytes, text, composed);
 }
 
-absl::Status RowParser::ReadOtherText(const Column& column, Need need, std::string_view& text,
-                                      std::string& composed) {
+absl::Status RowParser::ReadOtherText(const Column& column, Need need, std::size_t most_bytes,
+                                      std::string_view& text, std::string& composed) {
   const std::string_view cell = Cell(column);
   if (cell.empty() || (!options_.na_is_text && IsMissingText(cell))) {
     text = "";
     return OnMissing(column, need, cell.empty() ? "" : " (or --na-is-text, if that is a name)");
   }
   if (cell == composed) return absl::OkStatus();
-  RETURN_IF_ERROR(ComposeText(column, cell, composed));
+  RETURN_IF_ERROR(ComposeText(column, cell, most_bytes, composed));
   text = composed;
   return absl::OkStatus();
 }

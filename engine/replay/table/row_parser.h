@@ -80,7 +80,7 @@ class RowParser {
                           std::string& composed);
   absl::Status ReadList(const Columns::Text& column, bool is_shared, std::string_view& value,
                         std::string& composed);
-  absl::Status ComposeText(const Column& column, std::string_view text,
+  absl::Status ComposeText(const Column& column, std::string_view text, std::size_t most_bytes,
                            std::string& composed) const;
   absl::Status ReadNumber(const Column& column, Need need, double& value);
   absl::Status ReadOtherNumber(const Column& column, Need need, double& value);
@@ -88,8 +88,8 @@ class RowParser {
   // `text` is the cell itself, or `composed`.
   absl::Status ReadText(const Column& column, Need need, std::string_view& text,
                         std::string& composed);
-  absl::Status ReadOtherText(const Column& column, Need need, std::string_view& text,
-                             std::string& composed);
+  absl::Status ReadOtherText(const Column& column, Need need, std::size_t most_bytes,
+                             std::string_view& text, std::string& composed);
   absl::Status ReadTime(const Column& column, Row& row);
   absl::Status OnMissing(const Column& column, Need need, const char* other_remedy = "");
   absl::Status Fault(const Column& column, const std::string& what) const;

@@ -40,6 +40,7 @@ CellKind KindOfCell(std::string_view cell, std::string_view separator) {
       (cell.starts_with('#') && cell.find_last_of("!?") == cell.size() - 1))
     return CellKind::kMark;
   if (LooksNumeric(cell) || IsYesOrNo(cell)) return CellKind::kNumber;
+  if (IsDotted(cell)) return CellKind::kWord;
   const std::size_t digit = cell.find_first_of(kDigitCharacters);
   if (digit == std::string_view::npos) return HasLetter(cell) ? CellKind::kWord : CellKind::kMark;
   if (!absl::IsInvalidArgument(ReadDateTime(cell).status())) return CellKind::kMeasure;
@@ -119,10 +120,17 @@ class ColumnTally {
     std::size_t several = 0;
     std::size_t ids = 0;
     std::vector<double> wholes;
+    // Some addresses read as thousands, as 192.168.100.200 does. Then most others do not.
+    std::ptrdiff_t dotted_lead = 0;
+    for (const auto& entry : counts_) {
+      if (IsDotted(entry.first)) dotted_lead += LooksNumeric(entry.first) ? -1 : 1;
+    }
     for (const auto& [cell, count] : counts_) {
       double value = 0;
       const bool plain = plain_.ReadPlain(cell, value);
-      const CellKind kind = plain ? CellKind::kNumber : KindOfCell(cell, options.tag_separator);
+      CellKind kind = plain ? CellKind::kNumber : KindOfCell(cell, options.tag_separator);
+      if (dotted_lead > 0 && IsDotted(cell)) kind = CellKind::kWord;
+      column_.longest = std::max(column_.longest, cell.size());
       ++kinds[static_cast<int>(kind)];
       if (plain && value >= 0 && value == std::floor(value)) wholes.push_back(value);
       const bool formatted = kind == CellKind::kNumber && IsFormattedWhole(cell);

@@ -26,6 +26,8 @@ struct Survey {
     // Cells that are not missing, and the different values in them.
     std::size_t filled = 0;
     std::size_t values = 0;
+    // The bytes of the longest.
+    std::size_t longest = 0;
     // Its value, if it has just one.
     std::string only_value;
     // If all its values are whole numbers: one that is written as 12.0 or 1,200 is.

@@ -97,6 +97,9 @@ class TableSource final : public FileSource, public BlockSource {
       sharing_ = Sharing::Of(model_options_,
                              existing == choice.existing.end() ? nullptr : &existing->second,
                              choice.may_share);
+      sharing_.has_only_other_tasks = choice.has_only_other_tasks;
+    } else if (options_.subject == Subject::kItems && existing != choice.existing.end()) {
+      sharing_.existing = &existing->second;
     }
 
     RETURN_IF_ERROR(SkipLines(lines_, options_.skip_rows));
@@ -212,6 +215,9 @@ class TableSource final : public FileSource, public BlockSource {
   }
 
   absl::Status ChooseText() {
+    if (options_.subject == Subject::kItems && sharing_.existing != nullptr) {
+      return ChooseItemColumns(*sharing_.existing, columns_);
+    }
     if (columns_.label) RETURN_IF_ERROR(ChooseTextColumns(survey_, sharing_, options_, columns_));
     return columns_.task ? absl::OkStatus()
                          : CheckOneTask(survey_, sharing_, names_, options_, columns_);
@@ -230,7 +236,7 @@ class TableSource final : public FileSource, public BlockSource {
     for (const Columns::Text& column : columns_.shared) {
       if (column.index == Columns::kNowhere && !json_lines_) lacking.push_back(column.name);
     }
-    if (!lacking.empty()) {
+    if (!lacking.empty() && options_.subject == Subject::kLog) {
       warnings.push_back("the model shares " + ShowAll(lacking) + ", which these rows go without");
     }
     return warnings;

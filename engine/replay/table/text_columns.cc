@@ -51,6 +51,9 @@ void FindText(const Survey& survey, const Sharing& sharing, std::vector<Columns:
     if (!declared && !seen.has_lists) text.only_value = seen.only_value;
     return true;
   });
+  for (Columns::Column& column : numeric) {
+    column.unseen = column.index < survey.columns.size() && Surveyed(survey, column).filled == 0;
+  }
 }
 
 absl::Status AdoptShared(const v1::ModelOptions& model, Columns& columns) {
@@ -78,16 +81,19 @@ absl::Status AdoptShared(const v1::ModelOptions& model, Columns& columns) {
   return absl::OkStatus();
 }
 
-// Those with the fewest values stay the task's own, as far as it has room for them.
+// Those with the fewest values stay the task's own, as far as it has room for them. A policy
+// needs every column of the occasion paired with the item, and so shared.
 void ShareWideColumns(const Survey& survey, std::size_t own_values, Columns& columns) {
   std::vector<TextColumn> by_values = columns.categorical;
   std::ranges::sort(by_values, {}, [&](const TextColumn& column) {
     return std::tuple(Surveyed(survey, column).values, column.name);
   });
+  const bool may_own = columns.task && !columns.propensity;
   std::size_t room = 2 * own_values;
   for (const TextColumn& column : by_values) {
     const Survey::Column& seen = Surveyed(survey, column);
-    if (columns.task && !seen.has_lists && seen.values <= std::min(own_values, room)) {
+    const bool fits = !seen.has_lists && column.name.size() + seen.longest < limits::kNameBytes;
+    if (may_own && fits && seen.values <= std::min(own_values, room)) {
       room -= seen.values;
     } else if (std::ssize(columns.shared) < limits::kSharedColumns) {
       columns.shared.push_back(column);
@@ -105,13 +111,6 @@ std::vector<std::string> IdLikeNames(const Survey& survey, const Columns& column
     }
   }
   return names;
-}
-
-// Such as --shared a,b, to be pasted into a shell.
-std::string FlagWith(const char* flag, const std::vector<std::string>& names) {
-  const std::string list = Printable(absl::StrJoin(names, ","));
-  const bool plain = list.find_first_of(" \"'$&()*;<>?[\\`|") == std::string::npos;
-  return absl::StrCat(flag, plain ? " " : " \"", list, plain ? "" : "\"");
 }
 
 std::string OneTaskHint(const Survey& survey, const Columns& columns) {
@@ -156,6 +155,12 @@ void WarnOfOneTask(const std::vector<std::string>& names, const TableOptions& op
 
 }  // namespace
 
+std::string FlagWith(const char* flag, const std::vector<std::string>& names) {
+  const std::string list = Printable(absl::StrJoin(names, ","));
+  const bool plain = list.find_first_of(" \"'$&()*;<>?[\\`|") == std::string::npos;
+  return absl::StrCat(flag, plain ? " " : " \"", list, plain ? "" : "\"");
+}
+
 Sharing Sharing::Of(const v1::ModelOptions& options, const v1::ModelOptions* existing,
                     bool allowed) {
   if (existing != nullptr) return {existing, existing->shared().own_values(), false};
@@ -179,6 +184,13 @@ absl::Status ChooseTextColumns(const Survey& survey, const Sharing& sharing,
   return absl::OkStatus();
 }
 
+absl::Status ChooseItemColumns(const v1::ModelOptions& model, Columns& columns) {
+  for (auto* numeric : {&columns.dense, &columns.sparse}) {
+    FindText(Survey(), Sharing{&model}, *numeric, columns);
+  }
+  return AdoptShared(model, columns);
+}
+
 absl::Status CheckOneTask(const Survey& survey, const Sharing& sharing,
                           const std::vector<std::string>& names, const TableOptions& options,
                           const Columns& columns) {
@@ -192,6 +204,10 @@ absl::Status CheckOneTask(const Survey& survey, const Sharing& sharing,
   const auto is_there = [](const TextColumn& column) { return column.index != Columns::kNowhere; };
   if (std::ranges::none_of(columns.shared, is_there)) return refusal("");
   // Its tasks' rows must not go into one task for want of a flag.
+  if (sharing.has_only_other_tasks) {
+    return refusal(absl::StrCat(" (the model has tasks, and none is \"", kOnlyTask,
+                                "\", which these rows would become)"));
+  }
   for (const TextColumn& column : columns.categorical) {
     if (column.listed || column.splits || std::ssize(columns.shared) == limits::kSharedColumns)
       continue;

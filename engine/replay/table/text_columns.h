@@ -24,6 +24,8 @@ struct Sharing {
   std::size_t own_values = 0;
   // Whether a new model may be given shared columns that no flag asks for.
   bool chooses = false;
+  // As in `ModelChoice`.
+  bool has_only_other_tasks = false;
 };
 
 // Finds the text among the columns that no flag has listed, and makes each column of text
@@ -31,7 +33,13 @@ struct Sharing {
 absl::Status ChooseTextColumns(const Survey& survey, const Sharing& sharing,
                                const TableOptions& options, Columns& columns);
 
-// What in that choice, or in the survey, may mislead.
+// For a table of items: those of its columns that `model` shares are text, and no others need be.
+absl::Status ChooseItemColumns(const v1::ModelOptions& model, Columns& columns);
+
+// Such as --shared a,b, to be pasted into a shell.
+std::string FlagWith(const char* flag, const std::vector<std::string>& names);
+
+// What in the choice of columns, or in the survey, may mislead.
 std::vector<std::string> ColumnWarnings(const Survey& survey, const std::vector<std::string>& names,
                                         const TableOptions& options, const Columns& columns);
 
