@@ -180,6 +180,34 @@ def test_a_column_of_the_item_is_left_out(evaluate):
     )
 
 
+def test_a_column_of_the_item_may_change(evaluate):
+    log = shown(rows=600)
+    price = 10 * MEANS[log["item"]] + (log.index >= 300)
+    result = evaluate(log.assign(price=price, day=log.index // 100), "mean")
+    assert result["features"] == ["day"]
+    assert covers(result["estimates"]["doubly_robust"], MEANS.max())
+
+
+@pytest.mark.parametrize("exploration", [1, 0.1])
+def test_a_narrow_column_is_paired_with_the_item(evaluate, run, exploration):
+    """Each device has its own best item. A log that mostly knows that makes it no item's column."""
+    random = np.random.default_rng(0)
+    device, other = random.integers(4, size=(2, 3000))
+    item = np.where(random.random(3000) < exploration, other, device)
+    columns = {
+        "task": random.integers(100, size=3000),
+        "item": item,
+        "y": random.binomial(1, 0.1 + 0.6 * (item == device)),
+        "propensity": exploration / 4 + (1 - exploration) * (item == device),
+        "device": np.array(list("abcd"))[device],
+        "price": item + 0.5,
+    }
+    result = evaluate(pd.DataFrame(columns), "mean", "--categorical", "device")
+    assert result["shared"] == result["features"] == ["device"]
+    assert result["estimates"]["doubly_robust"]["value"] == pytest.approx(0.7, abs=0.08)
+    assert "pass --shared device --ignore price" in run("evaluate", "shown.csv").stdout
+
+
 def with_propensity(log, row, value):
     return log.assign(propensity=log.propensity.astype(object).mask(log.index == row, value))
 

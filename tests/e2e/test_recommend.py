@@ -181,7 +181,7 @@ def test_the_catalogue_is_loaded_and_listed(shop):
         zip([*FILMS, "new"], [30] * 5 + [31, 0], strict=True)
     )
     np.testing.assert_allclose(np.diff([float(row["effect"]) for row in listed[:6]]), 1, atol=0.3)
-    assert listed[5]["features"] == "genres=folk:1|genres=jazz:1|kind=short|price:2.5"
+    assert listed[5]["features"] == "genres=folk|genres=jazz|kind=short|price:2.5"
     assert table(shop("items", "--only", "new").stdout) == listed[6:]
     assert "Catalogue: 7 items, 2 with features and 0 retired" in shop("inspect").stdout
 

@@ -73,6 +73,8 @@ def with_column(values, name="c"):
         ["68fd1e64", "a5db9164", "05db9164", "8cf07265", "be589b51", "12345678"],
         ["18-24", "25-34", "35-44", "65+"],
         ["Private", "?", "State-gov"],
+        ["1.10.0", "2.0.13", "1.2.3"],
+        ["10.0.0.1", "192.168.100.200", "172.16.4.20"],
     ],
 )
 def test_plain_text_needs_no_flag(uses, values):
@@ -94,6 +96,8 @@ def test_plain_text_needs_no_flag(uses, values):
         ["5 kg", "7kg"],
         ["1,234", "12,34.5"],
         ["#DIV/0!", "-"],
+        ["1.234.567", "1.23.567"],
+        ["14.03.2024", "1.4.2024"],
     ],
 )
 def test_what_may_be_a_quantity_is_never_text(read, values):
@@ -105,6 +109,64 @@ def test_what_may_be_a_quantity_is_never_text(read, values):
 def test_numbers_after_a_long_run_of_one_word_get_a_warning(read):
     result = read(with_column(["unknown"] * 2000 + [3.5]))
     assert 'row 2002, column "c": "3.5" is read as text' in result.stderr
+
+
+@pytest.mark.parametrize("values", [[""] * 2000 + ["sale"], [1.1, 1.2, "1.10.0"]])
+def test_a_column_that_is_not_known_for_text_gets_the_flag(run, uses, values):
+    table = with_column(values)
+    assert '--shared "c"' in run("replay", "-", stdin=table, check=False).stderr
+    assert uses(table, "--shared", "c") == {"c": "shared"}
+
+
+def test_long_values_are_shared(run, summary, tmp_path):
+    urls = ["u" * 5000 + end for end in "ab" * 10]
+    (tmp_path / "long.csv").write_text(with_column(urls))
+    assert summary("long.csv")["shared"][0]["values"] == 2
+    late = run("replay", "-", stdin=with_column(["a", "b"] * 1000 + urls), check=False)
+    assert 'pass --shared "c"' in late.stderr
+    huge = run("replay", "-", stdin=with_column(["u" * 17_000]), check=False)
+    assert "limit of 16384 bytes" in huge.stderr
+
+
+def test_a_forgotten_task_is_refused(run, summary, tmp_path):
+    (tmp_path / "log.csv").write_text("uid,y\nann,2\nbob,3\n")
+    state = ("log.csv", "--data-dir", "state")
+    run("replay", *state, "--task", "uid", "--shared", "uid")
+    assert 'none is "all"' in run("replay", *state, check=False).stderr
+    assert summary(*state, "--task", "uid")["tasks"] == 2
+
+
+def test_a_half_life_keeps_more_columns_own_and_warns_of_the_rest(run, uses):
+    table = with_column([f"v{i % 100}" for i in range(200)])
+    fading = ("--task-half-life", 50)
+    assert uses(table, *fading) == {"c": "own"}
+    assert "fade" not in run("replay", "-", *fading, stdin=table).stderr
+    assert "fade" not in run("replay", "-", stdin=table).stderr
+    warned = run("replay", "-", *fading, "--shared", "c", stdin=table).stderr
+    assert warned.count("do not fade") == warned.count("--own-values") == 1
+
+
+def test_a_catalogues_shared_columns_count_in_recommending(run):
+    draw = random.Random(3)
+    rows = []
+    for item in range(600):
+        genre, maker = draw.choice(["folk", "jazz"]), draw.choice(["007", "8"])
+        y = 2 * (genre == "jazz") + (maker == "8") + draw.gauss(0, 0.1)
+        rows.append({"item": item, "genre": f"{genre}|live", "maker": maker, "site": "", "y": y})
+    state = ("--data-dir", "state")
+    flags = ("--item", "item", "--tags", "genre", "--shared", "maker,site")
+    run("replay", "-", *flags, *state, stdin=as_csv(rows))
+    films = "item,genre,Maker\na,folk|live,007\nb,folk|live,8\nc,jazz|live,007\nd,jazz|live,8\n"
+    load = ("items", "--load", "-", *state)
+    assert not run(*load, "--tags", "genre", stdin=films + "e,jazz,\n").stderr
+    listed = csv.DictReader(io.StringIO(run("items", "--only", "a,e", *state).stdout))
+    assert [row["features"] for row in listed] == ["genre=folk|genre=live|maker=007", "genre=jazz"]
+    top = run("recommend", "--for", "all", "--allow", "a,b,c,d", *state).stdout
+    scores = {row["item"]: float(row["score"]) for row in csv.DictReader(io.StringIO(top))}
+    assert [scores[item] - scores["a"] for item in "bcd"] == pytest.approx([1, 2, 3], abs=0.15)
+    refused = run(*load, stdin="item,mood\na,calm\n", check=False).stderr
+    assert '--tags "mood"' in refused
+    assert "--shared" not in refused
 
 
 def test_few_values_are_the_tasks_own_and_many_are_shared(uses):

@@ -78,3 +78,23 @@ def test_errors_and_warnings_count_a_frames_rows_from_zero(shown):
         priorstream.evaluate(shown, **COLUMNS, sharde=["user"])
     with pytest.raises(priorstream.InvalidArgumentError, match="give a path, a frame"):
         priorstream.evaluate([1, 2])
+
+
+def test_lists_are_tags_and_whole_floats_are_ids(shown, tmp_path):
+    tags = [["a|b"], ["a", "b"], [], ["b", "c"]] * 150
+    shops = [3, 4, None] * 200
+    log = shown.assign(tags=tags, shop=shops, user=shown.user + 0.0)
+    options = {"shared": ["shop"], "policy": "uniform", "loss": "logistic", **COLUMNS}
+    result = priorstream.evaluate(log, **options, decisions=tmp_path / "a.csv")
+    assert (sorted(result.shared), result.notes) == (["shop", "tags"], [])
+
+    table = shown.assign(tags=list(map(";".join, tags)), shop=pd.array(shops, "Int64"))
+    table.to_csv(tmp_path / "shown.csv", index=False)
+    flags = {"tags": ["tags"], "tag_separator": ";", **options}
+    assert result == priorstream.evaluate(table, **flags)
+    assert result == priorstream.evaluate(
+        tmp_path / "shown.csv", na_is_text=True, decisions=tmp_path / "b.csv", **flags
+    )
+    assert (tmp_path / "a.csv").read_text() == (tmp_path / "b.csv").read_text()
+    with pytest.raises(priorstream.InvalidArgumentError, match="list of numbers"):
+        priorstream.evaluate(shown.assign(vector=[[0.5, 2]] * 600), **COLUMNS)

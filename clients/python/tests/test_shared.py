@@ -103,4 +103,25 @@ def test_river_reads_integers_and_gaps_of_shared_columns(client, clicks):
 def test_an_items_list_is_its_tags(client):
     client.create_model(loss="choice")
     client.update_items({"film": {"genres": ["jazz", "folk"]}})
-    assert set(client.list_items().features[0]) == {"genres=jazz", "genres=folk"}
+    assert client.list_items().features == [{"genres": ["jazz", "folk"]}]
+
+
+def test_a_catalogues_shared_columns_count_in_recommending(client):
+    client.create_model(items=True, shared=["genre", "maker", "kind", "site"])
+    random = np.random.default_rng(0)
+    jazz, maker = random.integers(2, size=(2, 600))
+    x = pd.DataFrame({"genre": [["jazz" if j else "folk", "live"] for j in jazz], "maker": maker})
+    client.observe_many(None, x, 2 * jazz + maker + random.normal(0, 0.1, 600), items=range(600))
+
+    genres = [["folk", "live"], ["folk", "live"], ["jazz", "live"], ["jazz", "live"]]
+    kinds = ["x", None, "x", "u" * 5000]
+    frame = pd.DataFrame({"genre": genres, "maker": [0, 1, 0, 1], "kind": kinds})
+    for names, features in (("abcd", frame), ("efgh", frame.to_dict("records"))):
+        client.update_items(list(names), features)
+        top = client.recommend("all", allow=list(names))
+        assert top.items == list(names[::-1])
+        np.testing.assert_allclose(top.scores, [3, 2, 1, 0], atol=0.15)
+        listed = client.list_items(list(names)).features
+        assert listed[1] == {"genre": ["folk", "live"], "maker": "1"}
+        client.update_items(list(names), listed)
+        assert client.list_items(list(names)).features == listed

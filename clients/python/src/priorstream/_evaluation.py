@@ -1,5 +1,6 @@
 """Judging a policy from a log. The `evaluate` command does the work."""
 
+import itertools
 import json
 import math
 import os
@@ -13,14 +14,18 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 
-from priorstream._containers import Column, cells, frame_columns, is_frame
+from priorstream._containers import Column, cells, frame_columns, is_frame, list_cells
 from priorstream._errors import InternalError, InvalidArgumentError
 from priorstream._local import Argument, find_program
+from priorstream._named import checked_tags, is_list, shared_value
 
 # The model's options that are on unless a flag turns them off.
 ON_BY_DEFAULT = ("intercept", "item_effects", "item_slope", "mood")
+# The flags whose columns are quantities, whatever their type.
+NUMBER_FLAGS = ("label", "propensity", "position", "weight", "offset", "time", "features")
 
 
 @dataclass(frozen=True)
@@ -36,6 +41,7 @@ class Evaluation:
     """docs/evaluating.md describes each field. `difference` is `doubly_robust` less `logging`.
 
     `warnings` are reasons not to rely on the estimates, and `notes` are about the log's columns.
+    `shared` are the model's shared columns, as `create_model` takes them.
     """
 
     verdict: Literal["better", "worse", "unclear"]
@@ -51,6 +57,7 @@ class Evaluation:
     rows: int
     tasks: int
     items: int
+    shared: list[str]
     warnings: list[str]
     notes: list[str]
 
@@ -118,8 +125,37 @@ def _write_frame(log: Any, path: Path, flags: dict[str, object]) -> dict[str, ob
         raise InvalidArgumentError(f"the log's columns do not make a table: {cause}") from cause
     if all(column.name.isdigit() for column in columns):
         raise InvalidArgumentError("the log's columns have no names")
-    separator = str(flags.get("tag_separator") or "|")
-    pd.concat([_series(column, separator) for column in columns], axis=1).to_csv(path, index=False)
+
+    def listed(*names: str) -> set[str]:
+        """The columns that these flags give, by name in any case or by number."""
+        texts = [text for name in names for text in _texts(name, flags.get(name))]
+        words = {word.strip().lower() for text in texts for word in text.split(",")}
+        return {c.name for i, c in enumerate(columns, 1) if {c.name.lower(), str(i)} & words}
+
+    text = listed("shared", "tags", "categorical")
+    used = listed("features") | text if flags.get("features") else {c.name for c in columns}
+    used -= listed("ignore")
+    ids = text | listed("task", "item")
+    ids |= {c.name for c in columns if c.is_category and c.name not in listed(*NUMBER_FLAGS)}
+    ids |= {c.name for c in columns if c.name.lower() == "task" and flags["task"] is None}
+    split, given_separator = listed("tags"), str(flags.get("tag_separator") or "|")
+    tags = {
+        c.name: _tags(c, c.name in text, given_separator if c.name in split else None)
+        for c in columns
+        if c.name in split or (c.name in used and _has_lists(c))
+    }
+    separator = _absent_from({tag for rows in tags.values() for row in rows for tag in row})
+    series = [
+        pd.Series(map(separator.join, tags[c.name]), name=c.name, dtype=object)
+        if c.name in tags
+        else _series(c, c.name in ids)
+        for c in columns
+    ]
+    pd.concat(series, axis=1).to_csv(path, index=False)
+    if tags:
+        more = [name for name in tags if name not in split]
+        flags = flags | {"tags": [*_texts("tags", flags.get("tags")), *more]}
+        flags["tag_separator"] = separator
     given = {
         name
         for flag, value in flags.items()
@@ -139,15 +175,46 @@ def _write_frame(log: Any, path: Path, flags: dict[str, object]) -> dict[str, ob
     }
 
 
-def _series(column: Column, tag_separator: str) -> "pd.Series[Any]":
-    """A list in a cell becomes tags."""
-    values = cells(column.values)
-    series: pd.Series[Any] = pd.Series(values, name=column.name, dtype=values.dtype)
-    if values.dtype != object:
-        return series
-    tags = series[series.map(pd.api.types.is_list_like).astype(bool)]
-    series[tags.index] = [tag_separator.join(map(str, cell)) for cell in tags]
-    return series
+def _series(column: Column, is_id: bool) -> "pd.Series[Any]":
+    """A gap makes floats of a column of integers, so as in `observe` the id 3.0 is "3"."""
+    values = list_cells(column) if _has_lists(column) else cells(column.values)
+    if not is_id or values.dtype.kind not in "fO":
+        return pd.Series(values, name=column.name, dtype=values.dtype)
+    place = f"column {column.name!r}"
+    spelt = [shared_value(place, value) if _is_whole_float(value) else value for value in values]
+    return pd.Series(spelt, name=column.name, dtype=object)
+
+
+def _is_whole_float(value: object) -> bool:
+    return isinstance(value, float | np.floating) and float(value).is_integer()
+
+
+def _has_lists(column: Column) -> bool:
+    values = list_cells(column)
+    return values.dtype == object and any(map(is_list, values))
+
+
+def _tags(column: Column, is_text: bool, separator: str | None) -> list[tuple[str, ...]]:
+    """Each row's values. Only a cell of text is split at `separator`, and never a list's value."""
+    rows = []
+    for row, cell in enumerate(list_cells(column)):
+        place = f"row {row}, column {column.name!r}"
+        if not is_list(cell):
+            cell = cell.split(separator) if separator and isinstance(cell, str) else [cell]
+        elif not (is_text or all(isinstance(tag, str) or tag is None for tag in cell)):
+            raise InvalidArgumentError(
+                f"{place} is a list of numbers; if they are ids, give the column to `tags`, and "
+                "otherwise make a column of each, or give it to `ignore`"
+            )
+        rows.append(checked_tags(place, cell))
+    return rows
+
+
+def _absent_from(values: set[str]) -> str:
+    """A character that none of them has."""
+    taken = set("".join(values))
+    private_use = map(chr, itertools.count(0xE000))
+    return next(c for c in itertools.chain("|^~", private_use) if c not in taken)
 
 
 def _texts(name: str, value: Any) -> Iterator[str]:

@@ -84,6 +84,11 @@ class Catalogue:
         return pd.concat([pd.DataFrame(columns, index), features.add_prefix("feature_")], axis=1)
 
 
+def _read_named(message: pb.NamedFeatures) -> Named:
+    lists = {name: list(tags.values) for name, tags in message.lists.items()}
+    return {**message.numbers, **message.categories, **lists}
+
+
 def read_recommendations(message: pb.RecommendReply, has_parts: bool) -> Recommendations:
     return Recommendations(
         list(message.items),
@@ -111,6 +116,6 @@ def read_catalogue(items: Sequence[pb.ListItemsReply.Item]) -> Catalogue:
         vector([item.effect for item in items]),
         vector([item.effect_sd for item in items]),
         np.array([item.retired for item in items], dtype=np.bool_),
-        [{**item.features.numbers, **item.features.categories} for item in items],
+        [_read_named(item.features) for item in items],
         embeddings,
     )

@@ -9,6 +9,7 @@ from priorstream._base import Base
 from priorstream._columns import Id, Ids, Times, floats, identifier, identifiers, microseconds
 from priorstream._containers import is_frame
 from priorstream._errors import InvalidArgumentError
+from priorstream._item_features import item_rows
 from priorstream._item_results import (
     Catalogue,
     Recommendations,
@@ -19,7 +20,7 @@ from priorstream._item_results import (
 from priorstream._named import Named, optional_message
 from priorstream._options import enum_value
 from priorstream._results import vector
-from priorstream._rows import Features, Rows, Table
+from priorstream._rows import Features, Rows
 from priorstream.v1 import service_pb2 as pb
 
 Items: TypeAlias = Ids | Iterable[Id]
@@ -102,10 +103,8 @@ class ItemVerbs(Base):
             return await self.update_items(
                 list(items), list(items.values()) or None, model=model, retired=retired
             )
-        rows = pb.Rows()
-        Table(Rows(features, items=items), x_name="features").write(rows)
-        if rows.features:
-            raise InvalidArgumentError("features need names; give a frame, or a dict for each item")
+        options = None if features is None else (await self.list_models()).get(model or "default")
+        rows = item_rows(items, features, [] if options is None else list(options.shared.columns))
         request = pb.UpdateItemsRequest(model=model)
         for i, (item, flag) in enumerate(
             zip(rows.items, _flags(retired, len(rows.items)), strict=True)
@@ -113,10 +112,6 @@ class ItemVerbs(Base):
             update = request.items.add(item=item, retired=flag)
             if rows.named:
                 update.features.CopyFrom(rows.named[i])
-                # An item's tags are categories of one column, which a map can hold only as numbers.
-                for name, tags in rows.named[i].lists.items():
-                    update.features.numbers.update({f"{name}={tag}": 1 for tag in tags.values})
-                update.features.ClearField("lists")
             if rows.named or is_frame(features):
                 update.features.SetInParent()
         reply = await self._session.change(model, pb.Request(update_items=request))

@@ -15,7 +15,6 @@ import pandas as pd
 
 from priorstream._columns import (
     GAPS_AS_TEXT,
-    MAX_ID_BYTES,
     gap_as_text,
     is_numeric,
     refusal,
@@ -28,6 +27,8 @@ from priorstream.v1.service_pb2 import NamedFeatures, Rows
 Named: TypeAlias = Mapping[str, float | str | Sequence[str] | Set[str]]
 Tags: TypeAlias = tuple[str, ...]
 Checked: TypeAlias = Mapping[str, float | str | Tags]
+
+MAX_SHARED_BYTES = 16 << 10
 
 # The fields of a map's entry, and the tag of a value that is a double.
 KEY, VALUE, DOUBLE_VALUE = 1, 2, b"\x11"
@@ -88,8 +89,8 @@ def checked_tags(place: str, values: Any) -> Tags:
 def shared_value(place: str, value: Any) -> str:
     """Empty for a gap. A gap makes floats of a column of integers, so 7.0 is the value "7"."""
     if isinstance(value, str):
-        if len((text := _checked_text(place, value)).encode()) > MAX_ID_BYTES:
-            raise refusal(place, value, f"is longer than {MAX_ID_BYTES} bytes")
+        if len((text := _checked_text(place, value)).encode()) > MAX_SHARED_BYTES:
+            raise refusal(place, value, f"is longer than {MAX_SHARED_BYTES} bytes")
         return text
     if isinstance(value, int | np.integer | np.bool_) and not isinstance(value, np.timedelta64):
         return str(value)
