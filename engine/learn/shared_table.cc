@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "gibbs/random.h"
+#include "learn/prefetch.h"
 
 namespace priorstream::learn {
 namespace {
@@ -56,9 +57,9 @@ void SharedTable::PrefetchEntry(const Key& key) const {
   const Shard& shard = ShardOf(key.hash);
   const auto found = shard.find(AnyName{key.hash});
   if (found == shard.end()) return;
-  __builtin_prefetch(&found->entry->checkpoint);
-  __builtin_prefetch(&found->entry->name);
-  __builtin_prefetch(&found->entry->rows);
+  Prefetch(&found->entry->checkpoint);
+  Prefetch(&found->entry->name);
+  Prefetch(&found->entry->rows);
 }
 
 SharedTable::Entry& SharedTable::Add(std::uint64_t hash) {

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "learn/choice/four.h"
+#include "learn/prefetch.h"
 #include "learn/shared_table.h"
 
 // What choice loss keeps of an item, in `SharedTable::Entry::state`.
@@ -108,16 +109,12 @@ inline ItemView ViewOf(const SharedTable& table, std::uint32_t item) {
 // Entries and their states lie far apart in a large catalogue. These two, in this order and each a
 // while before the next, make reading and changing an item quicker.
 inline void PrefetchEntry(const SharedTable& table, std::uint32_t item) {
-  __builtin_prefetch(&table.At(item).checkpoint);
-  __builtin_prefetch(&table.At(item).features);
+  Prefetch(&table.At(item).checkpoint);
+  Prefetch(&table.At(item).features);
 }
 inline void PrefetchState(const SharedTable& table, std::uint32_t item,
                           std::size_t floats = ItemView::kHead) {
-  constexpr std::size_t kLine = 64 / sizeof(float);
-  const std::vector<float>& state = table.At(item).state;
-  const std::size_t end = std::min(floats, state.size());
-  for (std::size_t at = 0; at < end; at += kLine) __builtin_prefetch(&state[at]);
-  if (end > 0) __builtin_prefetch(&state[end - 1]);
+  Prefetch(table.At(item).state, floats);
 }
 
 // Each of these is for use inside `SharedTable::Edit`.

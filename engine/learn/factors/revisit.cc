@@ -8,20 +8,12 @@
 #include "gibbs/factor_kernels.h"
 #include "gibbs/random.h"
 #include "learn/factors/factors.h"
+#include "learn/prefetch.h"
 
 namespace priorstream::learn::factors {
 namespace {
 
 using Spread = std::array<float, std::size_t{2} * gibbs::kWidestFactors>;
-
-// An embedding is seldom in the processor's cache.
-void Prefetch(const std::vector<float>& state, std::size_t count) {
-  constexpr std::size_t kLine = 16;
-  for (std::size_t i = 0; i < std::min(count, state.size()); i += kLine) {
-    __builtin_prefetch(state.data() + i);
-    asm volatile("");  // Or GCC takes the loop for one without effect.
-  }
-}
 
 }  // namespace
 
@@ -79,7 +71,7 @@ void Factors::Solve(std::span<const Lesson> lessons, SharedTable& items, Moments
   embeddings.clear();
   weights.clear();
   targets.clear();
-  for (const Lesson& lesson : lessons) __builtin_prefetch(&items.At(lesson.item).state);
+  for (const Lesson& lesson : lessons) Prefetch(&items.At(lesson.item).state);
   for (const Lesson& lesson : lessons)
     Prefetch(items.At(lesson.item).state, 1 + std::size_t{2} * width_);
   for (const Lesson& lesson : lessons) {

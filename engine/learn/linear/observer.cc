@@ -8,6 +8,7 @@
 #include "learn/checks.h"
 #include "learn/linear/mixer.h"
 #include "learn/linear/shared_reading.h"
+#include "learn/prefetch.h"
 
 namespace priorstream::learn::linear {
 namespace {
@@ -53,8 +54,8 @@ void Observer::Observe(std::span<Observation> batch, Host& host) {
   most_steps_ = MostSteps(trainer_.snapshot(), host);
   for (std::size_t i = 0; i < batch.size(); ++i) {
     constexpr std::size_t kAhead = 4;
-    if (i + 2 * kAhead < batch.size()) __builtin_prefetch(batch[i + 2 * kAhead].task);
-    if (i + kAhead < batch.size()) __builtin_prefetch(batch[i + kAhead].task->data());
+    if (i + 2 * kAhead < batch.size()) Prefetch(batch[i + 2 * kAhead].task);
+    if (i + kAhead < batch.size()) Prefetch(batch[i + kAhead].task->data());
     if (batch[i].status.ok()) Plan(batch[i], host);
   }
   Flush(nullptr, host);

@@ -6,19 +6,10 @@
 #include "learn/linear/mixer.h"
 #include "learn/linear/observer.h"
 #include "learn/linear/shared_reading.h"
+#include "learn/prefetch.h"
 
 namespace priorstream::learn::linear {
 namespace {
-
-// A task's record is seldom in the processor's cache.
-void Prefetch(const double* numbers, std::size_t count) {
-  constexpr std::size_t kLine = 8;
-  constexpr std::size_t kMost = 512;
-  for (std::size_t i = 0; i < std::min(count, kMost); i += kLine) {
-    __builtin_prefetch(numbers + i);
-    asm volatile("");  // Or GCC takes the loop for one without effect.
-  }
-}
 
 // A filter's size does not depend on the rows, so a short task does without a wide one. Making
 // that anew costs little while the rows are few.
@@ -94,8 +85,8 @@ void Observer::FindItems(std::span<Step> steps) {
 void Observer::Solve(int index, bool threaded, Host* host) {
   constexpr int kAhead = 2;
   if (index + kAhead < std::ssize(order_)) {
-    const TaskRecord& later = *steps_[index + kAhead].copy->record;
-    Prefetch(later.data(), later.size());
+    constexpr std::size_t kMostNumbers = 512;
+    Prefetch(*steps_[index + kAhead].copy->record, kMostNumbers);
   }
   Step& step = steps_[index];
   TaskCopy& copy = *step.copy;

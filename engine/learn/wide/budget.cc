@@ -24,7 +24,7 @@ std::uint32_t Budget::Place(const EffectTable& table, std::span<const Group> gro
     is_dormant ? --dormant : ++evicted;
     // Its key is soon to leave the index.
     constexpr std::uint32_t kAhead = 8;
-    if (number + kAhead < size) table.Prefetch(table.At(number + kAhead).key);
+    if (number + kAhead < size) table.PrefetchIndex(table.At(number + kAhead).key);
     return number;
   }
 }

@@ -8,6 +8,7 @@
 #include <memory>
 #include <vector>
 
+#include "learn/prefetch.h"
 #include "learn/shared_table.h"
 #include "learn/stored_table.h"
 #include "learn/wide/key_index.h"
@@ -58,10 +59,10 @@ class EffectTable final : public StoredTable {
   }
   // A search in three steps, so that the misses of the processor's cache can overlap those of
   // other keys. `Find` gives `kNone` if there is no such entry.
-  void Prefetch(std::uint64_t key) const { index_.Prefetch(key); }
+  void PrefetchIndex(std::uint64_t key) const { index_.PrefetchHome(key); }
   std::uint32_t Guess(std::uint64_t key) const {
     const std::uint32_t number = index_.Find(key, [](std::uint32_t) { return true; });
-    if (number != kNone) __builtin_prefetch(&At(number));
+    if (number != kNone) Prefetch(&At(number));
     return number;
   }
   std::uint32_t Find(std::uint64_t key, std::uint32_t guess) const {

@@ -79,8 +79,8 @@ void Effects::ListAwake() {
 }
 
 void Effects::PrefetchIndex(std::span<const double> pairs) const {
-  ForEachValue(pairs,
-               [&](int column, std::uint64_t value) { table_.Prefetch(KeyOf(column, value)); });
+  ForEachValue(
+      pairs, [&](int column, std::uint64_t value) { table_.PrefetchIndex(KeyOf(column, value)); });
 }
 
 void Effects::PrefetchEntries(std::span<const double> pairs) const {
@@ -96,7 +96,7 @@ gibbs::Moments Effects::Forecast(const Cells& cells, std::vector<Effect>& out, A
       Effect& effect = out.emplace_back();
       effect.key = EffectTable::KeyOf(g, hash);
       effect.group = g;
-      table_.Prefetch(effect.key);
+      table_.PrefetchIndex(effect.key);
     };
     const Group& group = groups_[g];
     const std::span<const std::uint64_t> firsts = cells.Of(group.first);

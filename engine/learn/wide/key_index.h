@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "learn/prefetch.h"
+
 namespace priorstream::learn::wide {
 
 // From hashed keys to numbers, by linear probing. It takes at most 18 bytes a key, and a search
@@ -18,9 +20,9 @@ class KeyIndex {
 
   std::size_t MemoryBytes() const { return slots_ * sizeof(Slot); }
 
-  void Prefetch(std::uint64_t key) const {
+  void PrefetchHome(std::uint64_t key) const {
     const Shard& shard = shards_[key % kShards];
-    __builtin_prefetch(shard.slots.data() + shard.Home(TagOf(key)));
+    Prefetch(shard.slots.data() + shard.Home(TagOf(key)));
   }
   // The first number that may be the key's and that `is_it` accepts, or `kNone`.
   template <class IsIt>
