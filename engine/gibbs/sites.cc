@@ -19,8 +19,8 @@ Site MatchSite(const Likelihood& likelihood, double label, double power, const M
   if (!(precision < 1e70 && std::abs(cavity.mean + gap) < 1e70 && std::isfinite(tilt.log_z))) {
     return {1e-100};
   }
-  return {precision, cavity.mean + gap, tilt.log_z + 0.5 * (std::log(widening) + gap * tilt.slope),
-          tilt.third, tilt.fourth};
+  return {precision,  cavity.mean + gap, tilt.log_z + 0.5 * (std::log(widening) + gap * tilt.slope),
+          tilt.third, tilt.fourth,       tilt.log_z};
 }
 
 void SiteWindow::Add(const double* row, Index columns, const Outcome& outcome, const Site& site) {

@@ -1,6 +1,7 @@
 #ifndef PRIORSTREAM_GIBBS_SITES_H_
 #define PRIORSTREAM_GIBBS_SITES_H_
 
+#include <cmath>
 #include <vector>
 
 #include "gibbs/cache.h"
@@ -21,6 +22,8 @@ struct Site {
   // As in `Tilt`.
   double third = 0;
   double fourth = 0;
+  // Its `log_z`, where the site was matched.
+  double log_mass = NAN;
 };
 
 // The site whose product with `cavity` has the mass, mean and variance of the

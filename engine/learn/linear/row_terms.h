@@ -29,9 +29,16 @@ struct RowTerms {
   Trespass trespass = {};
   // Of a learned row.
   Verdict verdict = {};
+  // If it has a site: the `linear` forecast that this was matched under, and its `log_mass`.
+  gibbs::Moments matched = {};
+  double log_mass = NAN;
 
   double variance() const {
     return effect.variance + factor_variance + shared_variance + mood_variance + level_variance;
+  }
+  bool HasLogMass(const gibbs::Moments& linear) const {
+    return !std::isnan(log_mass) && linear.mean == matched.mean &&
+           linear.variance == matched.variance;
   }
   gibbs::Outcome OutcomeOf(const Snapshot& snapshot, double label) const {
     return {label, shift, verdict.weight, snapshot.options().alpha() * verdict.count};

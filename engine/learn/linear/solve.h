@@ -171,7 +171,8 @@ inline void TaskSolver::SetCell(const Work& work, Index c, Index row, const gibb
   // A row far outside all earlier ones shows that its feature's spread was taken too
   // small, and so its slope too large. In the right units the effect would be shrunk
   // by about the excess variance, so that is done here, until the next version.
-  if (score.variance > snapshot.wild_variance && candidate.family->learns()) {
+  const bool far = score.variance > snapshot.wild_variance && candidate.family->learns();
+  if (far) {
     const double center = terms.shift + terms.scale * prior.center()[gibbs::kTarget];
     score.mean = center + (score.mean - center) * snapshot.wild_variance / score.variance;
     // Through a link, the variance moves the mean too.
@@ -181,6 +182,8 @@ inline void TaskSolver::SetCell(const Work& work, Index c, Index row, const gibb
   const double weight = terms.verdict.count;
   if (snapshot.likelihood == nullptr) {
     cell.gain = gain - 0.5 * weight * prior.log_normaliser();
+  } else if (!far && terms.HasLogMass(linear)) {
+    cell.gain = terms.log_mass;
   } else if (work.Competing()) {
     const double power = snapshot.options().alpha() * weight;
     cell.gain = power == 0 ? 0 : snapshot.likelihood->LogMass(work.rows[row].label, power, score);

@@ -34,6 +34,8 @@ void TaskSolver::LearnRow(const Work& work, bool scores, Task& task) {
     WeighExactly(work);
   } else {
     site = Weigh(snapshot, row, terms_[0], linear, fresh_, task, work.solved);
+    terms_[0].matched = linear;
+    terms_[0].log_mass = site.log_mass;
   }
 
   std::span<gibbs::Filter> left = std::span(filters_).first(attached_);

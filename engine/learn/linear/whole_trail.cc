@@ -12,6 +12,8 @@ namespace {
 
 constexpr std::uint64_t kOldItemsPage = UINT64_MAX;
 constexpr std::uint64_t kOldRowsPage = UINT64_MAX - 1;
+// It exists once that one is full, which then need not be read.
+constexpr std::uint64_t kOldRowsFullPage = UINT64_MAX - 2;
 
 // They hold until this thread's next call.
 std::span<const Footprint> FootprintsOf(const TrailLayout& layout, std::span<const double> rows) {
@@ -73,9 +75,9 @@ std::vector<factors::Lesson> WritePages(const TrailLayout& layout, std::string_v
   std::vector<factors::Lesson> left;
   std::vector<OldItem> items;
   std::optional<wide::OldRows> told;
-  if (effects != nullptr && std::ranges::any_of(pages, &Page::leaves)) {
+  if (effects != nullptr && std::ranges::any_of(pages, &Page::leaves) &&
+      host.ReadPage(id, kOldRowsFullPage, numbers).ok() && numbers.empty()) {
     told = ReadOldRows(id, host).value_or(wide::OldRows({}));
-    if (told->IsFull()) told.reset();
   }
   for (const Page& page : pages) {
     if ((layout.items || told) && page.leaves && host.ReadPage(id, page.number, numbers).ok()) {
@@ -90,7 +92,9 @@ std::vector<factors::Lesson> WritePages(const TrailLayout& layout, std::string_v
   }
   if (told) {
     const auto is_held = [&](const wide::Told& one) { return effects->Holds(one); };
-    host.WritePage(id, kOldRowsPage, std::move(*told).Merged(is_held));
+    numbers = std::move(*told).Merged(is_held);
+    host.WritePage(id, kOldRowsPage, numbers);
+    if (wide::OldRows::IsFull(numbers)) host.WritePage(id, kOldRowsFullPage, {1});
   }
   if (left.empty()) return left;
   const std::vector<OldItem> old = ReadOldPage(id, host).value_or(std::vector<OldItem>());
@@ -115,8 +119,9 @@ void DropTrail(std::string_view id, const Trail& trail, Host& host) {
     host.WritePage(id, page, {});
   }
   if (trail.earlier.rows == 0) return;
-  host.WritePage(id, kOldItemsPage, {});
-  host.WritePage(id, kOldRowsPage, {});
+  for (const std::uint64_t page : {kOldItemsPage, kOldRowsPage, kOldRowsFullPage}) {
+    host.WritePage(id, page, {});
+  }
 }
 
 // While a long request is being learned, the record is older than the pages. One that it names

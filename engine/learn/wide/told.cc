@@ -31,7 +31,9 @@ void ReadRow(std::span<const double> list, ToldVisitor visit) {
   }
 }
 
-bool OldRows::IsFull() const { return page_.size() > kMostTold * kToldNumbers; }
+bool OldRows::IsFull(std::span<const double> page) {
+  return page.size() > kMostTold * kToldNumbers;
+}
 
 void OldRows::Visit(ToldVisitor visit) const {
   for (std::size_t at = 1; at + kToldNumbers <= page_.size(); at += kToldNumbers) {

@@ -40,7 +40,7 @@ class OldRows {
  public:
   explicit OldRows(std::vector<double> page) : page_(std::move(page)) {}
 
-  bool IsFull() const;
+  static bool IsFull(std::span<const double> page);
   std::uint64_t rows() const { return page_.empty() ? 0 : static_cast<std::uint64_t>(page_[0]); }
   void Visit(ToldVisitor visit) const;
 
