@@ -46,7 +46,12 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
         policies.evaluate,
     )
 }
-ROWS = {"events": events.ROWS, "recommend": recommend.ROWS, "lists": lists.ROWS}
+ROWS = {
+    "events": events.ROWS,
+    "recommend": recommend.ROWS,
+    "lists": lists.ROWS,
+    "columns": columns.ROWS,
+}
 ALL_ROWS = [row for rows in ROWS.values() for row in rows]
 
 
@@ -62,7 +67,7 @@ def parse_arguments() -> argparse.Namespace:
         "--only",
         action="append",
         choices=ALL_ROWS,
-        help="a row of `events`, `recommend` or `lists` to run alone; may be repeated",
+        help="a row of `events`, `recommend`, `lists` or `columns` to run alone; may be repeated",
     )
     add("--data", type=Path, help="a folder with the real streams; default: rebuild them with R")
     add("--logs", type=Path, help="a folder with the logs that lists.py and columns.py name")

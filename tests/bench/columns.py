@@ -32,6 +32,7 @@ BLOCK_ROWS = 100_000
 PAIRS = "-q ::"
 # The label, and the most log-loss.
 LOGS = {"access": ("action", 0.1687), "frappe": ("used", 0.250)}
+ROWS = ("no-pairs", "pairs", *LOGS)
 
 
 def wabbit_lines(labels: NDArray[np.int64], cells: NDArray[np.object_]) -> Iterator[str]:
@@ -134,6 +135,8 @@ def simulated_columns(bench: Bench) -> None:
         print(f"{log.values:,} values occur; the planted effects' log-loss is {log.best_loss:.4f}")
     heading("shared columns, from text: rows a CPU second", against="Vowpal Wabbit")
     for work, pairs, target in (("no pairs", False, 1), (f"pairs / {PAIRS}", True, 0.5)):
+        if ("pairs" if pairs else "no-pairs") not in bench.only:
+            continue
         narrow, wide = (Contest(log, pairs) for log in logs)
         ours, theirs, ours_wide, theirs_wide = bench.alternate(*narrow.rates(), *wide.rates())
         compare(work, ours, theirs, at_least=target)
@@ -169,11 +172,14 @@ def real_columns(bench: Bench, path: Path, label: str, target: float) -> None:
 
 
 def columns(bench: Bench) -> None:
-    simulated_columns(bench)
+    if {"no-pairs", "pairs"} & set(bench.only):
+        simulated_columns(bench)
     if bench.logs is None:
         return
     heading("real click logs: progressive log-loss", against="Vowpal Wabbit")
     for name, (label, target) in LOGS.items():
+        if name not in bench.only:
+            continue
         if (path := bench.logs / f"{name}.csv").is_file():
             real_columns(bench, path, label, target)
         else:
