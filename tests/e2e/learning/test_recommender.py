@@ -35,7 +35,7 @@ def test_attributes_condition_the_first_prediction_and_are_kept(client):
 
 
 def test_too_many_categories_point_to_items_and_change_nothing(client):
-    client.create_model()
+    client.create_model(own_values=0)
     with pytest.raises(priorstream.ResourceExhaustedError, match=r"limit of 512.*--item"):
         client.observe("t", [{"movie": f"m{i}"} for i in range(513)], np.zeros(513))
     assert client.get_prior().prior.features == ["intercept"]
