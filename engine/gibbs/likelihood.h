@@ -46,6 +46,11 @@ class Likelihood {
   virtual double Link(double score) const = 0;
   // Of the label, averaged over a Gaussian score.
   virtual Moments Label(const Moments& score) const = 0;
+  // The same, given one label's log probability, which may save the quadrature.
+  virtual Moments LabelGiven(double /*label*/, double /*log_probability*/,
+                             const Moments& score) const {
+    return Label(score);
+  }
   // `Integrate`'s log_z alone.
   virtual double LogMass(double label, double power, const Moments& score) const {
     return Integrate(label, power, score).log_z;

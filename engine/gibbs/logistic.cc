@@ -47,6 +47,13 @@ class LogisticLikelihood final : public Likelihood {
     return {rarer == 1 ? p : 1 - p, p * (1 - p)};
   }
 
+  Moments LabelGiven(double label, double log_probability, const Moments& score) const override {
+    // Nearer to 1, it has too few of the other label's digits.
+    if (!IsOrdinary(label, 1, score) || log_probability > -1e-4) return Label(score);
+    const double p = std::exp(log_probability);
+    return {label == 1 ? p : 1 - p, p * (1 - p)};
+  }
+
   double LogMass(double label, double power, const Moments& score) const override {
     if (!IsOrdinary(label, power, score)) return Likelihood::LogMass(label, power, score);
     return std::log(Sum<1>((2 * label - 1) * score.mean, score.variance)[0]);

@@ -123,6 +123,15 @@ void MixOne(const Rows& rows, const Solved& solved, std::span<const double> leve
   }
 }
 
+// The same through a link, for one learned row.
+void MixOneLinked(const gibbs::Likelihood& likelihood, double label, const ForecastCell& cell,
+                  const PredictionColumns& out) {
+  const gibbs::Moments moments = likelihood.LabelGiven(label, cell.gain, cell.score);
+  out.mean[0] = moments.mean;
+  out.sd[0] = std::sqrt(moments.variance);
+  out.log_density[0] = cell.gain;
+}
+
 void MixMany(const Snapshot& snapshot, const Rows& rows, const Solved& solved,
              std::span<const double> levels, PredictionColumns out) {
   const std::vector<double>& standard = StandardQuantiles(levels);
@@ -154,6 +163,11 @@ void MixMany(const Snapshot& snapshot, const Rows& rows, const Solved& solved,
     for (Index f = 0; f < size; ++f) {
       gibbs::Moments& normal = normals[f] = solved.cell(f, i).score;
       factors[f] = 1;
+      if (solved.has_densities) {
+        exponents[f] = solved.cell(f, i).gain;
+        moments[f] = likelihood->LabelGiven(label, exponents[f], normal);
+        continue;
+      }
       if (likelihood != nullptr) {
         moments[f] = likelihood->Label(normal);
         if (out.loss != nullptr)
@@ -213,6 +227,8 @@ void Mix(const Snapshot& snapshot, const Rows& rows, const Solved& solved,
   const bool squared = snapshot.likelihood == nullptr;
   if (solved.forecasts.size() == 1 && squared && solved.noises.empty()) {
     MixOne(rows, solved, levels, out);
+  } else if (solved.forecasts.size() == 1 && solved.has_densities && levels.empty()) {
+    MixOneLinked(*snapshot.likelihood, rows[0].label, solved.cell(0, 0), out);
   } else {
     MixMany(snapshot, rows, solved, levels, out);
   }

@@ -25,9 +25,13 @@ void Observer::Flush(TaskCopy* open, Host& host) {
   const std::span<Step> steps = std::span(steps_).first(order_.size());
   FindItems(steps);
   if (const wide::Effects* effects = trainer_.effects()) {
-    effects->PrefetchIndex(store_.named);
-    effects->PrefetchEntries(store_.named);
+    const auto values = [&](std::size_t i) {
+      return i < steps.size() ? store_.Slice(steps[i].first_row, 1).SharedOf(0)
+                              : std::span<const double>();
+    };
     for (int i = 0; i < std::ssize(steps); ++i) {
+      effects->PrefetchIndex(values(i + 2));
+      effects->PrefetchEntries(values(i + 1));
       Solve(i, /*threaded=*/false, &host);
       Commit(steps[i], host);
     }

@@ -34,6 +34,7 @@ void BeginSolved(const Snapshot& snapshot, const Rows& rows, Solved& solved) {
   solved.rows = rows.size();
   solved.forecasts.clear();
   solved.weights.clear();
+  solved.has_densities = false;
   solved.noises.clear();
   solved.deviations.clear();
   solved.old_share = solved.new_share = solved.influence = 1;

@@ -49,6 +49,8 @@ struct Solved {
   // The task's weight before the rows, and what each learned row adds to it.
   double earlier_weight = 0;
   std::vector<double> weights;
+  // Whether there is one row, and its cells' gains are its label's log probabilities.
+  bool has_densities = false;
   // By row, relative to a forecast's noise. Empty if each is that noise, and normal.
   std::vector<RowNoise> noises;
 

@@ -78,8 +78,8 @@ class EffectTable final : public StoredTable {
     Entry& entry = Change(number);
     entry.sum += message;
     if (entry.rows == kMostRows) return;
-    --by_rarity_[entry.rarity()];
-    ++entry.rows;
+    if (!std::has_single_bit(std::uint64_t{++entry.rows})) return;
+    --by_rarity_[entry.rarity() - 1];
     ++by_rarity_[entry.rarity()];
   }
   // With its last row, the entry is freed.

@@ -139,21 +139,21 @@ bool Effects::Has(int column, std::uint64_t value) const {
 
 void Effects::Learn(std::span<Effect> effects, const Lesson& lesson, std::vector<double>& sent) {
   constexpr double kFloats = 1e36;
-  const auto& [innovation, precision, noise, sway] = lesson;
+  const auto [innovation, precision, noise, sway] = lesson;
   sent.clear();
   if (effects.empty() || !(sway * precision > 1 / kFloats && std::abs(innovation) < kFloats &&
                            precision < std::sqrt(kFloats))) {
     return;
   }
   ++rows_;
-  thread_local std::vector<Sent> all;
+  std::vector<Sent>& all = sent_;
   all.resize(effects.size());
   // The slope of the row's log density in its score, and that in its variance.
   const double slope = sway * innovation * precision / noise;
   const double bend = 0.5 * (slope * innovation * precision - sway * precision);
   const double half_curvature = 0.5 * sway * precision / noise;
   for (std::size_t i = 0; i < effects.size(); ++i) {
-    const auto& [key, number, g, rarity, own, prior, left] = effects[i];
+    const auto [key, number, g, rarity, own, prior, left] = effects[i];
     // The row, given all its other effects, sees this one with that precision.
     const double seen = sway * precision / std::max(1 - own.variance * precision, 1e-12);
     all[i] = {number, static_cast<float>(seen),
@@ -173,14 +173,17 @@ void Effects::Learn(std::span<Effect> effects, const Lesson& lesson, std::vector
     ++group.messages;
   }
   // These come last, since they may take the place of one of the others.
-  for (std::size_t i = 0; i < effects.size(); ++i) {
-    if (all[i].number != EffectTable::kNone) continue;
-    all[i].number = budget_.Place(table_, groups_);
-    table_.Put(all[i].number, effects[i].key, rows_, all[i].message());
-  }
-  std::size_t kept = 0;
-  for (std::size_t i = 0; i < effects.size(); ++i) {
-    if (table_.At(all[i].number).key == effects[i].key) all[kept++] = all[i];
+  std::size_t kept = all.size();
+  if (std::ranges::count(all, EffectTable::kNone, &Sent::number) > 0) {
+    for (std::size_t i = 0; i < effects.size(); ++i) {
+      if (all[i].number != EffectTable::kNone) continue;
+      all[i].number = budget_.Place(table_, groups_);
+      table_.Put(all[i].number, effects[i].key, rows_, all[i].message());
+    }
+    kept = 0;
+    for (std::size_t i = 0; i < effects.size(); ++i) {
+      if (table_.At(all[i].number).key == effects[i].key) all[kept++] = all[i];
+    }
   }
   WriteRow(rows_, std::span(all).first(kept), sent);
   Tick(sway * precision);

@@ -56,7 +56,7 @@ class Effects {
   void Widen(int columns);
 
   // These two, in this order and each a while before the next, make a `Forecast` quicker. They take
-  // the (column, value) pairs of any rows.
+  // a row's (column, value) pairs.
   void PrefetchIndex(std::span<const double> pairs) const;
   void PrefetchEntries(std::span<const double> pairs) const;
 
@@ -100,6 +100,8 @@ class Effects {
   // Of the rows since the last review.
   double information_ = 0;
   Budget budget_;
+  // Kept for its memory.
+  std::vector<Sent> sent_;
 };
 
 }  // namespace priorstream::learn::wide
