@@ -51,9 +51,8 @@ void FillNewDefaults(Options& options) {
   const bool exact = options.has_alpha() || options.has_beta() || options.variational() ||
                      options.has_bernstein_constant() || options.family().has_fixed() ||
                      options.family().has_finite();
-  // A task's own features fade, and shared effects do not.
-  const bool fades = options.task_half_life().unit_case() != v1::HalfLife::UNIT_NOT_SET ||
-                     options.prior_half_life().unit_case() != v1::HalfLife::UNIT_NOT_SET;
+  // Only a task's own features fade with it.
+  const bool fades = options.task_half_life().unit_case() != v1::HalfLife::UNIT_NOT_SET;
   Options values;
   values.set_noise(exact ? Options::NOISE_SHARED : Options::NOISE_AUTO);
   values.set_tails(exact ? Options::TAILS_NORMAL : Options::TAILS_AUTO);

@@ -135,7 +135,8 @@ void ModelFlags::Declare(Flags& flags, Use use) {
   flags.AddSwitch("--no-mood", &no_mood_, "With --item, no fading second intercept");
   flags.Add("--task-half-life", "SPAN", &task_half_life_,
             "Of a task's evidence: rows, or a time such as 30d");
-  flags.Add("--prior-half-life", "SPAN", &prior_half_life_, "Of the prior's evidence, likewise");
+  flags.Add("--prior-half-life", "SPAN", &prior_half_life_,
+            "Of the prior's evidence and shared columns', likewise");
   flags.Add("--expire-after", "TIME", &expire_after_,
             "Drop tasks that are idle for this long in event time");
   flags.Add("--max-time-jump", "TIME", &max_time_jump_,

@@ -316,13 +316,12 @@ class Replay final : public Command {
     const auto is_set = [](const v1::HalfLife& span) {
       return span.has_rows() || span.has_microseconds();
     };
-    if (!model.stats.has_shared() ||
-        !(is_set(model.options.task_half_life()) || is_set(model.options.prior_half_life())))
+    if (!model.stats.has_shared() || !is_set(model.options.task_half_life()) ||
+        is_set(model.options.prior_half_life()))
       return;
     console_.Warn(
-        "the effects of shared columns do not fade, whatever the half-life; a task's own columns "
-        "do, so for a column whose effects change, give a new model tasks and an --own-values "
-        "above its number of values, and leave it out of --shared");
+        "the effects of shared columns do not fade by --task-half-life, since all tasks share "
+        "them; if they change too, give a new model a --prior-half-life");
   }
 
   absl::Status WriteResults(const replay::Outcome& outcome) {

@@ -175,7 +175,9 @@ class RowKernelBodies {
   static void MultiplyBands(const double* bands, const double* x, Index width, double* y) {
     ForEachBand(width, [&](Index row, Index left, Index at) {
       const double factors[4] = {x[row], x[row + 1], x[row + 2], x[row + 3]};
-      V sums[4] = {};
+      V sums[4];  // Not `= {}`, for which GCC writes a slow string instruction.
+#pragma GCC unroll 4
+      for (V& sum : sums) sum = V{};
       for (Index j = left - kLanes; j >= 0; j -= kLanes) {
         V rows[4];
 #pragma GCC unroll 4

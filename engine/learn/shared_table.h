@@ -35,6 +35,7 @@ class SharedTable final : public StoredTable {
       precision += other.precision;
       pull += other.pull;
     }
+    Message Times(double weight) const { return {weight * precision, weight * pull}; }
   };
 
   struct Entry : Record {

@@ -136,14 +136,17 @@ def test_a_forgotten_task_is_refused(run, summary, tmp_path):
     assert summary(*state, "--task", "uid")["tasks"] == 2
 
 
-def test_a_half_life_keeps_more_columns_own_and_warns_of_the_rest(run, uses):
+def test_a_task_half_life_keeps_more_columns_own_and_warns_of_the_rest(run, uses):
     table = with_column([f"v{i % 100}" for i in range(200)])
     fading = ("--task-half-life", 50)
     assert uses(table, *fading) == {"c": "own"}
     assert "fade" not in run("replay", "-", *fading, stdin=table).stderr
     assert "fade" not in run("replay", "-", stdin=table).stderr
     warned = run("replay", "-", *fading, "--shared", "c", stdin=table).stderr
-    assert warned.count("do not fade") == warned.count("--own-values") == 1
+    assert warned.count("do not fade") == warned.count("--prior-half-life") == 1
+    both = (*fading, "--prior-half-life", 50)
+    assert "fade" not in run("replay", "-", *both, "--shared", "c", stdin=table).stderr
+    assert uses(table, "--prior-half-life", 50) == {"c": "shared"}
 
 
 def test_a_catalogues_shared_columns_count_in_recommending(run):

@@ -7,7 +7,6 @@
 #include "gibbs/random.h"
 #include "learn/checks.h"
 #include "learn/linear/mixer.h"
-#include "learn/linear/shared_reading.h"
 #include "learn/prefetch.h"
 
 namespace priorstream::learn::linear {
@@ -212,6 +211,7 @@ int Observer::PlanStep(const Input& input, int begin, bool first, TaskCopy& copy
   Newcomers unknown = named ? newcomers() : Newcomers();
   const int most_rows = count;
   if (!unknown.shared.empty()) count = 1;
+  const double clock = schedule.clock();
   count = static_cast<int>(trainer_.Count(
       count, columns.times.empty() ? columns.times : columns.times.subspan(begin, count)));
   due = std::cmp_greater_equal(count, room) || schedule.IsStale(trainer_.snapshot()) || watched;
@@ -230,6 +230,8 @@ int Observer::PlanStep(const Input& input, int begin, bool first, TaskCopy& copy
   step.first_row = store_.rows.size();
   step.rows = count;
   step.stamp = schedule.rows();
+  step.half_lives =
+      HalfLives(snapshot.options().prior_half_life(), count, schedule.clock() - clock);
   step.horizon = first ? std::optional(schedule.RowsToVersion()) : std::nullopt;
   snapshot.features.Resolve(columns, begin, begin + count, store_);
   step.attributes_begin = attributes == nullptr ? -1 : static_cast<int>(store_.named.size());

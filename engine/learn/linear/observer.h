@@ -11,6 +11,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "learn/learner.h"
 #include "learn/linear/lanes.h"
+#include "learn/linear/shared_reading.h"
 #include "learn/linear/trainer.h"
 
 namespace priorstream::learn::linear {
@@ -76,6 +77,8 @@ class Observer {
     int rows;
     // The model's row count after it.
     std::uint64_t stamp;
+    // Of the prior, since the step before.
+    double half_lives;
     // If it begins its observation, the rows until the next version.
     std::optional<std::uint64_t> horizon;
     // The task's new attributes in `store_.named`, unless `attributes_begin` is negative.
@@ -141,8 +144,8 @@ class Observer {
   std::vector<Step> steps_;
   std::vector<std::unique_ptr<TaskCopy>> copies_;
   std::vector<StepOrder> order_;
-  // Of the step at hand.
-  std::vector<wide::Effect> effects_;
+  EffectsAhead effects_;
+  // By the step at hand.
   std::vector<double> told_;
   absl::flat_hash_map<const TaskRecord*, TaskCopy*> copy_of_;
 };

@@ -5,7 +5,6 @@
 
 #include "learn/linear/mixer.h"
 #include "learn/linear/observer.h"
-#include "learn/linear/shared_reading.h"
 #include "learn/prefetch.h"
 
 namespace priorstream::learn::linear {
@@ -25,13 +24,15 @@ void Observer::Flush(TaskCopy* open, Host& host) {
   const std::span<Step> steps = std::span(steps_).first(order_.size());
   FindItems(steps);
   if (const wide::Effects* effects = trainer_.effects()) {
-    const auto values = [&](std::size_t i) {
-      return i < steps.size() ? store_.Slice(steps[i].first_row, 1).SharedOf(0)
-                              : std::span<const double>();
-    };
-    for (int i = 0; i < std::ssize(steps); ++i) {
-      effects->PrefetchIndex(values(i + 2));
-      effects->PrefetchEntries(values(i + 1));
+    const int count = static_cast<int>(steps.size());
+    for (int i = -EffectsAhead::kRows; i < count; ++i) {
+      if (const int later = i + EffectsAhead::kRows; later < count) {
+        const Step& step = steps[later];
+        effects_.Begin(*effects, later, store_.Slice(step.first_row, 1).SharedOf(0),
+                       step.item_key ? std::optional(step.item_key->hash) : std::nullopt);
+      }
+      if (i + 1 >= 0 && i + 1 < count) effects_.GoOn(*effects, i + 1);
+      if (i < 0) continue;
       Solve(i, /*threaded=*/false, &host);
       Commit(steps[i], host);
     }
@@ -88,7 +89,7 @@ void Observer::FindItems(std::span<Step> steps) {
 
 void Observer::Solve(int index, bool threaded, Host* host) {
   constexpr int kAhead = 2;
-  if (index + kAhead < std::ssize(order_)) {
+  if (index + kAhead < std::ssize(order_) && steps_[index + kAhead].horizon) {
     constexpr std::size_t kMostNumbers = 512;
     Prefetch(*steps_[index + kAhead].copy->record, kMostNumbers);
   }
@@ -120,8 +121,7 @@ void Observer::Solve(int index, bool threaded, Host* host) {
   }
   wide::Effects* const effects = trainer_.effects();
   if (effects != nullptr) {
-    const auto item = step.item_key ? std::optional(step.item_key->hash) : std::nullopt;
-    const gibbs::Moments term = FindEffects(*effects, rows.SharedOf(0), task, item, effects_);
+    const gibbs::Moments term = effects_.End(*effects, index, task);
     for (Row& row : std::span(store_.rows).subspan(step.first_row, step.rows)) row.shared = term;
   }
   const auto learn = [&] {
@@ -129,8 +129,10 @@ void Observer::Solve(int index, bool threaded, Host* host) {
   };
   const bool slow = order_.size() == 1 && snapshot.features.columns() > kMostColumnsAlone;
   host != nullptr&& slow ? host->WithReaders(learn) : learn();
-  if (effects != nullptr)
-    effects->Learn(effects_, step.has_news ? step.solved.lesson : wide::Lesson(), told_);
+  if (effects != nullptr) {
+    effects->Learn(effects_.Of(index), step.has_news ? step.solved.lesson : wide::Lesson(),
+                   step.half_lives, told_);
+  }
   ItemNews& news = step.solved.news;
   if (!step.has_news || !snapshot.items || !snapshot.items->has_effects())
     news.message = {}, news.clue = {};

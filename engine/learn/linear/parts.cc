@@ -87,9 +87,9 @@ void ExplainRows(const Learned& learned, const Task& task, const RowColumns& row
       if (learned.effects != nullptr) {
         FindEffects(*learned.effects, some.SharedOf(i), task, ItemHash(rows, first + i), effects);
         for (auto next = effects.begin(); next != effects.end();) {
-          const int group = next->group;
+          const int group = next->group();
           double sum = 0;
-          for (; next != effects.end() && next->group == group; ++next) sum += next->own.mean;
+          for (; next != effects.end() && next->group() == group; ++next) sum += next->mean();
           add(GroupName(learned, group), sum);
         }
       }

@@ -6,6 +6,17 @@
 #include "gibbs/random.h"
 
 namespace priorstream::learn::linear {
+namespace {
+
+void ListEffects(const wide::Effects& effects, std::span<const double> values,
+                 std::span<const double> attributes, std::optional<std::uint64_t> item,
+                 std::vector<wide::Effect>& out, wide::Effects::Among among) {
+  thread_local wide::Cells cells;
+  cells.Gather(effects.columns(), values, attributes, item);
+  effects.List(cells, out, among);
+}
+
+}  // namespace
 
 std::optional<std::uint64_t> ItemHash(const RowColumns& rows, int i) {
   return rows.items.empty() ? std::nullopt : std::optional(SharedTable::Key(*rows.items[i]).hash);
@@ -14,9 +25,26 @@ std::optional<std::uint64_t> ItemHash(const RowColumns& rows, int i) {
 gibbs::Moments FindEffects(const wide::Effects& effects, std::span<const double> values,
                            const Task& task, std::optional<std::uint64_t> item,
                            std::vector<wide::Effect>& out, wide::Effects::Among among) {
-  thread_local wide::Cells cells;
-  cells.Gather(effects.columns(), values, task.attributes, item);
-  return effects.Forecast(cells, out, among);
+  ListEffects(effects, values, task.attributes, item, out, among);
+  effects.Guess(out);
+  return effects.Read(out);
+}
+
+void EffectsAhead::Begin(const wide::Effects& effects, int row, std::span<const double> values,
+                         std::optional<std::uint64_t> item) {
+  Search& search = At(row);
+  search.values = values;
+  search.item = item;
+  search.listing = effects.listing();
+  ListEffects(effects, values, {}, item, search.effects, wide::Effects::Among::kAll);
+}
+
+gibbs::Moments EffectsAhead::End(const wide::Effects& effects, int row, const Task& task) {
+  Search& search = At(row);
+  if (search.listing == effects.listing() && !wide::HasValues(task.attributes)) {
+    return effects.Read(search.effects);
+  }
+  return FindEffects(effects, search.values, task, search.item, search.effects);
 }
 
 SharedSpread::SharedSpread(const Learned& learned, const Task& task, const RowColumns& rows,

@@ -1,6 +1,7 @@
 #ifndef PRIORSTREAM_LEARN_LINEAR_SHARED_READING_H_
 #define PRIORSTREAM_LEARN_LINEAR_SHARED_READING_H_
 
+#include <array>
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
@@ -15,11 +16,38 @@ namespace priorstream::learn::linear {
 
 std::optional<std::uint64_t> ItemHash(const RowColumns& rows, int i);
 
-// As `wide::Effects::Forecast`, for a row's shared `values` and the task's.
+// Makes `out` the effects of a row's shared `values` and the task's, and returns their sum.
 gibbs::Moments FindEffects(const wide::Effects& effects, std::span<const double> values,
                            const Task& task, std::optional<std::uint64_t> item,
                            std::vector<wide::Effect>& out,
                            wide::Effects::Among among = wide::Effects::Among::kAll);
+
+// As `FindEffects` for rows that are learned in turn, with each row's misses of the processor's
+// cache spread over the rows before it.
+class EffectsAhead {
+ public:
+  static constexpr int kRows = 2;
+
+  // For the row so many after the one at hand. Its task may not have been read yet.
+  void Begin(const wide::Effects& effects, int row, std::span<const double> values,
+             std::optional<std::uint64_t> item);
+  // For the next row.
+  void GoOn(const wide::Effects& effects, int row) { effects.Guess(At(row).effects); }
+  gibbs::Moments End(const wide::Effects& effects, int row, const Task& task);
+  std::span<const wide::Effect> Of(int row) { return At(row).effects; }
+
+ private:
+  struct Search {
+    std::span<const double> values;
+    std::optional<std::uint64_t> item;
+    std::uint64_t listing = 0;
+    std::vector<wide::Effect> effects;
+  };
+
+  Search& At(int row) { return searches_[row % searches_.size()]; }
+
+  std::array<Search, kRows + 1> searches_;
+};
 
 // For a draw of the effects of `count` rows. Variances are relative to the noise.
 struct SharedSpread {

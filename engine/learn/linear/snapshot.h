@@ -97,11 +97,17 @@ struct Snapshot {
 
 using SnapshotPtr = std::shared_ptr<const Snapshot>;
 
-// The share of evidence that is left after so many rows and so much event time.
+// Those that pass in so many rows and so much event time.
+inline double HalfLives(const v1::HalfLife& half_life, double rows, double microseconds) {
+  if (half_life.has_rows()) return rows / half_life.rows();
+  if (!half_life.has_microseconds()) return 0;
+  return microseconds / static_cast<double>(half_life.microseconds());
+}
+
+// The share of evidence that is left then.
 inline double Fading(const v1::HalfLife& half_life, double rows, double microseconds) {
-  if (half_life.has_rows()) return std::exp2(-rows / half_life.rows());
-  if (!half_life.has_microseconds()) return 1;
-  return std::exp2(-microseconds / static_cast<double>(half_life.microseconds()));
+  const double half_lives = HalfLives(half_life, rows, microseconds);
+  return half_lives == 0 ? 1 : std::exp2(-half_lives);
 }
 
 }  // namespace priorstream::learn::linear

@@ -2,7 +2,7 @@
 
 namespace priorstream::learn::wide {
 
-std::uint32_t Budget::Place(const EffectTable& table, std::span<const Group> groups) {
+std::uint32_t Budget::Place(const EffectTable& table, std::span<const Group> groups, double spent) {
   // For the last piece of the table, and the index's unevenness while it is small.
   constexpr std::uint64_t kSlackBytes = 40 << 10;
   const std::uint64_t size = table.size();
@@ -20,8 +20,12 @@ std::uint32_t Budget::Place(const EffectTable& table, std::span<const Group> gro
     const EffectTable::Entry& entry = table.At(number);
     if (entry.IsFree()) return number;
     const bool is_dormant = groups[entry.group()].IsDormant();
-    if (!is_dormant && entry.rarity() > rarest) continue;
-    is_dormant ? --dormant : ++evicted;
+    if (is_dormant) {
+      --dormant;
+    } else if (entry.sum.precision >= spent) {
+      if (entry.rarity() > rarest) continue;
+      ++evicted;
+    }
     // Its key is soon to leave the index.
     constexpr std::uint32_t kAhead = 8;
     if (number + kAhead < size) table.PrefetchIndex(table.At(number + kAhead).key);

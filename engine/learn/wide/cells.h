@@ -16,6 +16,9 @@ namespace priorstream::learn::wide {
 inline constexpr int kValueBits = 52;
 inline double CodeOfColumn(int column) { return -1 - column; }
 
+// Shared values come first among (column, value) pairs.
+inline bool HasValues(std::span<const double> pairs) { return !pairs.empty() && pairs[0] < 0; }
+
 // Calls `visit(column, value)` for each shared value among (column, value) pairs.
 template <class Visit>
 void ForEachValue(std::span<const double> pairs, Visit visit) {

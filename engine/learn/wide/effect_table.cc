@@ -57,6 +57,18 @@ void EffectTable::Subtract(std::uint32_t number, std::uint64_t rows,
   Enter(number);
 }
 
+void EffectTable::Scale(double factor, double least) {
+  for (std::uint32_t number = 0; number < size_; ++number) {
+    if (At(number).IsFree()) continue;
+    Entry& entry = Change(number);
+    entry.sum = entry.sum.Times(factor);
+    if (entry.sum.precision >= least) continue;
+    Leave(number);
+    entry = {};
+    Enter(number);
+  }
+}
+
 void EffectTable::Encode(const Record& record, std::string& value) const {
   const auto& block = static_cast<const Block&>(record);
   value.assign(reinterpret_cast<const char*>(block.entries), block.size * sizeof(Entry));

@@ -35,7 +35,7 @@ class EffectTable final : public StoredTable {
     std::uint64_t rows : kRowsBits;
 
     bool IsFree() const { return rows == 0; }
-    int group() const { return static_cast<int>(key >> kHashBits); }
+    int group() const { return GroupOf(key); }
     // From 0 for a free entry; each class has twice the rows of the last.
     int rarity() const { return static_cast<int>(std::bit_width(std::uint64_t{rows})); }
   };
@@ -43,6 +43,7 @@ class EffectTable final : public StoredTable {
   static std::uint64_t KeyOf(int group, std::uint64_t hash) {
     return static_cast<std::uint64_t>(group) << kHashBits | hash >> (64 - kHashBits);
   }
+  static int GroupOf(std::uint64_t key) { return static_cast<int>(key >> kHashBits); }
 
   // Free ones included.
   std::uint32_t size() const { return size_; }
@@ -58,7 +59,7 @@ class EffectTable final : public StoredTable {
     return chunks_[number / kChunk]->entries[number % kChunk];
   }
   // A search in three steps, so that the misses of the processor's cache can overlap those of
-  // other keys. `Find` gives `kNone` if there is no such entry.
+  // other keys. `Find` gives `kNone` if there is no such entry, however old the guess.
   void PrefetchIndex(std::uint64_t key) const { index_.PrefetchHome(key); }
   std::uint32_t Guess(std::uint64_t key) const {
     const std::uint32_t number = index_.Find(key, [](std::uint32_t) { return true; });
@@ -66,7 +67,7 @@ class EffectTable final : public StoredTable {
     return number;
   }
   std::uint32_t Find(std::uint64_t key, std::uint32_t guess) const {
-    if (guess == kNone || At(guess).key == key) return guess;
+    if (guess != kNone && At(guess).key == key) return guess;
     return index_.Find(key, [&](std::uint32_t number) { return At(number).key == key; });
   }
 
@@ -78,12 +79,15 @@ class EffectTable final : public StoredTable {
     Entry& entry = Change(number);
     entry.sum += message;
     if (entry.rows == kMostRows) return;
-    if (!std::has_single_bit(std::uint64_t{++entry.rows})) return;
+    // std::has_single_bit is a call, on processors at large.
+    if (const std::uint64_t before = entry.rows++; (before & (before + 1)) != 0) return;
     --by_rarity_[entry.rarity() - 1];
     ++by_rarity_[entry.rarity()];
   }
   // With its last row, the entry is freed.
   void Subtract(std::uint32_t number, std::uint64_t rows, const SharedTable::Message& message);
+  // Multiplies every sum, and frees the entries that then have less than `least` precision.
+  void Scale(double factor, double least);
 
   absl::Status Load(std::uint64_t number, std::string_view value) override;
 

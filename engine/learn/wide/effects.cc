@@ -20,6 +20,14 @@ constexpr std::size_t kMostOfARow = 16384;
 constexpr double kShortestReview = 8192;
 constexpr double kLongestReview = 1 << 22;
 
+// What a float holds with ease.
+constexpr double kFloats = 1e36;
+
+Pair AtLeast(double least, Pair pair) { return pair < least ? Pair{least, least} : pair; }
+Pair AtMost(double most, Pair pair) { return pair > most ? Pair{most, most} : pair; }
+
+std::uint64_t HashOfValue(std::uint64_t value) { return value << (64 - kValueBits); }
+
 // Both are hashes already.
 std::uint64_t HashOfPair(std::uint64_t first, std::uint64_t second) {
   constexpr std::uint64_t kOdd = 0x9E3779B97F4A7C15;
@@ -63,6 +71,7 @@ void Effects::Widen(int columns) {
 }
 
 void Effects::ListAwake() {
+  ++listing_;
   awake_.clear();
   budget_.dormant = 0;
   for (int g = 0; g < std::ssize(groups_); ++g) {
@@ -78,115 +87,140 @@ void Effects::ListAwake() {
                  }).size();
 }
 
-void Effects::PrefetchIndex(std::span<const double> pairs) const {
-  ForEachValue(
-      pairs, [&](int column, std::uint64_t value) { table_.PrefetchIndex(KeyOf(column, value)); });
-}
-
-void Effects::PrefetchEntries(std::span<const double> pairs) const {
-  ForEachValue(pairs, [&](int column, std::uint64_t value) { table_.Guess(KeyOf(column, value)); });
-}
-
-gibbs::Moments Effects::Forecast(const Cells& cells, std::vector<Effect>& out, Among among) const {
+void Effects::List(const Cells& cells, std::vector<Effect>& out, Among among) const {
   out.clear();
-  if (cells.empty()) return {};
-  for (const std::uint16_t g :
-       std::span(awake_).last(among == Among::kAll ? awake_.size() : awake_items_)) {
-    const auto add = [&](std::uint64_t hash) {
-      Effect& effect = out.emplace_back();
-      effect.key = EffectTable::KeyOf(g, hash);
-      effect.group = g;
-      table_.PrefetchIndex(effect.key);
-    };
+  if (cells.empty()) return;
+  const auto add = [&](int g, std::uint64_t hash) {
+    table_.PrefetchIndex(out.emplace_back(EffectTable::KeyOf(g, hash)).key);
+  };
+  for (int column = 0; among == Among::kAll && column < columns_; ++column) {
+    for (const std::uint64_t hash : cells.Of(column)) add(GroupOf(column), HashOfValue(hash));
+  }
+  for (const int g :
+       std::span(awake_).last(among == Among::kAll ? awake_.size() - columns_ : awake_items_)) {
     const Group& group = groups_[g];
-    const std::span<const std::uint64_t> firsts = cells.Of(group.first);
-    if (!group.IsPair()) {
-      for (const std::uint64_t hash : firsts) add(hash << (64 - kValueBits));
-      continue;
-    }
+    const auto firsts = cells.Of(group.first);
     const auto seconds = group.second == Group::kItem ? cells.item() : cells.Of(group.second);
     const std::size_t count = firsts.size() * seconds.size();
     if (count > kMostOfAPair || out.size() + count > kMostOfARow) continue;
     for (const std::uint64_t first : firsts) {
-      for (const std::uint64_t second : seconds) add(HashOfPair(first, second));
+      for (const std::uint64_t second : seconds) add(g, HashOfPair(first, second));
     }
   }
-  for (Effect& effect : out) effect.number = table_.Guess(effect.key);
+}
 
+void Effects::Guess(std::span<Effect> effects) const {
+  for (Effect& effect : effects) effect.number = table_.Guess(effect.key);
+}
+
+gibbs::Moments Effects::Read(std::span<Effect> effects) const {
+  const double faded = 1 / age_.weight();
   gibbs::Moments total;
-  for (Effect& effect : out) {
+  for (Effect& effect : effects) {
     effect.number = table_.Find(effect.key, effect.number);
     static constexpr EffectTable::Entry kNew = {};
     const auto& entry = effect.number == EffectTable::kNone ? kNew : table_.At(effect.number);
-    const Group& group = groups_[effect.group];
-    effect.rarity = static_cast<std::uint16_t>(std::min(entry.rarity(), Group::kRarities - 1));
+    const Group& group = groups_[effect.group()];
+    effect.rarity = std::min(entry.rarity(), Group::kRarities - 1);
     const SharedTable::Message& mean = group.means[effect.rarity];
-    effect.prior.variance = group.of_means.value / (1 + group.of_means.value * mean.precision);
-    effect.prior.mean = effect.prior.variance * mean.pull;
-    effect.left = 1 / (1 + group.of_effects.value * entry.sum.precision);
-    effect.own.variance = effect.left * group.of_effects.value;
-    effect.own.mean = effect.own.variance * entry.sum.pull + effect.left * effect.prior.mean;
-    total.mean += effect.own.mean;
+    const Pair prior = {group.of_effects.value, group.of_means.value};
+    effect.left = 1 / (1 + faded * prior * Pair{entry.sum.precision, mean.precision});
+    effect.variances = effect.left * prior;
+    const Pair pulled = effect.variances * (faded * Pair{entry.sum.pull, mean.pull});
+    effect.means = Pair{pulled[0] + effect.left[0] * pulled[1], pulled[1]};
+    total.mean += effect.mean();
     total.variance += effect.variance();
   }
   return total;
 }
 
 bool Effects::Has(int column, std::uint64_t value) const {
-  const std::uint64_t key = KeyOf(column, value);
-  return table_.Find(key, table_.Guess(key)) != EffectTable::kNone;
+  const std::uint64_t key = EffectTable::KeyOf(GroupOf(column), HashOfValue(value));
+  return table_.Find(key, EffectTable::kNone) != EffectTable::kNone;
 }
 
-void Effects::Learn(std::span<Effect> effects, const Lesson& lesson, std::vector<double>& sent) {
-  constexpr double kFloats = 1e36;
-  const auto [innovation, precision, noise, sway] = lesson;
-  sent.clear();
-  if (effects.empty() || !(sway * precision > 1 / kFloats && std::abs(innovation) < kFloats &&
-                           precision < std::sqrt(kFloats))) {
-    return;
+void Effects::Learn(std::span<const Effect> effects, const Lesson& lesson, double half_lives,
+                    std::vector<double>& sent) {
+  age_.Pass(half_lives);
+  const double information = lesson.sway * lesson.precision;
+  if (!effects.empty() && information > 1 / kFloats && std::abs(lesson.innovation) < kFloats &&
+      lesson.precision < std::sqrt(kFloats)) {
+    ++rows_;
+    Tell(effects, lesson);
+    // These come last, since they may take the place of one of the others.
+    if (std::ranges::count(sent_, EffectTable::kNone, &Sent::number) > 0) Place(effects);
+    WriteRow(rows_, age_.now(), sent_, sent);
+    Tick(information);
+  } else {
+    sent.clear();
   }
-  ++rows_;
-  std::vector<Sent>& all = sent_;
-  all.resize(effects.size());
+  if (age_.IsRebaseDue()) Rebase();
+}
+
+void Effects::Tell(std::span<const Effect> effects, const Lesson& lesson) {
+  // So that no one row stalls a variance's later steps.
+  constexpr double kMostScore = 16;
+  const auto [innovation, precision, noise, sway] = lesson;
+  const double weight = age_.weight();
   // The slope of the row's log density in its score, and that in its variance.
   const double slope = sway * innovation * precision / noise;
   const double bend = 0.5 * (slope * innovation * precision - sway * precision);
   const double half_curvature = 0.5 * sway * precision / noise;
-  for (std::size_t i = 0; i < effects.size(); ++i) {
-    const auto [key, number, g, rarity, own, prior, left] = effects[i];
-    // The row, given all its other effects, sees this one with that precision.
-    const double seen = sway * precision / std::max(1 - own.variance * precision, 1e-12);
-    all[i] = {number, static_cast<float>(seen),
-              static_cast<float>(std::clamp(innovation + own.mean, -kFloats, kFloats))};
-    if (number != EffectTable::kNone) table_.Add(number, all[i].message());
+  sent_.resize(effects.size());
+  for (Sent* sent = sent_.data(); const Effect& effect : effects) {
+    const double left = effect.left[0];
+    const double mean = effect.mean();
+    const double prior_mean = effect.means[1];
+    // How far the score moves with the effect, and with its prior mean.
+    const Pair reach = {1, left};
+    const Pair spread = reach * effect.variances;
+    // The row, given all its other effects, sees each with that precision.
+    const Pair seen = sway * precision * reach / AtLeast(1e-12, 1 - precision * reach * spread);
+    const Pair slopes = slope * Pair{mean - prior_mean, prior_mean} + bend * spread;
+    const Pair scores = AtMost(kMostScore, AtLeast(-kMostScore, reach * effect.left * slopes));
 
-    Group& group = groups_[g];
-    const double reach = left * precision;
-    const double told = sway * reach / std::max(1 - prior.variance * left * reach, 1e-12);
-    group.means[rarity] += {told * left, told * (innovation + left * prior.mean)};
-    group.of_effects.Add(left * (slope * (own.mean - prior.mean) + bend * own.variance));
-    group.of_means.Add(prior.variance / group.of_means.value * left *
-                       (slope * prior.mean + bend * left * prior.variance));
-    const double gain = own.mean * (slope + half_curvature * own.mean);
+    Group& group = groups_[effect.group()];
+    group.means[effect.rarity] +=
+        SharedTable::Message{left, innovation + left * prior_mean}.Times(weight * seen[1]);
+    group.of_effects.score += scores[0];
+    group.of_means.score += scores[1];
+    const double gain = mean * (slope + half_curvature * mean);
     group.gain += gain;
     group.recent_gain += gain;
     ++group.messages;
+
+    *sent++ = {effect.number, static_cast<float>(seen[0]),
+               static_cast<float>(std::clamp(innovation + mean, -kFloats, kFloats))};
   }
-  // These come last, since they may take the place of one of the others.
-  std::size_t kept = all.size();
-  if (std::ranges::count(all, EffectTable::kNone, &Sent::number) > 0) {
-    for (std::size_t i = 0; i < effects.size(); ++i) {
-      if (all[i].number != EffectTable::kNone) continue;
-      all[i].number = budget_.Place(table_, groups_);
-      table_.Put(all[i].number, effects[i].key, rows_, all[i].message());
-    }
-    kept = 0;
-    for (std::size_t i = 0; i < effects.size(); ++i) {
-      if (table_.At(all[i].number).key == effects[i].key) all[kept++] = all[i];
-    }
+  for (const Sent& sent : sent_) {
+    if (sent.number != EffectTable::kNone) table_.Add(sent.number, sent.message().Times(weight));
   }
-  WriteRow(rows_, std::span(all).first(kept), sent);
-  Tick(sway * precision);
+}
+
+void Effects::Place(std::span<const Effect> effects) {
+  bool reused = false;
+  for (std::size_t i = 0; i < effects.size(); ++i) {
+    Sent& sent = sent_[i];
+    if (sent.number != EffectTable::kNone) continue;
+    sent.number = budget_.Place(table_, groups_, age_.spent());
+    reused = reused || sent.number != table_.size();
+    table_.Put(sent.number, effects[i].key, rows_, sent.message().Times(age_.weight()));
+  }
+  if (!reused) return;
+  std::size_t kept = 0;
+  for (std::size_t i = 0; i < effects.size(); ++i) {
+    if (table_.At(sent_[i].number).key == effects[i].key) sent_[kept++] = sent_[i];
+  }
+  sent_.resize(kept);
+}
+
+void Effects::Rebase() {
+  const double factor = age_.Rebase();
+  table_.Scale(factor, age_.spent());
+  for (Group& group : groups_) {
+    for (SharedTable::Message& mean : group.means) mean = mean.Times(factor);
+  }
+  ListAwake();
 }
 
 void Effects::Tick(double precision) {
@@ -216,7 +250,7 @@ void Effects::TakeBack(const Told& told) {
   if (!Holds(told)) return;
   const EffectTable::Entry& entry = table_.At(told.number);
   const bool dormant = groups_[entry.group()].IsDormant();
-  table_.Subtract(told.number, told.rows, told.sum);
+  table_.Subtract(told.number, told.rows, told.sum.Times(age_.WeightAt(told.age)));
   if (dormant && entry.IsFree()) --budget_.dormant;
 }
 
@@ -233,6 +267,8 @@ void Effects::Save(state::Effects& stored) const {
   stored.set_clock(clock_);
   stored.set_next_review(next_review_);
   stored.set_information(information_);
+  stored.set_age(age_.now());
+  stored.set_base_age(age_.base());
   stored.set_hand(budget_.hand);
   stored.set_evicted(budget_.evicted);
 }
@@ -247,6 +283,7 @@ bool Effects::Load(const state::Effects& stored, int columns) {
   clock_ = stored.clock();
   next_review_ = stored.next_review();
   information_ = stored.information();
+  age_ = {stored.age(), stored.base_age()};
   budget_.hand = stored.hand();
   budget_.evicted = stored.evicted();
   ListAwake();

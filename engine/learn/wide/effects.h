@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "gibbs/likelihood.h"
+#include "learn/wide/age.h"
 #include "learn/wide/budget.h"
 #include "learn/wide/cells.h"
 #include "learn/wide/effect_table.h"
@@ -23,19 +24,25 @@ namespace state {
 class Effects;
 }
 
+using Pair = double __attribute__((vector_size(16)));
+
 // One of a row's effects, as the row finds it.
 struct Effect {
+  explicit Effect(std::uint64_t of_key) : key(of_key) {}
+
+  int group() const { return EffectTable::GroupOf(key); }
+  double mean() const { return means[0]; }
+  double variance() const { return variances[0] + left[0] * left[0] * variances[1]; }
+
   std::uint64_t key;
   // Of its entry, or `EffectTable::kNone`.
-  std::uint32_t number;
-  std::uint16_t group;
-  std::uint16_t rarity;
-  // Given its prior mean, which is `prior` and has the share `left` in `own.mean`.
-  gibbs::Moments own;
-  gibbs::Moments prior;
-  double left;
-
-  double variance() const { return own.variance + left * left * prior.variance; }
+  std::uint32_t number = EffectTable::kNone;
+  int rarity = 0;
+  // Each is first of the effect, given its prior mean, and then of that mean. The two follow the
+  // same rules, so one instruction serves both. `left` is the share that is left to the prior.
+  Pair means = {};
+  Pair variances = {};
+  Pair left = {};
 };
 
 // All that shared columns have learned. Const methods may run concurrently with each other.
@@ -55,17 +62,19 @@ class Effects {
   // Makes the groups of the columns that have joined.
   void Widen(int columns);
 
-  // These two, in this order and each a while before the next, make a `Forecast` quicker. They take
-  // a row's (column, value) pairs.
-  void PrefetchIndex(std::span<const double> pairs) const;
-  void PrefetchEntries(std::span<const double> pairs) const;
-
-  // Makes `out` the row's effects, and returns their sum. `kItemPairs` leaves out the rest.
+  // A row's effects are found in three steps, each of which is quicker a while after the last.
+  // `List` makes `out` their keys; `kItemPairs` leaves out the rest. `Read` returns their sum.
   enum class Among : std::uint8_t { kAll, kItemPairs };
-  gibbs::Moments Forecast(const Cells& cells, std::vector<Effect>& out,
-                          Among among = Among::kAll) const;
-  // For the effects that `Forecast` has just given. Makes `sent` a list for `ReadRow`.
-  void Learn(std::span<Effect> effects, const Lesson& lesson, std::vector<double>& sent);
+  void List(const Cells& cells, std::vector<Effect>& out, Among among) const;
+  void Guess(std::span<Effect> effects) const;
+  gibbs::Moments Read(std::span<Effect> effects) const;
+  // A list holds, whatever is learned, until this changes.
+  std::uint64_t listing() const { return listing_; }
+
+  // For the effects that have just been `Read`, and so many half-lives after the last row. Makes
+  // `sent` a list for `ReadRow`.
+  void Learn(std::span<const Effect> effects, const Lesson& lesson, double half_lives,
+             std::vector<double>& sent);
   // An effect that has lost its place since has lost the messages too.
   bool Holds(const Told& told) const;
   void TakeBack(const Told& told);
@@ -76,10 +85,11 @@ class Effects {
   bool Load(const state::Effects& stored, int columns);
 
  private:
-  std::uint64_t KeyOf(int column, std::uint64_t value) const {
-    return EffectTable::KeyOf(GroupOf(column), value << (64 - kValueBits));
-  }
   double FirstPairVariance() const;
+  void Tell(std::span<const Effect> effects, const Lesson& lesson);
+  // Makes entries for those that had none, and drops from `sent_` any that this displaces.
+  void Place(std::span<const Effect> effects);
+  void Rebase();
   // After a row with so much information.
   void Tick(double precision);
   void ListAwake();
@@ -92,6 +102,7 @@ class Effects {
   // The numbers of the groups in use: columns, then pairs, and last those with the item.
   std::vector<std::uint16_t> awake_;
   std::size_t awake_items_ = 0;
+  std::uint64_t listing_ = 0;
   // Those that have sent messages.
   std::uint64_t rows_ = 0;
   // Counts rows, but slowly where events are rare.
@@ -99,8 +110,9 @@ class Effects {
   double next_review_;
   // Of the rows since the last review.
   double information_ = 0;
+  Age age_;
   Budget budget_;
-  // Kept for its memory.
+  // Of the row at hand.
   std::vector<Sent> sent_;
 };
 

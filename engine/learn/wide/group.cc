@@ -1,5 +1,6 @@
 #include "learn/wide/group.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 

@@ -1,7 +1,6 @@
 #ifndef PRIORSTREAM_LEARN_WIDE_GROUP_H_
 #define PRIORSTREAM_LEARN_WIDE_GROUP_H_
 
-#include <algorithm>
 #include <array>
 #include <cstdint>
 
@@ -20,8 +19,6 @@ struct Variance {
   double score = 0;
   double squares = 0;
 
-  // No one row may stall the later steps.
-  void Add(double row_score) { score += std::clamp(row_score, -16.0, 16.0); }
   void Step();
 };
 

@@ -27,12 +27,15 @@ struct Told {
   // The count of learned rows at the first. An entry that was made since is another's.
   std::uint64_t stamp;
   std::uint64_t rows;
+  // As if they had all been sent at this `Age`.
+  double age;
   SharedTable::Message sum;
 };
 using ToldVisitor = absl::FunctionRef<void(const Told&)>;
 
 // Of one row, for its trail. An empty list is a row that told nothing.
-void WriteRow(std::uint64_t stamp, std::span<const Sent> sent, std::vector<double>& list);
+void WriteRow(std::uint64_t stamp, double age, std::span<const Sent> sent,
+              std::vector<double>& list);
 void ReadRow(std::span<const double> list, ToldVisitor visit);
 
 // The sums of the rows that have left a task's trail, from its first, until they are many.

@@ -81,6 +81,9 @@ inline std::vector<Configuration> Configurations() {
   };
   add("Squared", "loss { squared {} }", Families("noise_variance: 1"));
   add("Squared", "loss { squared {} }", Extras());
+  // So short that the effects' sums are brought back to size several times.
+  add("Squared", "family { gaussian {} } shared { columns: ['site', 'ad'] }",
+      {{"SharedFading", "prior_half_life { microseconds: 8 }"}});
   add("Logistic", "loss { logistic {} }", Families(""));
   add("Logistic", "loss { logistic {} }", Extras());
   add("Poisson", "loss { poisson {} }", Families(""));
