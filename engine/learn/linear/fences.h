@@ -25,7 +25,6 @@ struct Fences {
   double long_rows = 256;
   double tasks = 0;
   double items = 0;
-  double all_rows = 0;
   // Whether the prior has had enough rows for its predictions to tell what is wild.
   bool settled = false;
 
@@ -39,7 +38,7 @@ struct Fences {
   // The share of the rows that one task may have, and be no bot.
   double Part() const { return std::max(0.02, 4 / (tasks + 1)); }
   // For shared columns, which may have few tasks or one.
-  double SharedRows() const { return std::max(ItemRows(), Part() * all_rows); }
+  double SharedRows(double all_rows) const { return std::max(ItemRows(), Part() * all_rows); }
 
   // How many times the reach a value is from the center.
   double Excess(gibbs::Index column, double value) const {

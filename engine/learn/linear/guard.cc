@@ -305,9 +305,13 @@ double Guard::Modesty(const Snapshot& snapshot, const Row& row, double precision
   return snapshot.likelihood == nullptr ? std::min(2 * row.weight / precision, 1.0) : 1;
 }
 
-double Guard::Voice(const Snapshot& snapshot, const Row& row, double innovation, double precision,
-                    std::uint64_t rows) {
-  if (!snapshot.bounded()) return 1;
+void Guard::Voice(const Snapshot& snapshot, const Row& row, bool wild, std::uint64_t rows,
+                  wide::Lesson& lesson) {
+  lesson.sway = wild ? 0 : 1;
+  lesson.agreement = 1;
+  if (!snapshot.bounded()) return;
+  const double innovation = wild ? 0 : lesson.innovation;
+  const double precision = lesson.precision;
   const double rate = 4 / (static_cast<double>(rows) + 4);
   // The slope of its labels on the term, less 1. Labels that ignore the columns give -1.
   const double slope = shared_scatter_ > 0 ? shared_error_ / shared_scatter_ : -1;
@@ -315,10 +319,15 @@ double Guard::Voice(const Snapshot& snapshot, const Row& row, double innovation,
       row.shared.mean - (shared_mean_ += rate * (row.shared.mean - shared_mean_));
   shared_scatter_ += rate * (precision * deviation * deviation - shared_scatter_);
   shared_error_ += rate * (precision * deviation * innovation - shared_error_);
-  const double agreement = std::clamp(2 - 4 * std::abs(slope), 0.0, 1.0);
-  return Modesty(snapshot, row, precision) *
-         std::max(agreement,
-                  linear::Influence(static_cast<double>(rows), snapshot.fences.SharedRows()));
+  lesson.agreement = std::clamp(2 - 4 * std::abs(slope), 0.0, 1.0);
+  lesson.sway *= Modesty(snapshot, row, precision);
+}
+
+void Guard::Limit(const Snapshot& snapshot, std::uint64_t rows, double all_rows, int count,
+                  const wide::Age& age, wide::Lesson& lesson) {
+  const double own = shared_rows_.Add(rows, count, age);
+  lesson.sway *=
+      std::max(lesson.agreement, linear::Influence(own, snapshot.fences.SharedRows(all_rows)));
 }
 
 double Guard::Sway(const Snapshot& snapshot, const Row& row, double precision, std::uint64_t rows) {

@@ -7,6 +7,8 @@
 #include "learn/linear/noise.h"
 #include "learn/linear/rows.h"
 #include "learn/linear/snapshot.h"
+#include "learn/wide/age.h"
+#include "learn/wide/lesson.h"
 
 namespace priorstream::learn::linear {
 
@@ -76,10 +78,14 @@ class Guard {
   double Reprice(const Snapshot& snapshot);
   // The share of its message that a row of `precision` may send to its item.
   double Sway(const Snapshot& snapshot, const Row& row, double precision, std::uint64_t rows);
-  // The same for its shared columns. Here a long task goes on counting while their effects forecast
-  // its labels well, as they do those of all a site's guests.
-  double Voice(const Snapshot& snapshot, const Row& row, double innovation, double precision,
-               std::uint64_t rows);
+  // The same for its shared columns, in two steps. `Voice` sets the lesson's sway, apart from its
+  // task's length, and its agreement. `Limit` then allows for the task's part in all that the
+  // effects remember, from before the `count` rows that are new. A long task goes on counting while
+  // the effects forecast its labels well, as they do those of all a site's guests.
+  void Voice(const Snapshot& snapshot, const Row& row, bool wild, std::uint64_t rows,
+             wide::Lesson& lesson);
+  void Limit(const Snapshot& snapshot, std::uint64_t rows, double all_rows, int count,
+             const wide::Age& age, wide::Lesson& lesson);
 
  private:
   // What a row's messages count for, apart from its task's length.
@@ -135,6 +141,7 @@ class Guard {
   double shared_mean_ = 0;
   double shared_scatter_ = 0;
   double shared_error_ = 0;
+  wide::FadingCount shared_rows_;
 };
 
 }  // namespace priorstream::learn::linear

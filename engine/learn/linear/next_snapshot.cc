@@ -21,7 +21,6 @@ gibbs::Units WithNovelty(const Snapshot& snapshot, const std::vector<double>& de
 void FollowTheData(const Evidence& evidence, const meta::Caches& caches, Snapshot& next) {
   next.fences.tasks = static_cast<double>(evidence.tasks);
   next.fences.items = static_cast<double>(evidence.item_count);
-  next.fences.all_rows = static_cast<double>(evidence.schedule.rows());
   next.fences.settled = next.fences.settled || !evidence.warm;
   if (next.bounded() && !evidence.warm) {
     Survey(evidence.sample, Fences::Change::kAdd, /*centers=*/false, next);

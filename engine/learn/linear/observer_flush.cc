@@ -130,8 +130,11 @@ void Observer::Solve(int index, bool threaded, Host* host) {
   const bool slow = order_.size() == 1 && snapshot.features.columns() > kMostColumnsAlone;
   host != nullptr&& slow ? host->WithReaders(learn) : learn();
   if (effects != nullptr) {
-    effects->Learn(effects_.Of(index), step.has_news ? step.solved.lesson : wide::Lesson(),
-                   step.half_lives, told_);
+    wide::Lesson lesson = step.has_news ? step.solved.lesson : wide::Lesson();
+    task.guard.Limit(snapshot, task.rows - step.rows,
+                     effects->CountRows(step.stamp - step.rows, step.rows), step.rows,
+                     effects->age(), lesson);
+    effects->Learn(effects_.Of(index), lesson, step.half_lives, told_);
   }
   ItemNews& news = step.solved.news;
   if (!step.has_news || !snapshot.items || !snapshot.items->has_effects())

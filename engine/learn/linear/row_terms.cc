@@ -155,9 +155,8 @@ gibbs::Site Weigh(const Snapshot& snapshot, const Row& source, const RowTerms& t
   const double innovation = site.location - score.mean;
   const double variance = score.variance / noise + 1 / site.precision;
   if (snapshot.features.shares()) {
-    const double voice =
-        task.guard.Voice(snapshot, source, verdict.wild ? 0 : innovation, 1 / variance, task.rows);
-    solved.lesson = {innovation, 1 / variance, noise, verdict.wild ? 0 : voice};
+    solved.lesson = {innovation, 1 / variance, noise};
+    task.guard.Voice(snapshot, source, verdict.wild, task.rows, solved.lesson);
   }
   if (!snapshot.items) return site;
 

@@ -69,9 +69,9 @@ void Trainer::FindNarrowColumns() {
   const std::uint64_t most = snapshot_->options().shared().own_values();
   for (int column = snapshot_->features.shared().declared();
        column < snapshot_->features.shared().size(); ++column) {
-    const int group = effects_->GroupOf(column);
-    if (snapshot_->features.shared().IsNarrow(column) || effects_->ValuesOf(group) > most ||
-        effects_->groups()[group].messages < kRowsForAValue * most || most == 0) {
+    const wide::Group& group = effects_->groups()[effects_->GroupOf(column)];
+    if (snapshot_->features.shared().IsNarrow(column) || group.values > most ||
+        group.messages < kRowsForAValue * most || most == 0) {
       continue;
     }
     Snapshot next = *snapshot_;

@@ -22,7 +22,6 @@ void SaveSnapshot(const Snapshot& snapshot, state::Learner& stored) {
   more.set_fence_weight(fences.weight);
   more.set_long_rows(fences.long_rows);
   more.set_items(fences.items);
-  more.set_all_rows(fences.all_rows);
   more.set_tasks(fences.tasks);
   more.set_settled(fences.settled);
   const NoiseShape& shape = snapshot.noise.shape;
@@ -43,7 +42,6 @@ void LoadExtension(const state::Extension& more, Snapshot& snapshot) {
                      more.long_rows(),
                      more.tasks(),
                      more.items(),
-                     more.all_rows(),
                      more.settled()};
   snapshot.noise = {
       {more.noise_center(), more.noise_spread(), more.noise_drift(), more.heaviness()},

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <utility>
 
 namespace priorstream::learn::wide {
@@ -21,7 +22,7 @@ class Age {
   double weight() const { return weight_; }
   double WeightAt(double age) const { return age == base_ ? 1 : std::exp2(age - base_); }
   // A sum with less precision than this has faded to nothing.
-  double spent() const { return now_ > 0 ? 1e-6 * weight_ : 0; }
+  double spent() const { return now_ > 0 ? 1e-9 * weight_ : 0; }
 
   void Pass(double half_lives) {
     if (half_lives > 0) *this = {now_ + std::min(half_lives, kSpan), base_};
@@ -40,6 +41,20 @@ class Age {
   double now_ = 0;
   double base_ = 0;
   double weight_ = 1;
+};
+
+// A count of rows that fade, in one number: its log to base 2, plus the age.
+struct FadingCount {
+  // 0 until they begin to fade.
+  double log = 0;
+
+  // Adds `count` rows to so many, and returns what was left of those.
+  double Add(std::uint64_t rows, int count, const Age& age) {
+    if (age.now() == 0) return static_cast<double>(rows);
+    const double left = log == 0 ? static_cast<double>(rows) : std::exp2(log - age.now());
+    log = std::log2(left + count) + age.now();
+    return left;
+  }
 };
 
 }  // namespace priorstream::learn::wide

@@ -21,6 +21,7 @@ void EffectTable::Enter(std::uint32_t number) {
   if (entry.IsFree()) return;
   if (entry.group() >= std::ssize(by_group_)) by_group_.resize(entry.group() + 1);
   ++by_group_[entry.group()];
+  ++chunks_[number / kChunk]->in_use;
   index_.Insert(entry.key, number);
 }
 
@@ -29,6 +30,7 @@ void EffectTable::Leave(std::uint32_t number) {
   --by_rarity_[entry.rarity()];
   if (entry.IsFree()) return;
   --by_group_[entry.group()];
+  --chunks_[number / kChunk]->in_use;
   index_.Erase(entry.key, number);
 }
 
@@ -59,6 +61,7 @@ void EffectTable::Subtract(std::uint32_t number, std::uint64_t rows,
 
 void EffectTable::Scale(double factor, double least) {
   for (std::uint32_t number = 0; number < size_; ++number) {
+    if (chunks_[number / kChunk]->in_use == 0) number |= kChunk - 1;
     if (At(number).IsFree()) continue;
     Entry& entry = Change(number);
     entry.sum = entry.sum.Times(factor);

@@ -104,6 +104,7 @@ class EffectTable final : public StoredTable {
   struct Chunk {
     std::array<Entry, kChunk> entries;
     std::array<Block, kChunk / kBlock> blocks;
+    std::uint32_t in_use = 0;
   };
 
   std::size_t records() const override { return (size_ + kBlock - 1) / kBlock; }

@@ -160,7 +160,7 @@ void Effects::Learn(std::span<const Effect> effects, const Lesson& lesson, doubl
 void Effects::Tell(std::span<const Effect> effects, const Lesson& lesson) {
   // So that no one row stalls a variance's later steps.
   constexpr double kMostScore = 16;
-  const auto [innovation, precision, noise, sway] = lesson;
+  const auto [innovation, precision, noise, sway, agreement] = lesson;
   const double weight = age_.weight();
   // The slope of the row's log density in its score, and that in its variance.
   const double slope = sway * innovation * precision / noise;
@@ -203,6 +203,7 @@ void Effects::Place(std::span<const Effect> effects) {
     Sent& sent = sent_[i];
     if (sent.number != EffectTable::kNone) continue;
     sent.number = budget_.Place(table_, groups_, age_.spent());
+    ++groups_[effects[i].group()].values;
     reused = reused || sent.number != table_.size();
     table_.Put(sent.number, effects[i].key, rows_, sent.message().Times(age_.weight()));
   }
@@ -269,6 +270,7 @@ void Effects::Save(state::Effects& stored) const {
   stored.set_information(information_);
   stored.set_age(age_.now());
   stored.set_base_age(age_.base());
+  stored.set_recent_rows(recent_rows_.log);
   stored.set_hand(budget_.hand);
   stored.set_evicted(budget_.evicted);
 }
@@ -284,6 +286,7 @@ bool Effects::Load(const state::Effects& stored, int columns) {
   next_review_ = stored.next_review();
   information_ = stored.information();
   age_ = {stored.age(), stored.base_age()};
+  recent_rows_ = {stored.recent_rows()};
   budget_.hand = stored.hand();
   budget_.evicted = stored.evicted();
   ListAwake();

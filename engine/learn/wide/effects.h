@@ -56,6 +56,9 @@ class Effects {
   int GroupOf(int column) const { return awake_[column]; }
   std::uint64_t ValuesOf(int group) const { return table_.CountOfGroup(group); }
   std::uint64_t rows() const { return rows_; }
+  const Age& age() const { return age_; }
+  // As `FadingCount::Add`, for all the model's rows.
+  double CountRows(std::uint64_t rows, int count) { return recent_rows_.Add(rows, count, age_); }
   // Whether a column's value has an effect in memory.
   bool Has(int column, std::uint64_t value) const;
   bool HasItemPairs() const { return awake_items_ > 0; }
@@ -111,6 +114,7 @@ class Effects {
   // Of the rows since the last review.
   double information_ = 0;
   Age age_;
+  FadingCount recent_rows_;
   Budget budget_;
   // Of the row at hand.
   std::vector<Sent> sent_;

@@ -60,6 +60,7 @@ void Group::Save(state::Group& stored) const {
     stored.add_means(mean.pull);
   }
   stored.set_messages(messages);
+  stored.set_values(values);
   stored.set_gain(gain);
   stored.set_recent_gain(recent_gain);
   stored.set_bar(bar);
@@ -72,6 +73,7 @@ bool Group::Load(const state::Group& stored) {
   of_means = LoadVariance(stored.of_means());
   for (int i = 0; i < kRarities; ++i) means[i] = {stored.means(2 * i), stored.means(2 * i + 1)};
   messages = stored.messages();
+  values = stored.values();
   gain = stored.gain();
   recent_gain = stored.recent_gain();
   bar = stored.bar();

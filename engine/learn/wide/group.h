@@ -36,7 +36,9 @@ struct Group {
   // Rare values are not average ones, so each class of rarity has its own prior mean.
   Variance of_means;
   std::array<SharedTable::Message, kRarities> means = {};
+  // Those that it has ever had.
   std::uint64_t messages = 0;
+  std::uint64_t values = 0;
   // What it has added to the labels' log density: in all, and lately.
   double gain = 0;
   double recent_gain = 0;

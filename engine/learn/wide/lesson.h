@@ -11,6 +11,8 @@ struct Lesson {
   double noise = 1;
   // The share of its messages that it may send.
   double sway = 0;
+  // From 0 to 1: how well the effects have lately forecast its task's labels.
+  double agreement = 0;
 };
 
 }  // namespace priorstream::learn::wide

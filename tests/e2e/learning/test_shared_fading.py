@@ -74,15 +74,44 @@ def test_values_that_have_faded_give_up_their_memory(client):
     client.create_model(shared=["ad"], prior_half_life=20)
     learn(client, pd.DataFrame({"ad": ids}), np.random.default_rng(3).normal(size=len(ids)))
     shared = client.stats().models[0].shared
-    # Those of 256 half-lives, and of the 20 in which a row fades to nothing.
-    assert shared.values <= 276 * 20 / 2
+    # Those of 256 half-lives, and of the 30 in which a row fades to nothing.
+    assert shared.values <= 286 * 20 / 2
     assert shared.evicted_values == 0
 
 
 def test_past_the_budget_faded_values_go_before_new_ones(client):
     random = np.random.default_rng(4)
     ids = np.r_[np.arange(6000) % 400, np.zeros(8000, int), 1000 + np.arange(300)]
-    client.create_model(shared=["ad"], prior_half_life=300, shared_memory=65536)
+    client.create_model(shared=["ad"], prior_half_life=200, shared_memory=65536)
     learn(client, pd.DataFrame({"ad": ids}), ids % 2 + random.normal(size=len(ids)))
     assert client.stats().models[0].shared.evicted_values == 0
     assert not client.predict("all", pd.DataFrame({"ad": ids[-300:]})).unknown_features
+
+
+def test_a_bot_has_its_part_of_the_recent_rows_and_not_of_all(client):
+    frame, y = stream(106_000, flip=10**9)
+    random = np.random.default_rng(5)
+    # In so much noise, the bot's labels are not wild.
+    tasks, y = random.integers(2000, size=len(y)), y + random.normal(0, 2, len(y))
+    bot = (frame.index >= 100_000) & (frame.index % 8 < 2)
+    tasks[bot], y[bot] = -1, -y[bot]
+    client.create_model(shared=["ad"], prior_half_life=2000)
+    learn(client, frame, y, tasks)
+    assert np.diff(client.predict("new", ADS[:2]).mean) < -1
+
+
+def test_one_task_keeps_its_voice_when_the_effects_turn(client):
+    frame, y = stream(21_000, flip=20_000)
+    client.create_model(shared=["ad"], prior_half_life=HALF_LIFE)
+    learn(client, frame, y)
+    assert client.predict("all", ADS).mean == pytest.approx(-EFFECTS, abs=0.2)
+
+
+def test_a_wide_column_does_not_seem_narrow_after_a_silence(client):
+    random = np.random.default_rng(6)
+    frame = "v" + pd.DataFrame(random.integers(1000, size=(3000, 4)), columns=[*"abcd"]).astype(str)
+    seconds = frame.index + np.where(frame.index < 2000, 0, 10**7)
+    client.create_model(prior_half_life=timedelta(hours=1))
+    tasks, times = random.integers(200, size=3000), pd.to_datetime(seconds, unit="s")
+    learn(client, frame.astype("category"), random.normal(size=3000), tasks, times=times)
+    assert len(client.get_prior().prior.means[0]) == 1 + 64
