@@ -2,6 +2,7 @@
 #define PRIORSTREAM_GIBBS_LIKELIHOOD_H_
 
 #include <array>
+#include <cmath>
 #include <memory>
 
 namespace priorstream::gibbs {
@@ -24,6 +25,8 @@ struct Tilt {
   // its variance: what a Gaussian site misses.
   double third = 0;
   double fourth = 0;
+  // What `Label` gives, bit for bit, if the same quadrature has found it. Otherwise NaN.
+  Moments label = {NAN, NAN};
 };
 
 // A log-concave p(label | score), for expectation propagation.
@@ -46,11 +49,6 @@ class Likelihood {
   virtual double Link(double score) const = 0;
   // Of the label, averaged over a Gaussian score.
   virtual Moments Label(const Moments& score) const = 0;
-  // The same, given one label's log probability, which may save the quadrature.
-  virtual Moments LabelGiven(double /*label*/, double /*log_probability*/,
-                             const Moments& score) const {
-    return Label(score);
-  }
   // `Integrate`'s log_z alone.
   virtual double LogMass(double label, double power, const Moments& score) const {
     return Integrate(label, power, score).log_z;

@@ -41,22 +41,14 @@ class LogisticLikelihood final : public Likelihood {
 
   Moments Label(const Moments& score) const override {
     // The rarer label's probability is the one with all its digits.
-    const double rarer = score.mean > 0 ? 0 : 1;
-    const double p = IsOrdinary(rarer, 1, score) ? Sum<1>(-std::abs(score.mean), score.variance)[0]
-                                                 : std::exp(Integrate(rarer, 1, score).log_z);
-    return {rarer == 1 ? p : 1 - p, p * (1 - p)};
-  }
-
-  Moments LabelGiven(double label, double log_probability, const Moments& score) const override {
-    // Nearer to 1, it has too few of the other label's digits.
-    if (!IsOrdinary(label, 1, score) || log_probability > -1e-4) return Label(score);
-    const double p = std::exp(log_probability);
-    return {label == 1 ? p : 1 - p, p * (1 - p)};
+    const double rarer = Rarer(score);
+    return LabelOf(score, IsOrdinary(rarer, 1, score) ? Sum<1>(rarer, score).rarer
+                                                      : std::exp(Integrate(rarer, 1, score).log_z));
   }
 
   double LogMass(double label, double power, const Moments& score) const override {
     if (!IsOrdinary(label, power, score)) return Likelihood::LogMass(label, power, score);
-    return std::log(Sum<1>((2 * label - 1) * score.mean, score.variance)[0]);
+    return std::log(Sum<1>(label, score).powers[0]);
   }
 
   double LogProbability(double label, const Moments& score, const Moments& all) const override {
@@ -70,7 +62,8 @@ class LogisticLikelihood final : public Likelihood {
   Tilt Integrate(double label, double power, const Moments& score) const override {
     if (!IsOrdinary(label, power, score)) return Likelihood::Integrate(label, power, score);
     const double sign = 2 * label - 1;
-    auto [z, q1, q2, q3, q4] = Sum<5>(sign * score.mean, score.variance);
+    const Sums<5> sums = Sum<5>(label, score);
+    auto [z, q1, q2, q3, q4] = sums.powers;
     for (double* q : {&q1, &q2, &q3, &q4}) *q *= 1 / z;
     // Each derivative of p is p times a polynomial in q.
     const double curvature = q1 - 2 * q2 + q1 * q1;
@@ -78,8 +71,13 @@ class LogisticLikelihood final : public Likelihood {
         HigherCumulants(q1, 2 * q2 - q1, 6 * (q3 - q2) + q1, 24 * q4 - 36 * q3 + 14 * q2 - q1);
     const double shrinkage = 1 - score.variance * curvature;
     const double scale = 1 / (shrinkage * shrinkage * shrinkage * shrinkage);
-    return {std::log(z),   sign * q1, curvature, shrinkage, sign * third * shrinkage * scale,
-            fourth * scale};
+    return {std::log(z),
+            sign * q1,
+            curvature,
+            shrinkage,
+            sign * third * shrinkage * scale,
+            fourth * scale,
+            LabelOf(score, sums.rarer)};
   }
 
  private:
@@ -88,24 +86,41 @@ class LogisticLikelihood final : public Likelihood {
            std::abs(score.mean) < 100;
   }
 
-  // E p q^k for k < N, for p = 1 - q the logistic function of N(margin, variance).
+  static double Rarer(const Moments& score) { return score.mean > 0 ? 0 : 1; }
+  static Moments LabelOf(const Moments& score, double of_rarer) {
+    return {Rarer(score) == 1 ? of_rarer : 1 - of_rarer, of_rarer * (1 - of_rarer)};
+  }
+
+  template <int N>
+  struct Sums {
+    // E p q^k for k < N, where p = 1 - q is the label's probability at a score.
+    std::array<double, N> powers;
+    // The rarer label's probability. It is a prediction, so no bit of it depends on the label.
+    double rarer;
+  };
+
   // The odds at the nodes are a geometric series, so two exponentials give them all.
   template <int N>
-  static std::array<double, N> Sum(double margin, double variance) {
+  static Sums<N> Sum(double label, const Moments& score) {
     using Pair = double __attribute__((vector_size(16)));
-    const double sd = std::sqrt(variance);
+    const bool is_rarer = label == Rarer(score);
+    const double sd = std::sqrt(score.variance);
     const double ratio = std::exp(-sd * kLogisticStep);
-    Pair odds = std::exp(-margin - sd * kFirstNode) * Pair{1, ratio};
+    Pair odds = std::exp(std::abs(score.mean) - sd * kFirstNode) * Pair{1, ratio};
     std::array<Pair, N> sums{};
+    Pair rarers = {};
     for (int j = 0; j < kLogisticNodes; j += 2, odds *= ratio * ratio) {
-      const Pair p = 1 / (1 + odds);
-      const Pair q = odds * p;
-      Pair term = Pair{kNodeWeights[j], kNodeWeights[j + 1]} * p;
+      const Pair weights = {kNodeWeights[j], kNodeWeights[j + 1]};
+      const Pair rarer = 1 / (1 + odds);
+      const Pair likelier = odds * rarer;
+      rarers += weights * rarer;
+      const Pair q = is_rarer ? likelier : rarer;
+      Pair term = weights * (is_rarer ? rarer : likelier);
 #pragma GCC unroll 5
       for (int k = 0; k < N; ++k, term *= q) sums[k] += term;
     }
-    std::array<double, N> totals{};
-    for (int k = 0; k < N; ++k) totals[k] = sums[k][0] + sums[k][1];
+    Sums<N> totals{{}, rarers[0] + rarers[1]};
+    for (int k = 0; k < N; ++k) totals.powers[k] = sums[k][0] + sums[k][1];
     return totals;
   }
 };

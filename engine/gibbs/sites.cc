@@ -20,7 +20,8 @@ Site MatchSite(const Likelihood& likelihood, double label, double power, const M
     return {1e-100};
   }
   return {precision,  cavity.mean + gap, tilt.log_z + 0.5 * (std::log(widening) + gap * tilt.slope),
-          tilt.third, tilt.fourth,       tilt.log_z};
+          tilt.third, tilt.fourth,       tilt.log_z,
+          tilt.label};
 }
 
 void SiteWindow::Add(const double* row, Index columns, const Outcome& outcome, const Site& site) {

@@ -22,8 +22,9 @@ struct Site {
   // As in `Tilt`.
   double third = 0;
   double fourth = 0;
-  // Its `log_z`, where the site was matched.
+  // Its `log_z` and `label`, where the site was matched.
   double log_mass = NAN;
+  Moments label = {NAN, NAN};
 };
 
 // The site whose product with `cavity` has the mass, mean and variance of the

@@ -124,9 +124,9 @@ void MixOne(const Rows& rows, const Solved& solved, std::span<const double> leve
 }
 
 // The same through a link, for one learned row.
-void MixOneLinked(const gibbs::Likelihood& likelihood, double label, const ForecastCell& cell,
+void MixOneLinked(const gibbs::Likelihood& likelihood, const ForecastCell& cell,
                   const PredictionColumns& out) {
-  const gibbs::Moments moments = likelihood.LabelGiven(label, cell.gain, cell.score);
+  const gibbs::Moments moments = cell.Label(likelihood);
   out.mean[0] = moments.mean;
   out.sd[0] = std::sqrt(moments.variance);
   out.log_density[0] = cell.gain;
@@ -163,15 +163,11 @@ void MixMany(const Snapshot& snapshot, const Rows& rows, const Solved& solved,
     for (Index f = 0; f < size; ++f) {
       gibbs::Moments& normal = normals[f] = solved.cell(f, i).score;
       factors[f] = 1;
-      if (solved.has_densities) {
-        exponents[f] = solved.cell(f, i).gain;
-        moments[f] = likelihood->LabelGiven(label, exponents[f], normal);
-        continue;
-      }
       if (likelihood != nullptr) {
-        moments[f] = likelihood->Label(normal);
-        if (out.loss != nullptr)
-          exponents[f] = likelihood->LogProbability(label, normal, moments[f]);
+        moments[f] = solved.cell(f, i).Label(*likelihood);
+        if (out.loss == nullptr) continue;
+        exponents[f] = solved.has_densities ? solved.cell(f, i).gain
+                                            : likelihood->LogProbability(label, normal, moments[f]);
         continue;
       }
       const RowNoise noise{relative.scale * solved.forecasts[f].noise, relative.heaviness};
@@ -228,7 +224,7 @@ void Mix(const Snapshot& snapshot, const Rows& rows, const Solved& solved,
   if (solved.forecasts.size() == 1 && squared && solved.noises.empty()) {
     MixOne(rows, solved, levels, out);
   } else if (solved.forecasts.size() == 1 && solved.has_densities && levels.empty()) {
-    MixOneLinked(*snapshot.likelihood, rows[0].label, solved.cell(0, 0), out);
+    MixOneLinked(*snapshot.likelihood, solved.cell(0, 0), out);
   } else {
     MixMany(snapshot, rows, solved, levels, out);
   }

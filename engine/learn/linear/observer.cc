@@ -272,7 +272,7 @@ Task Observer::Present(const Input& input, TaskCopy& copy, Host& host) {
 std::size_t Observer::MemoryBytes() const {
   std::size_t numbers = 0;
   for (const Step& step : steps_)
-    numbers += 3 * step.solved.cells.size() + step.solved.weights.capacity();
+    numbers += 5 * step.solved.cells.size() + step.solved.weights.capacity();
   for (const auto& copy : copies_)
     numbers += 64 + copy->task.PackedSize(true) + copy->packed.size();
   return steps_.capacity() * (sizeof(Step) + 256) + numbers * sizeof(double);

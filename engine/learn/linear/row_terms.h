@@ -29,9 +29,10 @@ struct RowTerms {
   Trespass trespass = {};
   // Of a learned row.
   Verdict verdict = {};
-  // If it has a site: the `linear` forecast that this was matched under, and its `log_mass`.
+  // If it has a site: the `linear` forecast that this was matched under, and what that found.
   gibbs::Moments matched = {};
   double log_mass = NAN;
+  gibbs::Moments label = {};
 
   double variance() const {
     return effect.variance + factor_variance + shared_variance + mood_variance + level_variance;

@@ -178,12 +178,14 @@ inline void TaskSolver::SetCell(const Work& work, Index c, Index row, const gibb
     // Through a link, the variance moves the mean too.
     if (snapshot.likelihood != nullptr) score.variance = snapshot.wild_variance;
   }
+  cell.label.mean = NAN;
   if (work.solved.weights.empty()) return;
   const double weight = terms.verdict.count;
   if (snapshot.likelihood == nullptr) {
     cell.gain = gain - 0.5 * weight * prior.log_normaliser();
   } else if (!far && terms.HasLogMass(linear)) {
     cell.gain = terms.log_mass;
+    cell.label = terms.label;
   } else if (work.Competing()) {
     const double power = snapshot.options().alpha() * weight;
     cell.gain = power == 0 ? 0 : snapshot.likelihood->LogMass(work.rows[row].label, power, score);

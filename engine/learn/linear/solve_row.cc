@@ -36,6 +36,7 @@ void TaskSolver::LearnRow(const Work& work, bool scores, Task& task) {
     site = Weigh(snapshot, row, terms_[0], linear, fresh_, task, work.solved);
     terms_[0].matched = linear;
     terms_[0].log_mass = site.log_mass;
+    terms_[0].label = site.label;
     work.solved.has_densities =
         work.Predictive() && snapshot.options().alpha() * terms_[0].verdict.count == 1;
   }

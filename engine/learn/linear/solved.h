@@ -1,6 +1,7 @@
 #ifndef PRIORSTREAM_LEARN_LINEAR_SOLVED_H_
 #define PRIORSTREAM_LEARN_LINEAR_SOLVED_H_
 
+#include <cmath>
 #include <utility>
 #include <vector>
 
@@ -29,6 +30,12 @@ struct ForecastCell {
   // from the row's true likelihood, since the sites fit only the leading prior, and where
   // events are rare would flatter any wider one.
   double gain = 0;
+  // Its mean is NaN unless the row's site has found it already.
+  gibbs::Moments label = {NAN, NAN};
+
+  gibbs::Moments Label(const gibbs::Likelihood& likelihood) const {
+    return std::isnan(label.mean) ? likelihood.Label(score) : label;
+  }
 };
 
 // What made a learned row wild. The column is the target's for its label, and the
