@@ -29,6 +29,7 @@ build    libxxhash-dev        <xxhash.h>
 build    nlohmann-json3-dev   <nlohmann/json.hpp>
 build    prometheus-cpp-dev   <prometheus/registry.h>
 rdkafka  librdkafka-dev       <librdkafka/rdkafka.h>
+grpc     libgrpc++-dev        <grpcpp/grpcpp.h>
 broker   default-jre-headless java
 broker   maven                mvn
 broker   openssl              openssl

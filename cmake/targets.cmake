@@ -10,7 +10,7 @@ endfunction()
 
 function(priorstream_defaults target)
   target_compile_features(${target} PUBLIC cxx_std_20)
-  target_compile_options(${target} PRIVATE -Wall -Wextra -fno-math-errno)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -fno-math-errno -fno-semantic-interposition)
   target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                        PRIVATE ${PROJECT_SOURCE_DIR}/engine)
 endfunction()

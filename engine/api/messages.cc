@@ -13,6 +13,8 @@ const std::string* ModelField(const v1::Request& request) {
   switch (request.verb_case()) {
     case v1::Request::kCreateModel:
       return &request.create_model().model();
+    case v1::Request::kUpdateModel:
+      return &request.update_model().model();
     case v1::Request::kDeleteModel:
       return &request.delete_model().model();
     case v1::Request::kObserve:
@@ -59,7 +61,7 @@ void SetError(const absl::Status& status, v1::Reply& reply) {
 bool IsChange(const v1::Request& request) {
   return request.has_observe() || request.has_create_model() || request.has_delete_model() ||
          request.has_forget_task() || request.has_retract() || request.has_set_prior() ||
-         request.has_refit() || request.has_update_items();
+         request.has_refit() || request.has_update_items() || request.has_update_model();
 }
 
 const std::string& ModelOf(const v1::Request& request) {

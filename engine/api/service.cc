@@ -33,6 +33,11 @@ absl::StatusOr<v1::CreateModelReply> Service::CreateModel(v1::CreateModelRequest
               &v1::Reply::mutable_create_model);
 }
 
+absl::StatusOr<v1::UpdateModelReply> Service::UpdateModel(v1::UpdateModelRequest request) {
+  return Send(*this, std::move(request), &v1::Request::mutable_update_model,
+              &v1::Reply::mutable_update_model);
+}
+
 absl::StatusOr<v1::ListModelsReply> Service::ListModels(v1::ListModelsRequest request) {
   return Send(*this, std::move(request), &v1::Request::mutable_list_models,
               &v1::Reply::mutable_list_models);

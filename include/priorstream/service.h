@@ -25,6 +25,7 @@ class Service {
   v1::Reply Call(const v1::Request& request);
 
   absl::StatusOr<v1::CreateModelReply> CreateModel(v1::CreateModelRequest request);
+  absl::StatusOr<v1::UpdateModelReply> UpdateModel(v1::UpdateModelRequest request);
   absl::StatusOr<v1::ListModelsReply> ListModels(v1::ListModelsRequest request = {});
   absl::StatusOr<v1::DeleteModelReply> DeleteModel(v1::DeleteModelRequest request);
   absl::StatusOr<v1::ObserveReply> Observe(v1::ObserveRequest request);

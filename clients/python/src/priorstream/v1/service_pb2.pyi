@@ -482,7 +482,7 @@ class RefitRequest(_message.Message):
     def __init__(self, model: _Optional[str] = ...) -> None: ...
 
 class Reply(_message.Message):
-    __slots__ = ["backup", "code", "create_model", "delete_model", "duplicate", "forget_task", "get_prior", "get_task", "id", "list_items", "list_models", "message", "observe", "owner", "predict", "rank", "recommend", "refit", "retract", "set_prior", "similar_items", "stats", "update_items"]
+    __slots__ = ["backup", "code", "create_model", "delete_model", "duplicate", "forget_task", "get_prior", "get_task", "id", "list_items", "list_models", "message", "observe", "owner", "predict", "rank", "recommend", "refit", "retract", "set_prior", "similar_items", "stats", "update_items", "update_model"]
     BACKUP_FIELD_NUMBER: _ClassVar[int]
     CODE_FIELD_NUMBER: _ClassVar[int]
     CREATE_MODEL_FIELD_NUMBER: _ClassVar[int]
@@ -506,6 +506,7 @@ class Reply(_message.Message):
     SIMILAR_ITEMS_FIELD_NUMBER: _ClassVar[int]
     STATS_FIELD_NUMBER: _ClassVar[int]
     UPDATE_ITEMS_FIELD_NUMBER: _ClassVar[int]
+    UPDATE_MODEL_FIELD_NUMBER: _ClassVar[int]
     backup: BackupReply
     code: int
     create_model: CreateModelReply
@@ -529,10 +530,11 @@ class Reply(_message.Message):
     similar_items: SimilarItemsReply
     stats: StatsReply
     update_items: UpdateItemsReply
-    def __init__(self, id: _Optional[int] = ..., code: _Optional[int] = ..., message: _Optional[str] = ..., duplicate: bool = ..., owner: _Optional[_Union[Owner, _Mapping]] = ..., create_model: _Optional[_Union[CreateModelReply, _Mapping]] = ..., list_models: _Optional[_Union[ListModelsReply, _Mapping]] = ..., delete_model: _Optional[_Union[DeleteModelReply, _Mapping]] = ..., observe: _Optional[_Union[ObserveReply, _Mapping]] = ..., predict: _Optional[_Union[PredictReply, _Mapping]] = ..., rank: _Optional[_Union[RankReply, _Mapping]] = ..., get_task: _Optional[_Union[GetTaskReply, _Mapping]] = ..., forget_task: _Optional[_Union[ForgetTaskReply, _Mapping]] = ..., get_prior: _Optional[_Union[GetPriorReply, _Mapping]] = ..., set_prior: _Optional[_Union[SetPriorReply, _Mapping]] = ..., refit: _Optional[_Union[RefitReply, _Mapping]] = ..., stats: _Optional[_Union[StatsReply, _Mapping]] = ..., backup: _Optional[_Union[BackupReply, _Mapping]] = ..., retract: _Optional[_Union[RetractReply, _Mapping]] = ..., recommend: _Optional[_Union[RecommendReply, _Mapping]] = ..., update_items: _Optional[_Union[UpdateItemsReply, _Mapping]] = ..., list_items: _Optional[_Union[ListItemsReply, _Mapping]] = ..., similar_items: _Optional[_Union[SimilarItemsReply, _Mapping]] = ...) -> None: ...
+    update_model: UpdateModelReply
+    def __init__(self, id: _Optional[int] = ..., code: _Optional[int] = ..., message: _Optional[str] = ..., duplicate: bool = ..., owner: _Optional[_Union[Owner, _Mapping]] = ..., create_model: _Optional[_Union[CreateModelReply, _Mapping]] = ..., list_models: _Optional[_Union[ListModelsReply, _Mapping]] = ..., delete_model: _Optional[_Union[DeleteModelReply, _Mapping]] = ..., observe: _Optional[_Union[ObserveReply, _Mapping]] = ..., predict: _Optional[_Union[PredictReply, _Mapping]] = ..., rank: _Optional[_Union[RankReply, _Mapping]] = ..., get_task: _Optional[_Union[GetTaskReply, _Mapping]] = ..., forget_task: _Optional[_Union[ForgetTaskReply, _Mapping]] = ..., get_prior: _Optional[_Union[GetPriorReply, _Mapping]] = ..., set_prior: _Optional[_Union[SetPriorReply, _Mapping]] = ..., refit: _Optional[_Union[RefitReply, _Mapping]] = ..., stats: _Optional[_Union[StatsReply, _Mapping]] = ..., backup: _Optional[_Union[BackupReply, _Mapping]] = ..., retract: _Optional[_Union[RetractReply, _Mapping]] = ..., recommend: _Optional[_Union[RecommendReply, _Mapping]] = ..., update_items: _Optional[_Union[UpdateItemsReply, _Mapping]] = ..., list_items: _Optional[_Union[ListItemsReply, _Mapping]] = ..., similar_items: _Optional[_Union[SimilarItemsReply, _Mapping]] = ..., update_model: _Optional[_Union[UpdateModelReply, _Mapping]] = ...) -> None: ...
 
 class Request(_message.Message):
-    __slots__ = ["backup", "bookmark", "create_model", "delete_model", "forget_task", "get_prior", "get_task", "id", "list_items", "list_models", "observe", "predict", "producer", "rank", "recommend", "refit", "retract", "sequence", "set_prior", "similar_items", "stats", "token", "update_items"]
+    __slots__ = ["backup", "bookmark", "create_model", "delete_model", "forget_task", "get_prior", "get_task", "id", "list_items", "list_models", "observe", "predict", "producer", "rank", "recommend", "refit", "retract", "sequence", "set_prior", "similar_items", "stats", "token", "update_items", "update_model"]
     BACKUP_FIELD_NUMBER: _ClassVar[int]
     BOOKMARK_FIELD_NUMBER: _ClassVar[int]
     CREATE_MODEL_FIELD_NUMBER: _ClassVar[int]
@@ -556,6 +558,7 @@ class Request(_message.Message):
     STATS_FIELD_NUMBER: _ClassVar[int]
     TOKEN_FIELD_NUMBER: _ClassVar[int]
     UPDATE_ITEMS_FIELD_NUMBER: _ClassVar[int]
+    UPDATE_MODEL_FIELD_NUMBER: _ClassVar[int]
     backup: BackupRequest
     bookmark: bytes
     create_model: CreateModelRequest
@@ -579,7 +582,8 @@ class Request(_message.Message):
     stats: StatsRequest
     token: str
     update_items: UpdateItemsRequest
-    def __init__(self, id: _Optional[int] = ..., producer: _Optional[str] = ..., sequence: _Optional[int] = ..., token: _Optional[str] = ..., bookmark: _Optional[bytes] = ..., create_model: _Optional[_Union[CreateModelRequest, _Mapping]] = ..., list_models: _Optional[_Union[ListModelsRequest, _Mapping]] = ..., delete_model: _Optional[_Union[DeleteModelRequest, _Mapping]] = ..., observe: _Optional[_Union[ObserveRequest, _Mapping]] = ..., predict: _Optional[_Union[PredictRequest, _Mapping]] = ..., rank: _Optional[_Union[RankRequest, _Mapping]] = ..., get_task: _Optional[_Union[GetTaskRequest, _Mapping]] = ..., forget_task: _Optional[_Union[ForgetTaskRequest, _Mapping]] = ..., get_prior: _Optional[_Union[GetPriorRequest, _Mapping]] = ..., set_prior: _Optional[_Union[SetPriorRequest, _Mapping]] = ..., refit: _Optional[_Union[RefitRequest, _Mapping]] = ..., stats: _Optional[_Union[StatsRequest, _Mapping]] = ..., backup: _Optional[_Union[BackupRequest, _Mapping]] = ..., retract: _Optional[_Union[RetractRequest, _Mapping]] = ..., recommend: _Optional[_Union[RecommendRequest, _Mapping]] = ..., update_items: _Optional[_Union[UpdateItemsRequest, _Mapping]] = ..., list_items: _Optional[_Union[ListItemsRequest, _Mapping]] = ..., similar_items: _Optional[_Union[SimilarItemsRequest, _Mapping]] = ...) -> None: ...
+    update_model: UpdateModelRequest
+    def __init__(self, id: _Optional[int] = ..., producer: _Optional[str] = ..., sequence: _Optional[int] = ..., token: _Optional[str] = ..., bookmark: _Optional[bytes] = ..., create_model: _Optional[_Union[CreateModelRequest, _Mapping]] = ..., list_models: _Optional[_Union[ListModelsRequest, _Mapping]] = ..., delete_model: _Optional[_Union[DeleteModelRequest, _Mapping]] = ..., observe: _Optional[_Union[ObserveRequest, _Mapping]] = ..., predict: _Optional[_Union[PredictRequest, _Mapping]] = ..., rank: _Optional[_Union[RankRequest, _Mapping]] = ..., get_task: _Optional[_Union[GetTaskRequest, _Mapping]] = ..., forget_task: _Optional[_Union[ForgetTaskRequest, _Mapping]] = ..., get_prior: _Optional[_Union[GetPriorRequest, _Mapping]] = ..., set_prior: _Optional[_Union[SetPriorRequest, _Mapping]] = ..., refit: _Optional[_Union[RefitRequest, _Mapping]] = ..., stats: _Optional[_Union[StatsRequest, _Mapping]] = ..., backup: _Optional[_Union[BackupRequest, _Mapping]] = ..., retract: _Optional[_Union[RetractRequest, _Mapping]] = ..., recommend: _Optional[_Union[RecommendRequest, _Mapping]] = ..., update_items: _Optional[_Union[UpdateItemsRequest, _Mapping]] = ..., list_items: _Optional[_Union[ListItemsRequest, _Mapping]] = ..., similar_items: _Optional[_Union[SimilarItemsRequest, _Mapping]] = ..., update_model: _Optional[_Union[UpdateModelRequest, _Mapping]] = ...) -> None: ...
 
 class RetractReply(_message.Message):
     __slots__ = ["history"]
@@ -663,7 +667,7 @@ class SimilarItemsRequest(_message.Message):
 class StatsReply(_message.Message):
     __slots__ = ["memory_bytes", "models", "partitions", "write_failure"]
     class Model(_message.Message):
-        __slots__ = ["first_wild_rows", "name", "prior_version", "producers", "progressive_log_density", "progressive_loss", "retracted_rows", "rows", "shared", "tasks", "tasks_in_memory", "wild_rows"]
+        __slots__ = ["first_wild_rows", "name", "prior_version", "producers", "progressive_log_density", "progressive_loss", "retracted_rows", "rows", "shared", "sums", "tasks", "tasks_in_memory", "wild_rows"]
         FIRST_WILD_ROWS_FIELD_NUMBER: _ClassVar[int]
         NAME_FIELD_NUMBER: _ClassVar[int]
         PRIOR_VERSION_FIELD_NUMBER: _ClassVar[int]
@@ -673,6 +677,7 @@ class StatsReply(_message.Message):
         RETRACTED_ROWS_FIELD_NUMBER: _ClassVar[int]
         ROWS_FIELD_NUMBER: _ClassVar[int]
         SHARED_FIELD_NUMBER: _ClassVar[int]
+        SUMS_FIELD_NUMBER: _ClassVar[int]
         TASKS_FIELD_NUMBER: _ClassVar[int]
         TASKS_IN_MEMORY_FIELD_NUMBER: _ClassVar[int]
         WILD_ROWS_FIELD_NUMBER: _ClassVar[int]
@@ -685,10 +690,11 @@ class StatsReply(_message.Message):
         retracted_rows: int
         rows: int
         shared: StatsReply.Shared
+        sums: StatsReply.Sums
         tasks: int
         tasks_in_memory: int
         wild_rows: int
-        def __init__(self, name: _Optional[str] = ..., rows: _Optional[int] = ..., tasks: _Optional[int] = ..., prior_version: _Optional[int] = ..., progressive_loss: _Optional[float] = ..., progressive_log_density: _Optional[float] = ..., producers: _Optional[_Iterable[_Union[StatsReply.Producer, _Mapping]]] = ..., tasks_in_memory: _Optional[int] = ..., wild_rows: _Optional[int] = ..., retracted_rows: _Optional[int] = ..., first_wild_rows: _Optional[_Iterable[_Union[StatsReply.WildRow, _Mapping]]] = ..., shared: _Optional[_Union[StatsReply.Shared, _Mapping]] = ...) -> None: ...
+        def __init__(self, name: _Optional[str] = ..., rows: _Optional[int] = ..., tasks: _Optional[int] = ..., prior_version: _Optional[int] = ..., progressive_loss: _Optional[float] = ..., progressive_log_density: _Optional[float] = ..., producers: _Optional[_Iterable[_Union[StatsReply.Producer, _Mapping]]] = ..., tasks_in_memory: _Optional[int] = ..., wild_rows: _Optional[int] = ..., retracted_rows: _Optional[int] = ..., first_wild_rows: _Optional[_Iterable[_Union[StatsReply.WildRow, _Mapping]]] = ..., shared: _Optional[_Union[StatsReply.Shared, _Mapping]] = ..., sums: _Optional[_Union[StatsReply.Sums, _Mapping]] = ...) -> None: ...
     class Partition(_message.Message):
         __slots__ = ["lag", "partition", "restoring", "topic"]
         LAG_FIELD_NUMBER: _ClassVar[int]
@@ -720,6 +726,21 @@ class StatsReply(_message.Message):
         evicted_values: int
         values: int
         def __init__(self, values: _Optional[int] = ..., bytes: _Optional[int] = ..., budget_bytes: _Optional[int] = ..., evicted_values: _Optional[int] = ...) -> None: ...
+    class Sums(_message.Message):
+        __slots__ = ["baseline_loss", "cold_weight", "covered_weight", "interval_weight", "loss", "weight"]
+        BASELINE_LOSS_FIELD_NUMBER: _ClassVar[int]
+        COLD_WEIGHT_FIELD_NUMBER: _ClassVar[int]
+        COVERED_WEIGHT_FIELD_NUMBER: _ClassVar[int]
+        INTERVAL_WEIGHT_FIELD_NUMBER: _ClassVar[int]
+        LOSS_FIELD_NUMBER: _ClassVar[int]
+        WEIGHT_FIELD_NUMBER: _ClassVar[int]
+        baseline_loss: float
+        cold_weight: float
+        covered_weight: float
+        interval_weight: float
+        loss: float
+        weight: float
+        def __init__(self, weight: _Optional[float] = ..., loss: _Optional[float] = ..., baseline_loss: _Optional[float] = ..., cold_weight: _Optional[float] = ..., interval_weight: _Optional[float] = ..., covered_weight: _Optional[float] = ...) -> None: ...
     class WildRow(_message.Message):
         __slots__ = ["field", "history", "task", "value"]
         FIELD_FIELD_NUMBER: _ClassVar[int]
@@ -769,3 +790,19 @@ class UpdateItemsRequest(_message.Message):
     items: _containers.RepeatedCompositeFieldContainer[UpdateItemsRequest.Update]
     model: str
     def __init__(self, model: _Optional[str] = ..., items: _Optional[_Iterable[_Union[UpdateItemsRequest.Update, _Mapping]]] = ...) -> None: ...
+
+class UpdateModelReply(_message.Message):
+    __slots__ = ["options"]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    options: _model_pb2.ModelOptions
+    def __init__(self, options: _Optional[_Union[_model_pb2.ModelOptions, _Mapping]] = ...) -> None: ...
+
+class UpdateModelRequest(_message.Message):
+    __slots__ = ["clear", "model", "options"]
+    CLEAR_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    clear: _containers.RepeatedScalarFieldContainer[str]
+    model: str
+    options: _model_pb2.ModelOptions
+    def __init__(self, model: _Optional[str] = ..., options: _Optional[_Union[_model_pb2.ModelOptions, _Mapping]] = ..., clear: _Optional[_Iterable[str]] = ...) -> None: ...
