@@ -72,6 +72,7 @@ class Client:
 
     close = _blocking(AsyncClient.close)
     create_model = _blocking(AsyncClient.create_model)
+    update_model = _blocking(AsyncClient.update_model)
     list_models = _blocking(AsyncClient.list_models)
     delete_model = _blocking(AsyncClient.delete_model)
     observe = _blocking(AsyncClient.observe)

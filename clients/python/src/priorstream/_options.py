@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict, cast
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ import pandas as pd
 from priorstream._errors import InvalidArgumentError
 from priorstream._priors import PriorLike, write_prior
 from priorstream.v1.model_pb2 import Factors, Family, HalfLife, Loss, ModelOptions, SharedOptions
+from priorstream.v1.service_pb2 import UpdateModelRequest
 
 MICROSECOND = timedelta(microseconds=1)
 
@@ -67,6 +68,26 @@ class Options(TypedDict, total=False):
     max_time_jump: timedelta | Literal["any"]
 
 
+class Changes(TypedDict, total=False):
+    """The options that a live model can change."""
+
+    label_range: tuple[float, float] | None
+    task_half_life: float | timedelta | None
+    prior_half_life: float | timedelta | None
+    expire_after: timedelta | None
+    max_time_jump: timedelta | Literal["any"] | None
+
+
+# The keywords that the schema spells otherwise.
+FIELDS = {
+    "intercept": "no_intercept",
+    "prior": "family",
+    "trail": "trail_rows",
+    "expire_after": "expire_after_microseconds",
+    "max_time_jump": "max_time_jump_microseconds",
+}
+
+
 def require_choice(name: str, value: str, choices: Iterable[str]) -> None:
     if value not in (choices := list(choices)):
         nearest = difflib.get_close_matches(str(value), choices, 1)
@@ -99,6 +120,15 @@ def write_options(options: Options) -> ModelOptions:
         if options.get(name) is not None and options.get(owner, default) != default:
             raise InvalidArgumentError(f"{name} needs {owner}={default!r}")
     return message
+
+
+def write_changes(model: str, changes: Changes) -> UpdateModelRequest:
+    """Any option is sent, so that the engine can say why it cannot change."""
+    request = UpdateModelRequest(model=model, options=write_options(cast(Options, changes)))
+    for name, value in changes.items():
+        if not write_options(cast(Options, {name: value})).ListFields():
+            request.clear.append(FIELDS.get(name, name))
+    return request
 
 
 def _write_option(name: str, value: Any, message: ModelOptions) -> None:

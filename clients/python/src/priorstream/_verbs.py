@@ -16,7 +16,7 @@ from priorstream._columns import Id, Ids, Times, identifier
 from priorstream._connection import Connection
 from priorstream._item_verbs import ItemVerbs, Policy
 from priorstream._named import Named, optional_message
-from priorstream._options import Options, enum_value, write_options
+from priorstream._options import Changes, Options, enum_value, write_changes, write_options
 from priorstream._priors import HyperPosterior, PriorLike, read_hyper_posterior, write_prior
 from priorstream._results import (
     ForgetResult,
@@ -81,6 +81,16 @@ class AsyncClient(ItemVerbs):
         request = pb.CreateModelRequest(model=model, options=write_options(options))
         reply = await self._session.create(model, pb.Request(create_model=request))
         return reply.create_model.options
+
+    async def update_model(
+        self, model: str = "default", **changes: Unpack[Changes]
+    ) -> ModelOptions:
+        """Changes options from the next row on, and returns them all. `None` turns one off."""
+        request = pb.Request(update_model=write_changes(model, changes))
+        reply = await self._session.change(model, request)
+        if reply.duplicate:
+            return (await self.list_models())[model or "default"]
+        return reply.update_model.options
 
     async def delete_model(self, model: str) -> None:
         await self._session.change(
