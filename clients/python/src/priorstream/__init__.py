@@ -5,84 +5,26 @@ with priorstream.local() as client:
     predictions = client.observe_many(log.store, log[["price", "season"]], log.sales)
 """
 
-from priorstream._blocking import Client
-from priorstream._errors import (
-    AbortedError,
-    AlreadyExistsError,
-    CancelledError,
-    DataLossError,
-    DeadlineExceededError,
-    Error,
-    FailedPreconditionError,
-    InternalError,
-    InvalidArgumentError,
-    NotFoundError,
-    OutOfRangeError,
-    PermissionDeniedError,
-    ResourceExhaustedError,
-    UnauthenticatedError,
-    UnavailableError,
-    UnimplementedError,
-    UnknownError,
-)
-from priorstream._evaluation import Estimate, Evaluation, evaluate
-from priorstream._item_results import Catalogue, Recommendations, SimilarItems
-from priorstream._local import LocalServer, local
-from priorstream._priors import Candidate, HyperPosterior, Prior, SharedGroup
-from priorstream._results import (
-    Cache,
-    ForgetResult,
-    ObserveResult,
-    Parts,
-    Posterior,
-    Predictions,
-    PredictResult,
-    Ranking,
-    Task,
-)
-from priorstream._rows import Rows
-from priorstream._verbs import AsyncClient
+# The names are listed in _public.py, and loaded when the first is used: the `priorstream` command
+# starts in this package, and must not wait for pandas.
 
-__all__ = [
-    "AbortedError",
-    "AlreadyExistsError",
-    "AsyncClient",
-    "Cache",
-    "CancelledError",
-    "Candidate",
-    "Catalogue",
-    "Client",
-    "DataLossError",
-    "DeadlineExceededError",
-    "Error",
-    "Estimate",
-    "Evaluation",
-    "FailedPreconditionError",
-    "ForgetResult",
-    "HyperPosterior",
-    "InternalError",
-    "InvalidArgumentError",
-    "LocalServer",
-    "NotFoundError",
-    "ObserveResult",
-    "OutOfRangeError",
-    "Parts",
-    "PermissionDeniedError",
-    "Posterior",
-    "PredictResult",
-    "Predictions",
-    "Prior",
-    "Ranking",
-    "Recommendations",
-    "ResourceExhaustedError",
-    "Rows",
-    "SharedGroup",
-    "SimilarItems",
-    "Task",
-    "UnauthenticatedError",
-    "UnavailableError",
-    "UnimplementedError",
-    "UnknownError",
-    "evaluate",
-    "local",
-]
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from priorstream._public import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> object:
+        if name == "__all__" or not name.startswith("_"):
+            _load()
+        if name in globals():
+            return globals()[name]
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        _load()
+        return list(globals())
+
+    def _load() -> None:
+        from priorstream import _public
+
+        globals().update({name: getattr(_public, name) for name in [*_public.__all__, "__all__"]})

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -12,27 +11,25 @@ from typing import TypeAlias
 from typing_extensions import Self
 
 from priorstream._blocking import Client
+from priorstream._command import locate
 from priorstream._errors import UnavailableError
 
 Argument: TypeAlias = str | os.PathLike[str]
 
 
 def find_program(binary: Argument | None) -> str:
-    name = os.fspath(binary or os.environ.get("PRIORSTREAM_BINARY") or "priorstream")
-    if (path := shutil.which(name)) is None:
-        raise UnavailableError(
-            f"cannot find the program {name!r}; put priorstream on the PATH, "
-            "or give its path as `binary` or in PRIORSTREAM_BINARY"
-        )
-    return path
+    try:
+        return locate(binary)
+    except FileNotFoundError as missing:
+        raise UnavailableError(str(missing)) from None
 
 
 class LocalServer:
     """Runs `priorstream serve` for the length of a `with` block, at `address`.
 
     That is a Unix socket in a directory that only this user can enter. `flags` go to `serve`, as
-    in LocalServer("--data-dir", "state"). `binary` defaults to $PRIORSTREAM_BINARY, and then to
-    the `priorstream` on the PATH.
+    in LocalServer("--data-dir", "state"). `binary` defaults to $PRIORSTREAM_BINARY, then to
+    the program that came in the wheel, and then to the `priorstream` on the PATH.
     """
 
     address: str
