@@ -34,11 +34,21 @@ absl::StatusOr<std::string> CatalogueLine(Service& service, const std::string& m
                       factors > 0 ? "; each has " + replay::Counted(factors, "factor") : "", "\n");
 }
 
+std::string TheoryLines(const v1::GetPriorReply& prior) {
+  std::string text = absl::StrCat("\nThe bound of the paper's Theorem 5 ",
+                                  prior.theorem_applies() ? "applies.\n" : "does not apply:\n");
+  for (const std::string& obstacle : prior.theorem_obstacles()) {
+    absl::StrAppend(&text, "- ", obstacle, "\n");
+  }
+  return text;
+}
+
 class Inspect final : public Command {
  public:
   void Declare(Flags& flags) override {
     service_flags_.Declare(flags);
     flags.Add("--model", "NAME", &model_, kModelHelp);
+    flags.AddSwitch("--theory", &theory_, "Also say whether the paper's bound covers this model");
     flags.AddSwitch("--json", &json_, "Print one JSON object");
   }
 
@@ -51,6 +61,7 @@ class Inspect final : public Command {
       // A server of an earlier release has no catalogue to tell of.
       std::cout << CatalogueLine(*service, view.stats.name()).value_or("");
     }
+    if (!json_ && theory_) std::cout << TheoryLines(view.prior);
     std::vector<std::string> others;
     for (const v1::ListModelsReply::Model& model : list.models()) {
       if (model.name() != view.stats.name()) others.push_back(model.name());
@@ -63,13 +74,14 @@ class Inspect final : public Command {
  private:
   ServiceFlags service_flags_;
   std::string model_;
+  bool theory_ = false;
   bool json_ = false;
 };
 
-const bool kInspect = Register<Inspect>(
-    "inspect", "Show a model's prior, its candidates, and whether Theorem 5 applies",
-    "priorstream inspect --server 127.0.0.1:7400\n"
-    "priorstream inspect --data-dir state --model clicks --json");
+const bool kInspect =
+    Register<Inspect>("inspect", "Show a model's options, its counts and what it has learned",
+                      "priorstream inspect --server 127.0.0.1:7400\n"
+                      "priorstream inspect --data-dir state --model clicks --json");
 
 }  // namespace
 }  // namespace priorstream::cli

@@ -8,7 +8,6 @@
 #include "api/messages.h"
 #include "api/status_macros.h"
 #include "core/checks.h"
-#include "google/protobuf/util/message_differencer.h"
 
 namespace priorstream::core {
 namespace {
@@ -33,24 +32,6 @@ absl::StatusOr<std::shared_ptr<Model>> LoadModel(Commons& commons, std::string_v
         return absl::OkStatus();
       }));
   return model;
-}
-
-absl::Status CreateAgain(const Model& model, const v1::CreateModelRequest& request,
-                         v1::CreateModelReply& reply) {
-  v1::ModelOptions given = request.options();
-  FillDefaultsFrom(model.options(), given);
-  ASSIGN_OR_RETURN(const v1::ModelOptions options, learn::ResolveOptions(std::move(given)));
-  const auto* descriptor = v1::ModelOptions::descriptor();
-  for (int i = 0; i < descriptor->field_count(); ++i) {
-    const std::vector<const google::protobuf::FieldDescriptor*> field = {descriptor->field(i)};
-    google::protobuf::util::MessageDifferencer differencer;
-    if (differencer.CompareWithFields(options, model.options(), field, field)) continue;
-    return absl::AlreadyExistsError(absl::StrCat(
-        "model = ", Quote(model.name()), " exists with other options (", field[0]->name(),
-        " differs); give the same options, use another name, or delete the model"));
-  }
-  *reply.mutable_options() = model.options();
-  return absl::OkStatus();
 }
 
 auto IsPositionOf(const std::string& model, const std::string& producer) {
@@ -151,15 +132,11 @@ absl::Status Catalog::ApplyToModel(Model& model, const v1::Request& request, v1:
   if (request.has_forget_task()) return model.Forget(request, *reply.mutable_forget_task());
   if (request.has_retract()) return model.Retract(request, *reply.mutable_retract());
   if (request.has_update_items()) return model.UpdateItems(request, *reply.mutable_update_items());
-  if (request.has_create_model()) {
-    RETURN_IF_ERROR(CreateAgain(model, request.create_model(), *reply.mutable_create_model()));
-    model.Skip(request);
-  } else if (request.has_delete_model()) {
-    Delete(model, request);
-    reply.mutable_delete_model();
-  } else {
-    return model.Fit(request, reply);
-  }
+  if (request.has_update_model()) return model.Update(request, *reply.mutable_update_model());
+  if (request.has_create_model()) return model.CreateAgain(request, *reply.mutable_create_model());
+  if (!request.has_delete_model()) return model.Fit(request, reply);
+  Delete(model, request);
+  reply.mutable_delete_model();
   return absl::OkStatus();
 }
 
@@ -270,7 +247,7 @@ absl::Status Catalog::Load() {
 absl::Status Catalog::Restate(const stored::Entry& entry, const v1::Request& envelope) {
   if (const std::shared_ptr<Model> model = Find(entry.model()))
     return model->Restate(entry, envelope);
-  if (entry.has_learner()) return UnknownModel(entry.model());
+  if (entry.change_case() != stored::Entry::CHANGE_NOT_SET) return UnknownModel(entry.model());
   UseWhileAbsent(entry.model(), envelope);
   return absl::OkStatus();
 }

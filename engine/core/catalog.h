@@ -25,7 +25,7 @@ class Catalog {
 
   // Reads the last checkpoint. Tasks stay on disk until they are needed.
   absl::Status Load();
-  // Recovers an entry that holds a learner or no change.
+  // Recovers an entry that holds a learner, options or no change.
   absl::Status Restate(const stored::Entry& entry, const v1::Request& envelope);
   // There is no limit before this is called: recovery must not meet one.
   void LimitModels(std::size_t limit) { max_models_ = limit; }

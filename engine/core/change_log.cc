@@ -65,6 +65,12 @@ void ChangeLog::Updated(const v1::Request& request) {
   Append(request, entry);
 }
 
+void ChangeLog::Revised(const v1::Request& request, const stored::Update& update) {
+  stored::Entry entry;
+  *entry.mutable_update_model() = update;
+  Append(request, entry);
+}
+
 void ChangeLog::Replaced(const v1::Request& request, std::string learner) {
   stored::Entry entry;
   entry.set_learner(std::move(learner));

@@ -28,6 +28,7 @@ class ChangeLog {
   void Forgot(const v1::Request& request);
   void Retracted(const v1::Request& request);
   void Updated(const v1::Request& request);
+  void Revised(const v1::Request& request, const stored::Update& update);
   void Replaced(const v1::Request& request, std::string learner);
 
   // A change could not be finished. It is never committed, nor is any after it.
@@ -48,7 +49,7 @@ class ChangeLog {
 };
 
 // The request that repeats an entry's change, moved out of the entry. False, with
-// only the envelope set, if the entry has a learner or no change: it is restated.
+// only the envelope set, if the entry has a learner, options or no change: it is restated.
 bool TakeRequest(stored::Entry& entry, v1::Request& request);
 
 }  // namespace priorstream::core

@@ -99,7 +99,8 @@ absl::Status CheckObserve(const v1::ObserveRequest& request) {
   return CheckRowsText(request.rows());
 }
 
-absl::Status CheckCreateModel(const v1::CreateModelRequest& request) {
+template <class Request>
+absl::Status CheckWithOptions(const Request& request) {
   const std::int64_t jump = request.options().max_time_jump_microseconds();
   if (jump >= 0) return CheckAllText(request);
   return absl::InvalidArgumentError(absl::StrCat("max_time_jump_microseconds = ", jump,
@@ -162,7 +163,9 @@ absl::Status CheckContents(const v1::Request& request) {
       RETURN_IF_ERROR(CheckTaskId(request.retract().task()));
       return CheckRowsText(request.retract().rows());
     case v1::Request::kCreateModel:
-      return CheckCreateModel(request.create_model());
+      return CheckWithOptions(request.create_model());
+    case v1::Request::kUpdateModel:
+      return CheckWithOptions(request.update_model());
     case v1::Request::kSetPrior:
       return CheckAllText(request.set_prior());
     default:

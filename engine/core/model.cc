@@ -106,8 +106,10 @@ Model::Model(Commons& commons, const stored::Model& stored)
       pages_(number_, commons.database, commons.draft),
       producers_(stored),
       totals_(stored.totals()),
+      watch_(stored.watch()),
       time_guard_(stored),
       newest_(stored.newest()) {
+  if (stored.has_first_options()) first_options_ = stored.first_options();
   if (options_.expire_after_microseconds() > 0) {
     expiry_.emplace(number_, commons.database, Horizon(newest_));
   }
@@ -196,6 +198,7 @@ void Model::GetStats(v1::StatsReply::Model& stats) const {
   const std::shared_lock lock(state_);
   stats.set_name(name_);
   Describe(totals_, stats);
+  if (watch_.has_sums()) *stats.mutable_sums() = watch_.sums();
   stats.set_tasks(tasks_.size());
   stats.set_tasks_in_memory(tasks_.in_memory());
   stats.set_prior_version(learner_->prior_version());
@@ -335,6 +338,9 @@ absl::Status Model::Restate(const stored::Entry& entry, const v1::Request& envel
   Host host(*this);
   if (entry.has_learner()) {
     ASSIGN_OR_RETURN(learner_, LoadLearner(entry.learner()));
+  } else if (entry.has_update_model()) {
+    ASSIGN_OR_RETURN(auto learner, RevisedLearner(entry.update_model()));
+    RETURN_IF_ERROR(Install(entry.update_model(), learner, host));
   }
   producers_.Use(envelope);
   host.Finish();

@@ -102,7 +102,7 @@ class Model final : learn::Pages {
 
   std::uint64_t number() const { return number_; }
   const std::string& name() const { return name_; }
-  const v1::ModelOptions& options() const { return options_; }
+  v1::ModelOptions options() const;
   // Needs the gate to itself.
   std::size_t learner_bytes() const { return learner_bytes_; }
   // Of its tasks in memory, those that could be evicted, roughly.
@@ -127,13 +127,15 @@ class Model final : learn::Pages {
   absl::Status Forget(const v1::Request& request, v1::ForgetTaskReply& reply);
   absl::Status Retract(const v1::Request& request, v1::RetractReply& reply);
   absl::Status UpdateItems(const v1::Request& request, v1::UpdateItemsReply& reply);
+  absl::Status CreateAgain(const v1::Request& request, v1::CreateModelReply& reply);
+  absl::Status Update(const v1::Request& request, v1::UpdateModelReply& reply);
   // SetPrior and Refit.
   absl::Status Fit(const v1::Request& request, v1::Reply& reply);
   // Uses up the request's number, and changes nothing else.
   void Skip(const v1::Request& request);
   // The model has been deleted. Needs the gate too.
   void Retire();
-  // Recovers an entry that holds a learner or no change.
+  // Recovers an entry that holds a learner, options or no change.
   absl::Status Restate(const stored::Entry& entry, const v1::Request& envelope);
 
   // All that changed since `Seal`. It needs the gate to itself.
@@ -178,6 +180,17 @@ class Model final : learn::Pages {
   void Record(const learn::Observation& observation, TaskEntry& task);
   void Pace(const Spent& spent);
 
+  // The parts of `Update`. Only `Install` changes what a caller can see. It leaves the former
+  // learner in `learner`, and fails only where a task that expires cannot be read.
+  absl::Status ScanTasks(learn::TaskVisitor visit);
+  absl::Status FindTimes(stored::Update& update);
+  // A task with no time gets `newest`.
+  absl::Status DateTasks(std::int64_t newest);
+  absl::Status DateTask(std::string_view id, std::int64_t time);
+  absl::StatusOr<std::unique_ptr<learn::Learner>> RevisedLearner(const stored::Update& update);
+  absl::Status Install(const stored::Update& update, std::unique_ptr<learn::Learner>& learner,
+                       Host& host);
+
   // Gives the one task that is pinned its record, or unpins it.
   absl::Status Warm(TaskEntry& task, Host& host);
   void Drop(TaskEntry& task);
@@ -197,10 +210,12 @@ class Model final : learn::Pages {
   Commons& commons_;
   const std::uint64_t number_;
   const std::string name_;
-  const v1::ModelOptions options_;
 
   std::mutex writer_;
   mutable FairMutex state_;
+  v1::ModelOptions options_;
+  // Once they have changed.
+  std::optional<v1::ModelOptions> first_options_;
   learn::SharedTable items_;
   learn::wide::EffectTable effects_;
   const std::array<std::pair<Table, learn::StoredTable*>, 2> tables_ = {
@@ -210,6 +225,7 @@ class Model final : learn::Pages {
   TaskTable pages_;
   Producers producers_;
   stored::Totals totals_;
+  stored::Watch watch_;
   TimeGuard time_guard_;
   std::int64_t newest_;
   // Only if tasks expire.

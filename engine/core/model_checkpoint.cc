@@ -12,8 +12,10 @@ void Model::ExportShared(std::string_view learner, std::uint64_t tasks,
   stored.set_number(number_);
   stored.set_name(name_);
   *stored.mutable_options() = options_;
+  if (first_options_) *stored.mutable_first_options() = *first_options_;
   stored.set_tasks(tasks);
   *stored.mutable_totals() = totals_;
+  if (watch_.has_sums()) *stored.mutable_watch() = watch_;
   stored.set_newest(newest_);
   time_guard_.Export(stored);
   producers_.Export(stored);

@@ -8,6 +8,7 @@
 #include "core/checks.h"
 #include "core/model.h"
 #include "core/totals.h"
+#include "core/watch.h"
 
 namespace priorstream::core {
 namespace {
@@ -178,6 +179,7 @@ void Model::Record(const learn::Observation& observation, TaskEntry& task) {
   } else {
     AddRows(observation.request->rows(), observation.reply->predictions(), totals_);
   }
+  WatchRows(options_, observation, watch_);
   if (!observation.wild.empty()) AddWildRows(task.id, observation.wild, totals_);
   if (time_guard_.on()) time_guard_.Add(TimesOf(observation));
   if (!expiry_ || task.record.empty()) return;

@@ -232,9 +232,7 @@ absl::Status TaskTable::WithScan(absl::FunctionRef<absl::Status()> checkpoint,
       return ScanDatabase(visit);
     }
     if (first) {
-      for (const auto& task : tasks_) {
-        if (task != nullptr) sorted.push_back(task.get());
-      }
+      ForEachInMemory([&](const TaskEntry& task) { sorted.push_back(&task); });
       std::sort(sorted.begin(), sorted.end(), [](auto* a, auto* b) { return a->id < b->id; });
     }
     for (const TaskEntry* task : sorted) visit(task->id, task->record);

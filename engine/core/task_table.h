@@ -89,10 +89,17 @@ class TaskTable {
   // All those steps for a page, without reading the disk. An empty one drops it.
   void Overwrite(std::string_view id, const learn::TaskRecord& page);
 
-  // Runs `fit` with a scan of the tasks, which must not change meanwhile.
+  // Runs `fit` with a scan of the tasks, whose records must not change meanwhile.
   // `checkpoint` has to bring the database up to date.
   absl::Status WithScan(absl::FunctionRef<absl::Status()> checkpoint,
                         absl::FunctionRef<absl::Status(learn::TaskScan)> fit) const;
+
+  template <class Visit>
+  void ForEachInMemory(Visit visit) const {
+    for (const auto& task : tasks_) {
+      if (task != nullptr) visit(*task);
+    }
+  }
 
   // The tasks that changed since `Seal`. Without a database, that is every task.
   void Export(store::Changes& changes) const;

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "api/defaults.h"
+#include "api/messages.h"
 
 namespace priorstream::core {
 namespace {
@@ -34,14 +35,37 @@ absl::Status TimeJump(std::size_t row, std::int64_t time, std::int64_t edge, std
       ahead ? "ahead of the newest" : "behind the oldest", " row so far, at ", WithDate(edge),
       "; one of them is likely in the wrong unit, as when milliseconds are sent for seconds. If "
       "the earlier rows were wrong, delete the model and start again. To allow such a jump, "
-      "create the model with a larger max_time_jump_microseconds (--max-time-jump) than ",
-      jump, ", or with 0 for no limit"));
+      "update the model to a larger max_time_jump_microseconds (--max-time-jump) than ",
+      jump, ", or to 0 for no limit"));
 }
 
 }  // namespace
 
-TimeGuard::TimeGuard(const stored::Model& stored)
-    : jump_(UsesTime(stored.options()) ? stored.options().max_time_jump_microseconds() : 0) {
+std::uint64_t TimeGuard::JumpOf(const v1::ModelOptions& options) {
+  return UsesTime(options) ? options.max_time_jump_microseconds() : 0;
+}
+
+absl::Status TimeGuard::CheckTasks(const v1::ModelOptions& options,
+                                   const stored::Model::Times& times, std::string_view oldest,
+                                   std::string_view newest) {
+  const std::uint64_t jump = JumpOf(options);
+  if (jump == 0 || Lead(times.newest(), times.oldest()) <= jump) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      "the latest row of task ", Quote(newest), " is at ", WithDate(times.newest()),
+      ", and that of task ", Quote(oldest), " at ", WithDate(times.oldest()),
+      "; one of them is likely in the wrong unit, and would make all other rows look old. Retract "
+      "that row or forget its task. If both are right, give a larger max_time_jump_microseconds "
+      "(--max-time-jump) than ",
+      jump, ", or 0 for no limit"));
+}
+
+void TimeGuard::Change(const stored::Update& update) {
+  if (!on()) span_.reset();
+  if (!on() && update.has_times()) span_ = Span{update.times().oldest(), update.times().newest()};
+  jump_ = JumpOf(update.options());
+}
+
+TimeGuard::TimeGuard(const stored::Model& stored) : jump_(JumpOf(stored.options())) {
   if (stored.has_times()) span_ = Span{stored.times().oldest(), stored.times().newest()};
 }
 

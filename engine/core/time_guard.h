@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string_view>
 
 #include "absl/status/status.h"
 #include "core/row_times.h"
@@ -14,6 +15,13 @@ namespace priorstream::core {
 class TimeGuard {
  public:
   explicit TimeGuard(const stored::Model& stored);
+
+  // The longest jump that a model allows, or 0 if it has no guard.
+  static std::uint64_t JumpOf(const v1::ModelOptions& options);
+  // For a guard that is about to be turned on, given the times of two tasks' latest rows.
+  static absl::Status CheckTasks(const v1::ModelOptions& options, const stored::Model::Times& times,
+                                 std::string_view oldest, std::string_view newest);
+  void Change(const stored::Update& update);
 
   bool on() const { return jump_ > 0; }
   // Whether rows that pass now will pass whatever is added first.

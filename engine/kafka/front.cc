@@ -132,6 +132,7 @@ void Front::Describe(v1::StatsReply& stats) const {
     all.set_log_density(all.log_density() + totals.log_density());
   }
   core::Describe(all, model);
+  *model.mutable_sums() = view_.sums;
 }
 
 }  // namespace priorstream::kafka

@@ -29,6 +29,7 @@ struct View {
   // The input topic's. A follower has none, and takes every task for a new one.
   std::vector<Partition> partitions = {};
   std::vector<v1::StatsReply::Partition> sources = {};
+  v1::StatsReply::Sums sums = {};
   // Why nothing is being committed.
   std::string trouble = {};
   // From then on other workers may have its partitions, though this one has not heard.

@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "api/status_macros.h"
 #include "core/totals.h"
+#include "core/watch.h"
 #include "server/log.h"
 
 namespace priorstream::kafka {
@@ -23,6 +24,7 @@ std::size_t Footprint(const Event& event) { return 512 + event.message.value().s
 absl::Status Learning::Adopt(const Published& published) {
   ASSIGN_OR_RETURN(member_, learn::Member::Make(published.version.charter().options(),
                                                 published.version.learner()));
+  options_ = published.version.charter().options();
   version_ = published.learner->prior_version();
   coefficients_ = member_->Coefficients();
   examined_ = 0;
@@ -61,6 +63,7 @@ absl::Status Learning::Work(std::chrono::milliseconds wait, std::vector<Record>&
   if (member_ == nullptr) return absl::OkStatus();
   std::optional<Clock::time_point> end;
   bytes_ = rows_ = 0;
+  watch_ = committed_watch_;
   passed_hole_ = false;
   while (bytes_ < kTransactionBytes && (!end || Clock::now() < *end)) {
     if (end) wait = std::chrono::ceil<std::chrono::milliseconds>(*end - Clock::now());
@@ -164,6 +167,7 @@ absl::Status Learning::Apply(const Event& event, Shard& shard, v1::Reply& reply,
       const std::uint64_t before = position.totals().rows();
       core::AddRows(request.rows(), reply.observe().predictions(), *position.mutable_totals());
       rows_ += position.totals().rows() - before;
+      core::WatchRows(options_, {&request, &task, reply.mutable_observe(), {}}, watch_);
     }
   } else {
     reply.mutable_forget_task()->set_forgotten(existed);

@@ -40,6 +40,9 @@ class Learning {
   absl::Status Work(std::chrono::milliseconds wait, std::vector<Record>& records);
   // The rows that the last `Work` learned.
   std::uint64_t rows() const { return rows_; }
+  // Of the rows that this worker has committed since it started.
+  const v1::StatsReply::Sums& sums() const { return committed_watch_.sums(); }
+  void Committed() { committed_watch_ = watch_; }
 
  private:
   absl::StatusOr<bool> ReadOne(std::chrono::milliseconds wait);
@@ -57,6 +60,7 @@ class Learning {
 
   std::unique_ptr<learn::Member> member_;
   std::uint64_t version_ = 0;
+  v1::ModelOptions options_;
   std::vector<std::string> coefficients_;
   // Read and not yet learned. The first `examined_` have been shown to this member.
   std::deque<Event> waiting_;
@@ -66,6 +70,8 @@ class Learning {
   std::map<int, absl::flat_hash_map<std::string, learn::TaskRecord>> changed_;
   std::size_t bytes_ = 0;
   std::uint64_t rows_ = 0;
+  priorstream::stored::Watch watch_;
+  priorstream::stored::Watch committed_watch_;
   bool passed_hole_ = false;
   // The offsets in all holes so far, and their number at the last warning.
   std::int64_t hole_offsets_ = 0;

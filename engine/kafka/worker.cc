@@ -205,6 +205,7 @@ class Rounds {
     if (status.ok()) status = transactor_.Commit(records, offsets, membership_->generation());
     RETURN_IF_ERROR(Settle(status));
     if (status.ok() && options_.on_learned) options_.on_learned(options_.model, learning_.rows());
+    if (status.ok()) learning_.Committed();
     if (status.ok()) return shards_.Committed(records, group);
 
     // What is in memory is ahead of Kafka, or may be: every shard starts again from there.
@@ -229,6 +230,7 @@ class Rounds {
     const bool joined = membership_ != nullptr && membership_->generation() != nullptr;
     view.trouble = joined ? trouble_ : "this worker is not a member of its group just now";
     if (joined) view.expiry = expiry_;
+    view.sums = learning_.sums();
     for (const auto& [number, holder] : priors_.holders()) {
       if (number < 0 || number >= topics_.input.partitions) continue;
       const Shard* shard = shards_.Find(number);

@@ -1,9 +1,11 @@
 #ifndef PRIORSTREAM_LEARN_LEARNER_H_
 #define PRIORSTREAM_LEARN_LEARNER_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -69,6 +71,12 @@ class Host : public gibbs::Threads, public Pages {
   }
 };
 
+// A time that a record keeps as a double, which the largest are too large for.
+inline std::int64_t WholeTime(double time) {
+  constexpr double kMost = 9e18;
+  return static_cast<std::int64_t>(std::clamp(time, -kMost, kMost));
+}
+
 // As in `v1::StatsReply::WildRow`.
 struct WildRow {
   std::uint64_t history;
@@ -90,6 +98,8 @@ struct Observation {
   RowBlock::Run* run = nullptr;
   // Out.
   std::vector<WildRow> wild = {};
+  // Out, under choice loss: each learned row's log-loss by the items' popularity alone.
+  std::vector<double> baseline = {};
 };
 
 // One model's learning: it checks requests, solves tasks and keeps the
@@ -146,6 +156,10 @@ class Learner {
         "this model's loss or inference cannot take rows back; use ForgetTask");
   }
   virtual std::uint64_t RowsOf(const TaskRecord& /*task*/) const { return 0; }
+  // Its latest event time, if the record has one.
+  virtual std::optional<std::int64_t> TimeOf(const TaskRecord& /*task*/) const {
+    return std::nullopt;
+  }
 
   // Before `Forget`: takes the task's rows out of the tables, and returns how many it
   // could not. On an error nothing has changed.
@@ -174,6 +188,10 @@ class Learner {
   // bytes have the items too, and `Load` moves those into the table.
   virtual std::string Save() const = 0;
   virtual absl::Status Load(std::string_view saved) = 0;
+  // After a `Load` of what was saved under the options `before`, which differ from this learner's
+  // in their half-lives, expiry and label range at most. `now` is given if those made no use of
+  // event time and these do.
+  virtual void Succeed(const v1::ModelOptions& /*before*/, std::optional<std::int64_t> /*now*/) {}
   // Roughly what the learner holds in memory, and so what `Save` costs.
   virtual std::size_t MemoryBytes() const = 0;
   // What it holds beside that, and makes again from the shared table.

@@ -72,6 +72,8 @@ bool BaselineRun::Translate(const v1::Request& from, v1::Request& to) {
     *create.mutable_options() = BaselineOptions(baseline_, from.create_model().options());
     if (UsesTime(create.options())) create.mutable_options()->set_max_time_jump_microseconds(0);
     has_items_ = create.options().has_items();
+  } else if (from.has_update_model()) {
+    TranslateUpdate(from.update_model(), *to.mutable_update_model());
   } else if (from.has_retract()) {
     TranslateTask(from.retract(), *to.mutable_retract());
   } else if (from.has_update_items() && has_items_) {
@@ -84,6 +86,21 @@ bool BaselineRun::Translate(const v1::Request& from, v1::Request& to) {
     to.mutable_forget_task()->set_task(from.forget_task().task());
   }
   return to.verb_case() != v1::Request::VERB_NOT_SET;
+}
+
+void BaselineRun::TranslateUpdate(const v1::UpdateModelRequest& from,
+                                  v1::UpdateModelRequest& to) const {
+  to.set_model(kBaselineNames[static_cast<int>(baseline_)]);
+  const v1::ModelOptions kept = BaselineOptions(baseline_, from.options());
+  v1::ModelOptions& options = *to.mutable_options();
+  if (kept.has_label_range()) *options.mutable_label_range() = kept.label_range();
+  if (kept.has_task_half_life()) *options.mutable_task_half_life() = kept.task_half_life();
+  options.set_expire_after_microseconds(kept.expire_after_microseconds());
+  if (from.options().has_task_half_life() && !kept.has_task_half_life()) {
+    to.add_clear("task_half_life");
+  }
+  to.mutable_clear()->MergeFrom(from.clear());
+  to.add_clear("max_time_jump_microseconds");
 }
 
 template <typename Verb>

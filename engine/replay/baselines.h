@@ -41,6 +41,7 @@ class BaselineRun {
 
  private:
   bool Translate(const v1::Request& from, v1::Request& to);
+  void TranslateUpdate(const v1::UpdateModelRequest& from, v1::UpdateModelRequest& to) const;
   template <typename Verb>
   void TranslateTask(const Verb& from, Verb& to) const;
   // With the task's attributes.

@@ -58,6 +58,8 @@ std::string* MutableModel(v1::Request& request) {
       return request.mutable_observe()->mutable_model();
     case v1::Request::kCreateModel:
       return request.mutable_create_model()->mutable_model();
+    case v1::Request::kUpdateModel:
+      return request.mutable_update_model()->mutable_model();
     case v1::Request::kDeleteModel:
       return request.mutable_delete_model()->mutable_model();
     case v1::Request::kForgetTask:

@@ -12,6 +12,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/time/time.h"
 #include "api/messages.h"
+#include "replay/options_text.h"
 #include "replay/ranking_text.h"
 #include "replay/shared_text.h"
 #include "replay/text.h"
@@ -125,48 +126,6 @@ std::string SharedLines(const ModelView& model, std::size_t most_pairs) {
       Aligned(SharedGroupTable(model.prior, most_pairs));
   for (const std::string& note : SharedNotes(model, most_pairs)) absl::StrAppend(&text, note, "\n");
   return text;
-}
-
-// As the flags that give them.
-std::string OptionsLine(const v1::ModelOptions& options) {
-  using Options = v1::ModelOptions;
-  std::string text;
-  if (options.noise() != Options::NOISE_DEFAULT) {
-    text += options.noise() == Options::NOISE_AUTO ? " --noise auto" : " --noise shared";
-  }
-  if (options.tails() != Options::TAILS_DEFAULT) {
-    text += options.tails() == Options::TAILS_AUTO ? " --tails auto" : " --tails normal";
-  }
-  if (options.has_trail_rows()) absl::StrAppend(&text, " --trail ", options.trail_rows());
-  if (options.has_factors()) {
-    const v1::Factors& factors = options.factors();
-    absl::StrAppend(&text, " --factors ",
-                    factors.automatic() ? "auto" : absl::StrCat(factors.count()));
-  }
-  const v1::SharedOptions& shared = options.shared();
-  if (!shared.columns().empty()) {
-    absl::StrAppend(&text, " --shared ", Printable(absl::StrJoin(shared.columns(), ",")));
-  }
-  if (shared.pairs() == v1::SharedOptions::PAIRS_NONE) text += " --pairs none";
-  if (shared.memory_bytes() > 0) {
-    absl::StrAppend(&text, " --shared-memory ",
-                    shared.memory_bytes() % (1 << 20) == 0
-                        ? absl::StrCat(shared.memory_bytes() >> 20, "MiB")
-                        : absl::StrCat(shared.memory_bytes()));
-  }
-  if (options.has_max_time_jump_microseconds()) {
-    absl::Duration rest = absl::Microseconds(options.max_time_jump_microseconds());
-    const std::int64_t days = absl::IDivDuration(rest, absl::Hours(24), &rest);
-    absl::StrAppend(&text, " --max-time-jump ", days > 0 ? absl::StrCat(days, "d") : "",
-                    rest > absl::ZeroDuration() ? absl::FormatDuration(rest)
-                    : days > 0                  ? ""
-                                                : "any");
-  }
-  if (options.inference() != Options::INFERENCE_DEFAULT) {
-    const std::string name = absl::AsciiStrToLower(Options::Inference_Name(options.inference()));
-    text += absl::StrReplaceAll(name, {{"inference_", " --inference "}, {"_", "-"}});
-  }
-  return text.empty() ? "" : "Options:" + text + "\n";
 }
 
 std::string WildRowLines(const v1::StatsReply::Model& stats) {
@@ -419,10 +378,7 @@ std::string Summary(const ModelView& model) {
   }
   if (model.options.loss().has_choice()) return text + "\n" + SignalTable(model);
   absl::StrAppend(&text, WildRowLines(model.stats), SharedLines(model, /*most_pairs=*/40), "\n",
-                  PriorSection(model), "\n", CandidateTable(model.prior), "\nTheorem 5 ",
-                  model.prior.theorem_applies() ? "applies.\n" : "does not apply:\n");
-  for (const std::string& obstacle : model.prior.theorem_obstacles())
-    absl::StrAppend(&text, "- ", obstacle, "\n");
+                  PriorSection(model), "\n", CandidateTable(model.prior));
   return text;
 }
 

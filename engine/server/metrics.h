@@ -28,7 +28,7 @@ class Metrics {
  private:
   struct Series;
   std::unique_ptr<Series> series_;
-  // A scrape brings its wild rows up to date.
+  // A scrape brings its figures up to date.
   mutable RowCounts rows_;
 };
 

@@ -2,6 +2,7 @@
 #define PRIORSTREAM_SERVER_ROW_COUNTS_H_
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -19,6 +20,8 @@ class RowCounts {
  public:
   // So many deleted models keep their counts, for a successor to go on from.
   static constexpr std::size_t kRetired = 4096;
+  // The wild rows, and those of `StatsReply.Sums`.
+  using Figures = std::array<double, 7>;
 
   void Add(const std::string& model, std::uint64_t rows) {
     const std::scoped_lock lock(mutex_);
@@ -31,13 +34,15 @@ class RowCounts {
     return found == counts_.end() ? 0 : found->second.rows;
   }
 
-  // The wild rows under this name. No reply tells of those, so this follows the highest
-  // `figure` that `Stats` has given for each model.
-  std::uint64_t FollowWild(const std::string& model, std::uint64_t figure) {
+  // Figures that no reply tells of. This follows the highest that `Stats` has given for each model.
+  Figures Follow(const std::string& model, Figures figures) {
     const std::scoped_lock lock(mutex_);
     Counts& counts = counts_[model];
-    counts.wild = std::max(counts.wild, figure);
-    return counts.wild_of_deleted + counts.wild;
+    for (std::size_t k = 0; k < figures.size(); ++k) {
+      counts.highest[k] = std::max(counts.highest[k], figures[k]);
+      figures[k] = counts.of_deleted[k] + counts.highest[k];
+    }
+    return figures;
   }
 
   void Created(const std::string& model) {
@@ -48,7 +53,9 @@ class RowCounts {
   void Deleted(const std::string& model) {
     const std::scoped_lock lock(mutex_);
     Counts& counts = counts_[model];
-    counts.wild_of_deleted += std::exchange(counts.wild, 0);
+    for (std::size_t k = 0; k < counts.highest.size(); ++k) {
+      counts.of_deleted[k] += std::exchange(counts.highest[k], 0);
+    }
     retired_.push_back(model);
     if (retired_.size() <= kRetired) return;
     counts_.erase(retired_.front());
@@ -58,8 +65,8 @@ class RowCounts {
  private:
   struct Counts {
     std::uint64_t rows = 0;
-    std::uint64_t wild = 0;
-    std::uint64_t wild_of_deleted = 0;
+    Figures highest{};
+    Figures of_deleted{};
   };
 
   mutable std::mutex mutex_;

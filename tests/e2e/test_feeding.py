@@ -76,7 +76,9 @@ def test_a_table_goes_on_into_an_existing_model(log, run, server, summary):
     assert "--model" in run("replay", log, *at, "--prior", "gaussian", check=False).stderr
     assert "--model" in run("replay", log, *at, "--ignore", "drama", check=False).stderr
     shown = run("inspect", *at).stdout
-    assert all(word in shown for word in ["1,501 rows", "comedy", "Theorem 5 does not apply"])
+    assert all(word in shown for word in ["1,501 rows", "comedy"])
+    assert "Theorem" not in shown
+    assert "Theorem 5 does not apply" in run("inspect", *at, "--theory").stdout
     assert "Other models" not in shown  # The baselines ran elsewhere.
 
 

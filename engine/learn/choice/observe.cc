@@ -138,6 +138,14 @@ absl::Status CheckRoom(const SharedTable& table, const RowColumns& rows, int beg
       absl::StrCat("rows.items would pass the limit of ", SharedTable::kLimit, " items"));
 }
 
+// Each item, and the unknown ones together, count as chosen half a time more.
+double LossByPopularity(const Learned& learned, std::uint32_t item) {
+  const auto rows = static_cast<double>(item == kUnknownItem ? 0 : learned.table.At(item).rows);
+  const double all = static_cast<double>(learned.influence.rows()) +
+                     0.5 * static_cast<double>(learned.table.size() + 1);
+  return std::log(all / (rows + 0.5));
+}
+
 // Rows [begin, end) of one task.
 struct Stretch {
   std::string_view task;
@@ -167,6 +175,7 @@ void LearnStretch(Learned& learned, const Stretch& stretch, Observation& observa
     rivals.DrawFew(outlook, row.item);
     Forecast(outlook, rivals, row.item, stretch.levels, i, stretch.out);
     if (row.weight == 0) continue;
+    observation.baseline.push_back(LossByPopularity(learned, row.item));
     if (learned.influence.IsWild(row.weight)) {
       observation.wild.push_back({outlook.history().rows(), "weight", row.weight});
     }

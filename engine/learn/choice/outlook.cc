@@ -18,7 +18,9 @@ float Faded(const v1::HalfLife& half_life, std::size_t age, double elapsed) {
   const double halvings = half_life.has_rows()
                               ? static_cast<double>(age) / half_life.rows()
                               : elapsed / static_cast<double>(half_life.microseconds());
-  return halvings > kMostHalvings ? 0 : static_cast<float>(std::exp2(-std::max(halvings, 0.0)));
+  // Not a number if neither row has a time.
+  if (!(halvings > 0)) return 1;
+  return halvings > kMostHalvings ? 0 : static_cast<float>(std::exp2(-halvings));
 }
 
 void StartSignals(const ItemView& item, const Four& tallies, float lateness, Signals& signals) {

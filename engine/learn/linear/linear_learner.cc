@@ -121,6 +121,11 @@ class LinearLearner final : public Learner {
     return RetractRows(trainer_, request, task, host);
   }
   std::uint64_t RowsOf(const TaskRecord& task) const override { return Task::RowsOf(task); }
+  std::optional<std::int64_t> TimeOf(const TaskRecord& record) const override {
+    thread_local Task task;
+    task.Unpack(record);
+    return task.time == 0 ? std::nullopt : std::optional(WholeTime(task.time));
+  }
   absl::StatusOr<std::uint64_t> Withdraw(std::string_view id, const TaskRecord& task,
                                          Host& host) override {
     return WithdrawRows(trainer_, id, task, host);
@@ -147,6 +152,9 @@ class LinearLearner final : public Learner {
 
   std::string Save() const override { return trainer_.Save(); }
   absl::Status Load(std::string_view saved) override { return trainer_.Load(saved); }
+  void Succeed(const v1::ModelOptions& before, std::optional<std::int64_t> now) override {
+    trainer_.Succeed(before, now);
+  }
   std::size_t MemoryBytes() const override {
     return trainer_.MemoryBytes() + observer_.MemoryBytes();
   }

@@ -41,17 +41,24 @@ double SharedSlope(const Snapshot& snapshot) {
                     -1.0, snapshot.extended() ? 32.0 : 1.0);
 }
 
+// Negative for a row that comes late.
+double Elapsed(const Snapshot& snapshot, double time, const Task& task) {
+  if (task.rows == 0 || std::isnan(time)) return 0;
+  if (task.time == 0 && snapshot.dated_from != 0) return std::max(time - snapshot.dated_from, 0.0);
+  return time - task.time;
+}
+
 }  // namespace
 
 double Left(const Snapshot& snapshot, double time, const Task& task) {
-  const double elapsed = task.rows == 0 || std::isnan(time) ? 0 : time - task.time;
+  const double elapsed = Elapsed(snapshot, time, task);
   return Fading(snapshot.options().task_half_life(), 1, std::max(elapsed, 0.0));
 }
 
 double Age(const Snapshot& snapshot, double time, Task& task) {
   const double left = Left(snapshot, time, task);
+  const double elapsed = Elapsed(snapshot, time, task);
   if (std::isnan(time)) time = task.time;
-  const double elapsed = task.rows == 0 ? 0 : time - task.time;
   task.time = task.rows == 0 ? time : std::max(task.time, time);
   if (snapshot.items && snapshot.items->has_mood()) {
     task.mood.Drift(snapshot.items->mood_variance(), snapshot.items->mood_persistence(),

@@ -18,6 +18,11 @@ constexpr double kRowsForDoubling = 1 << 22;
 // Under a half-life, eight times in each, but not more often than this.
 constexpr std::uint64_t kShortestFade = 32;
 
+double FadingInterval(const Snapshot& snapshot) {
+  const v1::HalfLife& half_life = snapshot.options().prior_half_life();
+  return half_life.has_rows() ? std::max<double>(half_life.rows() / 8, kShortestFade) : HUGE_VAL;
+}
+
 // A version costs the cube of the width and a row its square, so wider models
 // publish less often.
 double Width(const Snapshot& snapshot) { return meta::Breadth(snapshot.units) / 32; }
@@ -83,9 +88,35 @@ bool Schedule::IsVersionDue(const Snapshot& snapshot, bool novel) const {
          (novel && rows_ % NoveltyInterval(snapshot) == 0);
 }
 
-double Schedule::Keep(const Snapshot& snapshot) const {
-  return Fading(snapshot.options().prior_half_life(), static_cast<double>(rows_ - version_rows_),
-                clock_ - version_clock_);
+double Schedule::Left(const Snapshot& snapshot, std::uint64_t rows, double clock) const {
+  double left = 1;
+  for (const Era& era : eras_) {
+    const std::uint64_t end_rows = std::max(rows, era.rows);
+    const double end_clock = std::max(clock, era.clock);
+    left *= Fading(era.half_life, static_cast<double>(end_rows - rows), end_clock - clock);
+    rows = end_rows;
+    clock = std::min(end_clock, clock_);
+  }
+  return left * Fading(snapshot.options().prior_half_life(), static_cast<double>(rows_ - rows),
+                       clock_ - clock);
+}
+
+void Schedule::ChangeHalfLife(const Snapshot& snapshot, const v1::HalfLife& before,
+                              std::optional<double> now) {
+  // Beyond so many, the oldest is taken to have been as the one after it.
+  constexpr std::size_t kEras = 32;
+  if (now) clock_ = version_clock_ = *now;
+  const v1::HalfLife& half_life = snapshot.options().prior_half_life();
+  if (rows_ == 0 || half_life.SerializeAsString() == before.SerializeAsString()) return;
+  if (eras_.size() == kEras) eras_.erase(eras_.begin());
+  eras_.push_back({before, rows_, clock_});
+  const double interval = FadingInterval(snapshot);
+  if (next_version_ != kNever && !is_restarting() &&
+      interval < static_cast<double>(RowsToVersion())) {
+    // The work that is under way takes effect first.
+    next_version_ = std::max(rows_ + static_cast<std::uint64_t>(interval),
+                             work_due_ == kNever ? 0 : std::min(work_due_, next_version_));
+  }
 }
 
 void Schedule::BeginVersion(const Snapshot& snapshot, bool novel, bool warm) {
@@ -96,10 +127,9 @@ void Schedule::BeginVersion(const Snapshot& snapshot, bool novel, bool warm) {
   const double narrow =
       std::max(warm ? kWarmGrowth : kGrowth, static_cast<double>(age()) / kRowsForDoubling);
   const double growth = std::min(narrow * std::max(Width(snapshot), 1.0), 1.0);
-  double interval = std::clamp(growth * static_cast<double>(age()), 1.0, kLongestVersion);
-  if (const v1::HalfLife& half_life = snapshot.options().prior_half_life(); half_life.has_rows()) {
-    interval = std::min(interval, std::max<double>(half_life.rows() / 8, kShortestFade));
-  }
+  const double interval =
+      std::min(std::clamp(growth * static_cast<double>(age()), 1.0, kLongestVersion),
+               FadingInterval(snapshot));
   auto rows = static_cast<std::uint64_t>(interval);
   if (novelty_rows_) {
     rows = std::min(rows, std::max(NoveltyInterval(snapshot), (rows_ - *novelty_rows_) / 2));
@@ -143,6 +173,12 @@ void Schedule::Save(state::Schedule& stored) const {
   if (novelty_rows_) stored.set_novelty_rows(*novelty_rows_);
   stored.set_clock(clock_);
   stored.set_version_clock(version_clock_);
+  for (const Era& era : eras_) {
+    state::Schedule::Era& kept = *stored.add_eras();
+    *kept.mutable_half_life() = era.half_life;
+    kept.set_rows(era.rows);
+    kept.set_clock(era.clock);
+  }
 }
 
 void Schedule::Load(const state::Schedule& stored) {
@@ -155,6 +191,8 @@ void Schedule::Load(const state::Schedule& stored) {
   if (stored.has_novelty_rows()) novelty_rows_ = stored.novelty_rows();
   clock_ = stored.clock();
   version_clock_ = stored.version_clock();
+  eras_.clear();
+  for (const auto& era : stored.eras()) eras_.push_back({era.half_life(), era.rows(), era.clock()});
 }
 
 }  // namespace priorstream::learn::linear

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "learn/linear/snapshot.h"
 
@@ -49,8 +50,15 @@ class Schedule {
   bool IsSliceDue() const { return rows_ >= next_slice_; }
   // Whether the work that was begun takes effect now.
   bool IsWorkDue() const { return rows_ >= work_due_; }
-  // The share of the prior's evidence that is left since the last version.
-  double Keep(const Snapshot& snapshot) const;
+  // The share of the prior's evidence that is left since that row and time, and since the last
+  // version.
+  double Left(const Snapshot& snapshot, std::uint64_t rows, double clock) const;
+  double Keep(const Snapshot& snapshot) const {
+    return Left(snapshot, version_rows_, version_clock_);
+  }
+  // The prior had the half-life `before` until now. `now`, if given, sets the clock.
+  void ChangeHalfLife(const Snapshot& snapshot, const v1::HalfLife& before,
+                      std::optional<double> now);
 
   // `novel` if a feature comes into use, which calls for several versions soon.
   void BeginVersion(const Snapshot& snapshot, bool novel, bool warm);
@@ -70,6 +78,13 @@ class Schedule {
  private:
   static constexpr std::uint64_t kNever = UINT64_MAX;
 
+  // As in state.proto.
+  struct Era {
+    v1::HalfLife half_life;
+    std::uint64_t rows;
+    double clock;
+  };
+
   // Whether the prior has nearly stopped moving.
   bool IsMature() const { return age() >= 1 << 18; }
 
@@ -82,6 +97,8 @@ class Schedule {
   std::optional<std::uint64_t> novelty_rows_;
   double clock_ = 0;
   double version_clock_ = 0;
+  // Oldest first.
+  std::vector<Era> eras_;
 };
 
 }  // namespace priorstream::learn::linear

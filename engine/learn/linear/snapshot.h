@@ -49,6 +49,8 @@ struct Snapshot {
   double score_center = 0;
   // A short task that was learned in an earlier one is learned again from its trail.
   std::uint64_t generation = 0;
+  // If the model began to use time late, then that time: rows that had none age from there.
+  double dated_from = 0;
 
   static absl::StatusOr<Snapshot> First(const v1::ModelOptions& options);
 

@@ -18,7 +18,7 @@ struct Task {
   std::uint64_t rows = 0;
   // The model's row count after this task's last row.
   std::uint64_t stamp = 0;
-  // The latest event time among its rows.
+  // The latest event time among its rows, or 0 if none had one.
   double time = 0;
   // The ensemble's epoch that the window's sites and the filters are for.
   std::uint64_t epoch = 0;

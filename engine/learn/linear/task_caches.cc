@@ -5,8 +5,7 @@
 namespace priorstream::learn::linear {
 
 double Freshness(const Snapshot& snapshot, const Schedule& schedule, const Task& task) {
-  return Fading(snapshot.options().prior_half_life(),
-                static_cast<double>(schedule.rows() - task.stamp), schedule.clock() - task.time);
+  return schedule.Left(snapshot, task.stamp, task.time);
 }
 
 void VisitTask(const Snapshot& snapshot, const Schedule& schedule, const TaskRecord& record,

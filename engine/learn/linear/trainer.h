@@ -81,6 +81,8 @@ class Trainer {
   std::string Save() const;
   state::Learner WithoutSample() const;
   absl::Status Load(std::string_view saved);
+  // As in `Learner`.
+  void Succeed(const v1::ModelOptions& before, std::optional<double> now);
   std::size_t MemoryBytes() const;
 
   bool warm() const { return warm_; }

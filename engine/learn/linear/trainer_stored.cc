@@ -14,6 +14,7 @@ void SaveSnapshot(const Snapshot& snapshot, state::Learner& stored) {
   snapshot.ensemble.Save(*stored.mutable_ensemble());
   *stored.mutable_units() = meta::Stored(snapshot.units);
   if (snapshot.items) snapshot.items->Save(*stored.mutable_items());
+  stored.set_dated_from(snapshot.dated_from);
   if (!snapshot.extended()) return;
   state::Extension& more = *stored.mutable_extension();
   const Fences& fences = snapshot.fences;
@@ -53,6 +54,7 @@ void LoadExtension(const state::Extension& more, Snapshot& snapshot) {
 
 bool LoadSnapshot(const state::Learner& stored, Snapshot& snapshot) {
   snapshot.units = meta::Restored(stored.units());
+  snapshot.dated_from = stored.dated_from();
   if (stored.has_extension()) LoadExtension(stored.extension(), snapshot);
   return snapshot.ensemble.Load(stored.ensemble()) &&
          (!snapshot.items || snapshot.items->Load(stored.items()));
@@ -82,6 +84,12 @@ bool LoadShared(const state::Shared& stored, SharedColumns& columns, wide::Effec
     columns.MarkNarrow(column);
   }
   return effects.Load(stored.effects(), columns.size());
+}
+
+std::shared_future<Snapshot> Made(Snapshot snapshot) {
+  std::promise<Snapshot> made;
+  made.set_value(std::move(snapshot));
+  return made.get_future();
 }
 
 }  // namespace
@@ -148,9 +156,7 @@ absl::Status Trainer::Load(std::string_view saved) {
   if (stored.has_next()) {
     Snapshot next = *snapshot_;
     if (!LoadSnapshot(stored.next(), next)) return misfit();
-    std::promise<Snapshot> made;
-    made.set_value(std::move(next));
-    work_ = {made.get_future(), stored.next_is_version()};
+    work_ = {Made(std::move(next)), stored.next_is_version()};
   }
   snapshot.features.Add({stored.features().begin(), stored.features().end()});
   schedule_.Load(stored.schedule());
@@ -165,6 +171,17 @@ absl::Status Trainer::Load(std::string_view saved) {
   surveyed_age_ = stored.surveyed_age();
   Install(std::move(snapshot));
   return absl::OkStatus();
+}
+
+void Trainer::Succeed(const v1::ModelOptions& before, std::optional<double> now) {
+  schedule_.ChangeHalfLife(*snapshot_, before.prior_half_life(), now);
+  if (!now) return;
+  const auto dated = [&](Snapshot snapshot) {
+    snapshot.dated_from = *now;
+    return snapshot;
+  };
+  snapshot_ = std::make_shared<const Snapshot>(dated(*snapshot_));
+  if (work_) work_->result = Made(dated(work_->result.get()));
 }
 
 }  // namespace priorstream::learn::linear

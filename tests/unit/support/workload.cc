@@ -19,6 +19,8 @@ constexpr const char* kTrail = "trail";
 constexpr const char* kTastes = "tastes";
 constexpr const char* kChoices = "choices";
 constexpr const char* kColumns = "columns";
+// Its options come and go.
+constexpr const char* kChanging = "changing";
 
 // These two have a catalogue that changes, and tasks that differ in what they like.
 bool HasLists(const std::string& model) { return model == kTastes || model == kChoices; }
@@ -38,6 +40,25 @@ double Label(const v1::Loss& loss, double score, std::mt19937_64& random) {
   const double noisy = score + Uniform(random) - 0.5;
   if (loss.has_logistic() || loss.has_zero_one()) return noisy > 0.5 ? 1 : 0;
   return loss.has_poisson() ? static_cast<int>(std::max(0.0, 2 * noisy)) : noisy;
+}
+
+v1::UpdateModelRequest SomeUpdate(std::uint64_t bits) {
+  const std::vector<std::pair<std::string, std::string>> options = {
+      {"task_half_life", "{ microseconds: 300 }"},
+      {"prior_half_life", bits % 3 == 0 ? "{ rows: 50 }" : "{ microseconds: 2000 }"},
+      {"expire_after_microseconds", bits % 5 == 0 ? ": 150" : ": 400"},
+      {"label_range", "{ low: 0 high: 1 }"}};
+  std::string given;
+  std::string cleared;
+  for (const auto& [name, value] : options) {
+    if ((bits >>= 8) % 3 == 0) {
+      cleared.append(" clear: '").append(name).append("'");
+    } else {
+      given.append(" ").append(name).append(value);
+    }
+  }
+  return ParseRequest("update_model { model: 'changing' options {" + given + "}" + cleared + "}")
+      .update_model();
 }
 
 }  // namespace
@@ -131,6 +152,8 @@ v1::Request Workload::At(std::uint64_t sequence) const {
   } else if (kind == 0) {
     request.mutable_forget_task()->set_model(model_);
     request.mutable_forget_task()->set_task(TaskId(task));
+  } else if (model_ == kChanging && (kind >= 38 || sequence == 9)) {
+    *request.mutable_update_model() = SomeUpdate(random());
   } else if (HasLists(model_) && kind >= 38) {
     v1::UpdateItemsRequest::Update& update = *request.mutable_update_items()->add_items();
     request.mutable_update_items()->set_model(model_);
@@ -249,6 +272,7 @@ const std::vector<Workload>& AllWorkloads() {
                             "shared { columns: 'site' own_values: 2 memory_bytes: 65536 }"},
       {kTastes, "items {} trail_rows: 32"},
       {kChoices, "loss { choice {} } trail_rows: 32"},
+      {kChanging, gaussian + "items {}"},
   };
   return kAll;
 }
