@@ -31,8 +31,11 @@ class Work final : public Command {
     flags.Add("--data-dir", "DIR", &options_.data_dir,
               "Keep this worker's tasks here, and not in memory");
     flags.Add("--cache", "SIZE", &cache_, "Memory for reading them");
-    model_flags_.Declare(flags, ModelFlags::Use::kGroup);
+    model_flags_.Declare(flags);
     flags.Add("--features", "A,B", &features_, "The columns of the events' features, in order");
+    flags.Add("--item", "NAME", &item_, "The events have items, whatever their column was called");
+    flags.Add("--shared", "A,B", &shared_, "The columns of the events' shared values, in order");
+    flags.Add("--time", "NAME", &time_, "Changes nothing, as events bring their own times");
     server_flags_.DeclareGuards(flags);
   }
 
@@ -60,6 +63,10 @@ class Work final : public Command {
     if (!options_.address.empty()) RETURN_IF_ERROR(ParseAddress(options_.address).status());
     SplitAtCommas(features_);
     options_.model_options.mutable_features()->Assign(features_.begin(), features_.end());
+    SplitAtCommas(shared_);
+    for (const std::string& name : shared_)
+      options_.model_options.mutable_shared()->add_columns(name);
+    if (!item_.empty()) options_.model_options.mutable_items();
     ASSIGN_OR_RETURN(const replay::ModelChoice choice, model_flags_.Choose(flags));
     options_.model = choice.name;
     return choice.adjust(options_.model_options);
@@ -76,6 +83,9 @@ class Work final : public Command {
   KafkaFlags kafka_flags_;
   ModelFlags model_flags_;
   std::vector<std::string> features_;
+  std::vector<std::string> shared_;
+  std::string item_;
+  std::string time_;
   std::string cache_ = "256MiB";
   kafka::WorkerOptions options_;
 };

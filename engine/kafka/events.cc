@@ -3,54 +3,19 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "api/messages.h"
 #include "api/status_macros.h"
 #include "core/checks.h"
 #include "learn/checks.h"
-#include "priorstream/limits.h"
 #include "server/json.h"
-#include "server/prescan.h"
 
 namespace priorstream::kafka {
-namespace {
 
 using learn::Invalid;
 
-// No serialised `Request` begins with a brace, white space or a byte-order mark.
-bool IsJson(std::string_view value) {
-  return std::string_view("{ \t\r\n\xEF").find(value.front()) != std::string_view::npos;
-}
-
-absl::Status Parse(std::string_view value, Content& event) {
-  if (value.empty()) return Invalid("the value is empty; to delete a task, send a ForgetTask");
-  if (value.size() > limits::kFrameBytes) {
-    return Invalid("the value has ", value.size(), " bytes; the limit is ", limits::kFrameBytes);
-  }
-  event.json = IsJson(value);
-  if (event.json) return server::ReadJson(value, "the value", event.request);
-  RETURN_IF_ERROR(server::CheckEntries(value));
-  if (event.request.ParseFromArray(value.data(), static_cast<int>(value.size()))) {
-    return absl::OkStatus();
-  }
-  return Invalid("the value is not a priorstream.v1.Request, in protobuf or in JSON");
-}
-
-Properties OriginOf(const Message& message) {
-  return {{"priorstream-topic", std::string(message.topic())},
-          {"priorstream-partition", absl::StrCat(message.partition())},
-          {"priorstream-offset", absl::StrCat(message.offset())}};
-}
-
-}  // namespace
-
-std::string FeaturesHeader(const v1::ModelOptions& options) {
-  return absl::StrJoin(options.features(), ",");
-}
-
 Content EventCodec::Decode(const Sent& sent) const {
   Content content;
-  content.status = Parse(sent.value, content);
+  content.status = ParseEvent(sent.value, content.request, content.json);
   if (content.status.ok()) content.status = Check(sent, content.request);
   return content;
 }
@@ -134,15 +99,7 @@ absl::StatusOr<Record> EventCodec::Output(const Event& event, const v1::Reply& r
 }
 
 Record EventCodec::DeadLetter(const Message& message, const absl::Status& reason) const {
-  const Topic& topic = topics_.dead_letters;
-  Properties ours = OriginOf(message);
-  ours.emplace_back("priorstream-reason", reason.message());
-  Record record{&topic, message.partition() % topic.partitions, std::string(message.key()),
-                std::string(message.value()), message.headers()};
-  record.headers.insert(record.headers.end(), ours.begin(), ours.end());
-  if (record.bytes() <= topic.room) return record;
-  ours.back().second += " (the message is too large to be copied here)";
-  return {&topic, record.partition, record.key.substr(0, limits::kNameBytes), "", ours};
+  return kafka::DeadLetter(topics_.dead_letters, message, reason);
 }
 
 }  // namespace priorstream::kafka

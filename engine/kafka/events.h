@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "kafka/letters.h"
 #include "kafka/reader.h"
 #include "kafka/stored.pb.h"
 #include "kafka/topics.h"
@@ -32,10 +33,6 @@ inline const char* WhyNotInGroup(const v1::Request& request) {
 
 // The key of a report in the sums topic.
 inline constexpr char kReportKey[] = "report";
-
-// An event may name its columns in this header, with commas between them.
-inline constexpr char kFeaturesHeader[] = "priorstream-features";
-std::string FeaturesHeader(const v1::ModelOptions& options);
 
 // What a producer has chosen of a message.
 struct Sent {

@@ -44,12 +44,7 @@ absl::StatusOr<bool> Learning::ReadOne(std::chrono::milliseconds wait) {
   ASSIGN_OR_RETURN(std::optional<Message> message, reader_.Next(wait));
   const Shard* shard = message ? shards_.Find(message->partition()) : nullptr;
   if (shard == nullptr || shard->phase != Shard::Phase::kRunning) return false;
-  if (message->is_gap()) {
-    return absl::DataLossError(absl::StrCat(
-        shard->source.Name(), " no longer has offset ", shard->position.offset(),
-        ": events were deleted before they were learned, or the topic was made anew. To go on "
-        "without them, give --kafka auto.offset.reset=earliest"));
-  }
+  if (message->is_gap()) return LostEvents(shard->source, shard->position.offset());
   waiting_bytes_ += Footprint(waiting_.emplace_back(codec_.Read(*std::move(message))));
   return true;
 }
@@ -114,14 +109,7 @@ void Learning::NoteSkipped(const Shard& shard, std::int64_t next) {
   }
   if (next == from) return;
   passed_hole_ = true;
-  // A producer that uses transactions leaves a hole after each.
-  hole_offsets_ += next - from;
-  if (hole_offsets_ < 10 * told_offsets_) return;
-  told_offsets_ = hole_offsets_;
-  server::Log(server::Level::kWarning,
-              absl::StrCat(offsets(next), " hold no event (", hole_offsets_,
-                           " so far on this worker). Transactions leave such holes; if no producer "
-                           "uses them, the topic has been compacted and events are lost"));
+  holes_.Note(shard.source, from, next);
 }
 
 absl::Status Learning::Take(const Event& event, std::vector<Record>& records) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "kafka/cleanup.h"
 #include "kafka/events.h"
 #include "kafka/priors.h"
 #include "kafka/shards.h"
@@ -73,9 +74,7 @@ class Learning {
   priorstream::stored::Watch watch_;
   priorstream::stored::Watch committed_watch_;
   bool passed_hole_ = false;
-  // The offsets in all holes so far, and their number at the last warning.
-  std::int64_t hole_offsets_ = 0;
-  std::int64_t told_offsets_ = 0;
+  Holes holes_;
 };
 
 }  // namespace priorstream::kafka

@@ -66,6 +66,10 @@ class Rounds {
   absl::Status Round() {
     RETURN_IF_ERROR(cleanup_.CheckAtTimes());
     RETURN_IF_ERROR(FollowGroup());
+    if (membership_ != nullptr && membership_->in_doubt()) {
+      std::this_thread::sleep_for(kIdleWait);
+      return absl::OkStatus();
+    }
     RETURN_IF_ERROR(Settle(shards_.Claim(GroupId())));
     std::vector<Record> records;
     ASSIGN_OR_RETURN(const bool busy, ReadControl(records));
@@ -95,8 +99,9 @@ class Rounds {
   absl::Status FollowGroup() {
     if (!priors_.caught_up()) return absl::OkStatus();
     if (membership_ == nullptr) {
-      ASSIGN_OR_RETURN(membership_, Membership::Join(options_.cluster, options_.group,
-                                                     {topics_.input.name, topics_.sums.name}));
+      ASSIGN_OR_RETURN(membership_,
+                       Membership::Join(options_.cluster, options_.group, topics_.input.name,
+                                        Place{topics_.sums.name, 0}));
     }
     expiry_ = std::chrono::steady_clock::now() + membership_->session();
     ASSIGN_OR_RETURN(const std::vector<Membership::Change> changes, membership_->Poll());

@@ -13,13 +13,14 @@ namespace {
 constexpr int kWaitMilliseconds = 2000;
 // Without a limit of its own, a commit waits for as long as the broker is away.
 constexpr int kCommitMilliseconds = 10'000;
+// The lengths of a header's name and value.
+constexpr std::size_t kHeaderBytes = 8;
 
 }  // namespace
 
 std::size_t Record::bytes() const {
-  constexpr std::size_t kLengths = 8;
   std::size_t total = key.size() + value.size();
-  for (const auto& [name, text] : headers) total += name.size() + text.size() + kLengths;
+  for (const auto& [name, text] : headers) total += name.size() + text.size() + kHeaderBytes;
   return total;
 }
 
@@ -45,25 +46,34 @@ Writer::~Writer() {
 }
 
 absl::Status Writer::Send(const Record& record) {
-  const Topic& topic = *record.topic;
-  if (record.bytes() > topic.room) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("a message of ", record.bytes(), " bytes does not fit topic ",
-                     Quote(topic.name), "; raise its max.message.bytes"));
-  }
+  const std::vector<Header> headers(record.headers.begin(), record.headers.end());
+  return Send(*record.topic, record.partition, record.key, record.value, headers);
+}
+
+absl::Status Writer::Send(const Topic& topic, int partition, std::string_view key,
+                          std::string_view value, std::span<const Header> named) {
+  std::size_t bytes = key.size() + value.size();
   Owned<rd_kafka_headers_t, rd_kafka_headers_destroy> headers(
-      rd_kafka_headers_new(record.headers.size()));
-  for (const auto& [name, text] : record.headers) {
-    rd_kafka_header_add(headers.get(), name.c_str(), -1, text.data(), std::ssize(text));
+      named.empty() ? nullptr : rd_kafka_headers_new(named.size()));
+  for (const auto& [name, text] : named) {
+    bytes += name.size() + text.size() + kHeaderBytes;
+    rd_kafka_header_add(headers.get(), name.data(), std::ssize(name), text.data(),
+                        std::ssize(text));
   }
-  char* value = record.value.empty() ? nullptr : const_cast<char*>(record.value.data());
+  if (bytes > topic.room) {
+    return absl::FailedPreconditionError(
+        absl::StrCat("a message of ", bytes, " bytes does not fit topic ", Quote(topic.name),
+                     "; raise its max.message.bytes"));
+  }
+  auto& handle = topics_[topic.name];
+  if (handle == nullptr) handle.reset(rd_kafka_topic_new(get(), topic.name.c_str(), nullptr));
+  if (handle == nullptr) return Failure(rd_kafka_last_error(), "write to " + Quote(topic.name));
+  char* payload = value.empty() ? nullptr : const_cast<char*>(value.data());
   while (failure_.ok()) {
     const rd_kafka_resp_err_t code = rd_kafka_producev(
-        get(), RD_KAFKA_V_TOPIC(topic.name.c_str()), RD_KAFKA_V_PARTITION(record.partition),
-        RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
-        RD_KAFKA_V_KEY(record.key.data(), record.key.size()),
-        RD_KAFKA_V_VALUE(value, record.value.size()), RD_KAFKA_V_HEADERS(headers.get()),
-        RD_KAFKA_V_END);
+        get(), RD_KAFKA_V_RKT(handle.get()), RD_KAFKA_V_PARTITION(partition),
+        RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY), RD_KAFKA_V_KEY(key.data(), key.size()),
+        RD_KAFKA_V_VALUE(payload, value.size()), RD_KAFKA_V_HEADERS(headers.get()), RD_KAFKA_V_END);
     if (code == 0) {
       std::ignore = headers.release();  // The message has taken them.
       break;
@@ -113,11 +123,22 @@ Transactor::Transactor(Cluster cluster, std::string prefix, std::uint64_t id, st
 
 absl::Status Transactor::Commit(std::span<const Record> records, const Offsets& offsets,
                                 const rd_kafka_consumer_group_metadata_t* generation) {
+  const auto write = [&](Writer& writer) {
+    for (const Record& record : records) RETURN_IF_ERROR(writer.Send(record));
+    return absl::OkStatus();
+  };
+  return Commit(write, offsets, generation);
+}
+
+absl::Status Transactor::Commit(absl::FunctionRef<absl::Status(Writer&)> write,
+                                const Offsets& offsets,
+                                const rd_kafka_consumer_group_metadata_t* generation) {
   if (!offsets.empty() && generation == nullptr) {
     return absl::UnavailableError("cannot commit: this worker has fallen out of the group");
   }
   RETURN_IF_ERROR(Begin());
-  absl::Status status = Finish(records, offsets, generation);
+  absl::Status status = write(*writer_);
+  if (status.ok()) status = Finish(offsets, generation);
   if (status.ok()) return status;
   // Where an abort fails, the next producer of this id ends the transaction as it starts.
   const Error unaborted(rd_kafka_abort_transaction(writer_->get(), kWaitMilliseconds));
@@ -126,7 +147,7 @@ absl::Status Transactor::Commit(std::span<const Record> records, const Offsets& 
   return status;
 }
 
-absl::Status Transactor::Begin() {
+absl::Status Transactor::Prepare() {
   if (writer_ == nullptr) {
     // A killed worker's open transaction holds up its readers until it times out.
     ASSIGN_OR_RETURN(writer_, Writer::Make(cluster_, room_, {{"transaction.timeout.ms", "10000"}},
@@ -140,6 +161,11 @@ absl::Status Transactor::Begin() {
     if (!initialised_ && rd_kafka_error_is_retriable(error.get()) == 0) writer_.reset();
     RETURN_IF_ERROR(Failure(error, "prepare for transactions"));
   }
+  return absl::OkStatus();
+}
+
+absl::Status Transactor::Begin() {
+  RETURN_IF_ERROR(Prepare());
   const Error error(rd_kafka_begin_transaction(writer_->get()));
   if (error != nullptr) writer_.reset();
   return Failure(error, "begin a transaction");
@@ -147,9 +173,8 @@ absl::Status Transactor::Begin() {
 
 // The offsets go last. So whoever gets a partition in a later generation finds all
 // records of this transaction in the log before any of its own, or else it is refused.
-absl::Status Transactor::Finish(std::span<const Record> records, const Offsets& offsets,
+absl::Status Transactor::Finish(const Offsets& offsets,
                                 const rd_kafka_consumer_group_metadata_t* generation) {
-  for (const Record& record : records) RETURN_IF_ERROR(writer_->Send(record));
   RETURN_IF_ERROR(writer_->Flush());
   if (!offsets.empty()) {
     RETURN_IF_ERROR(

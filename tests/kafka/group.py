@@ -1,9 +1,12 @@
 """A group of `priorstream worker` processes on one broker."""
 
 import contextlib
+import json
 import re
 import signal
 import subprocess
+import urllib.error
+import urllib.request
 import uuid
 from collections.abc import Iterable
 from pathlib import Path
@@ -55,17 +58,38 @@ class Process:
             raise RuntimeError(f"it has exited with {self.process.returncode}:\n{self.log}")
         return self.client.stats()
 
+    def end(self) -> int:
+        """Waits for its exit status."""
+        self._meant_to_end = True
+        return self.process.wait(PATIENCE_SECONDS)
+
     def failure(self) -> str:
         """Waits for it to fail, and returns its last line."""
-        self._meant_to_end = True
-        if self.process.wait(PATIENCE_SECONDS) != 1:
+        if self.end() != 1:
             raise RuntimeError(f"it has exited with {self.process.returncode}:\n{self.log}")
         return self.log.splitlines()[-1]
 
+    def pause(self) -> None:
+        self.process.send_signal(signal.SIGSTOP)
+
+    def resume(self) -> None:
+        self.process.send_signal(signal.SIGCONT)
+
+    def fetch(self, path: str, body: object = None) -> tuple[int, str]:
+        """By HTTP."""
+        data = None if body is None else json.dumps(body).encode()
+        kind = {"Content-Type": "application/json"}
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        try:
+            response = direct.open(urllib.request.Request(f"http://{self.http}{path}", data, kind))
+        except urllib.error.HTTPError as error:
+            response = error
+        with response:
+            return response.status, response.read().decode()
+
     def stop(self) -> None:
-        self._meant_to_end = True
         self.process.terminate()
-        if self.process.wait(PATIENCE_SECONDS) != 0:
+        if self.end() != 0:
             raise RuntimeError(f"it has exited with {self.process.returncode}:\n{self.log}")
 
     def kill(self) -> None:
@@ -95,6 +119,7 @@ class Group(contextlib.ExitStack):
         partitions: int,
         *flags: str,
         name: str = "",
+        **settings: str,
     ) -> None:
         super().__init__()
         self.binary, self.broker, self.folder = binary, broker, folder
@@ -103,7 +128,7 @@ class Group(contextlib.ExitStack):
         self.partitions = partitions
         self.flags = list(flags)
         self.workers: list[Process] = []
-        broker.create_topic(self.topic, partitions)
+        broker.create_topic(self.topic, partitions, **settings)
         self._producer = broker.producer()
 
     def launch(self, verb: str, *flags: object) -> Process:
@@ -124,7 +149,7 @@ class Group(contextlib.ExitStack):
 
     def send(self, requests: Iterable[Request]) -> None:
         for request in requests:
-            task = request.observe.task or request.forget_task.task
+            task = request.observe.task or request.forget_task.task or request.retract.task
             self._producer.produce(self.topic, request.SerializeToString(), task)
             if len(self._producer) > 20_000:
                 self._producer.flush()
@@ -138,7 +163,7 @@ class Group(contextlib.ExitStack):
 
         def settled() -> bool:
             everyone = [worker.stats() for worker in self.live()]
-            counts = [len(stats.partitions) for stats in everyone]
+            counts = [sum(p.topic == self.topic for p in stats.partitions) for stats in everyone]
             held = [partition for stats in everyone for partition in stats.partitions]
             return (
                 len(held) == self.partitions + 1
