@@ -42,6 +42,20 @@ absl::StatusOr<Topic> OwnTopic(Admin& admin, const std::string& name, const Admi
   return topic;
 }
 
+auto NamesOf(const WorkerOptions& options) {
+  const std::string& group = options.group;
+  const auto named = [&](const std::string& given, const char* suffix) {
+    return given.empty() ? group + suffix : given;
+  };
+  return std::array{options.input.topic,
+                    named(options.output_topic, ".predictions"),
+                    named(options.dead_letter_topic, ".dead-letters"),
+                    group + ".tasks",
+                    group + ".leader",
+                    group + ".sums",
+                    PriorsTopic(group)};
+}
+
 }  // namespace
 
 std::string PriorsTopic(const std::string& group) { return group + ".priors"; }
@@ -58,6 +72,16 @@ absl::Status CheckTopicName(const char* flag, const std::string& name) {
                                                  kLongest, " ASCII letters, digits, . _ and -"));
 }
 
+absl::Status CheckTopicUses(const WorkerOptions& options) {
+  const auto names = NamesOf(options);
+  for (const std::string& name : names) {
+    if (std::ranges::count(names, name) == 1) continue;
+    return absl::InvalidArgumentError(
+        absl::StrCat("topic ", Quote(name), " would have two uses; give each a topic of its own"));
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Topic> FindTopic(const Cluster& cluster, const std::string& name,
                                 const std::stop_token& stop) {
   ASSIGN_OR_RETURN(Admin admin, Admin::Make(cluster, stop));
@@ -66,22 +90,7 @@ absl::StatusOr<Topic> FindTopic(const Cluster& cluster, const std::string& name,
 
 absl::StatusOr<Topics> PrepareTopics(const WorkerOptions& options, const std::stop_token& stop,
                                      bool shares) {
-  const std::string& group = options.group;
-  const auto named = [&](const std::string& given, const char* suffix) {
-    return given.empty() ? group + suffix : given;
-  };
-  const std::array names = {options.input.topic,
-                            named(options.output_topic, ".predictions"),
-                            named(options.dead_letter_topic, ".dead-letters"),
-                            group + ".tasks",
-                            group + ".leader",
-                            group + ".sums",
-                            PriorsTopic(group)};
-  for (const std::string& name : names) {
-    if (std::ranges::count(names, name) == 1) continue;
-    return absl::InvalidArgumentError(
-        absl::StrCat("topic ", Quote(name), " would have two uses; give each a topic of its own"));
-  }
+  const auto names = NamesOf(options);
   const auto& [input, output, dead_letters, tasks, leader, sums, priors] = names;
   ASSIGN_OR_RETURN(Admin admin, Admin::Make(options.cluster, stop));
   Topics topics;

@@ -46,6 +46,9 @@ std::string PriorsTopic(const std::string& group);
 // `flag` is for the error.
 absl::Status CheckTopicName(const char* flag, const std::string& name);
 
+// No topic may have two.
+absl::Status CheckTopicUses(const WorkerOptions& options);
+
 // NotFound if it does not exist.
 absl::StatusOr<Topic> FindTopic(const Cluster& cluster, const std::string& name,
                                 const std::stop_token& stop);

@@ -6,7 +6,6 @@
 #include "absl/strings/str_cat.h"
 #include "api/messages.h"
 #include "api/status_macros.h"
-#include "core/checks.h"
 #include "kafka/cleanup.h"
 #include "kafka/front.h"
 #include "kafka/leading.h"
@@ -316,19 +315,7 @@ class Worker final : public Participant {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Participant>> MakeWorker(WorkerOptions options) {
-  RETURN_IF_ERROR(CheckTopicName("--topic", options.input.topic));
-  RETURN_IF_ERROR(CheckTopicName("--group", options.group));
-  for (const auto& [flag, name] : {std::pair("--output-topic", options.output_topic),
-                                   {"--dead-letter-topic", options.dead_letter_topic}}) {
-    if (!name.empty()) RETURN_IF_ERROR(CheckTopicName(flag, name));
-  }
-  v1::Request create;
-  create.mutable_create_model()->set_model(options.model);
-  *create.mutable_create_model()->mutable_options() = options.model_options;
-  RETURN_IF_ERROR(core::CheckEnvelope(create));
-  RETURN_IF_ERROR(core::CheckContents(create));
-  options.model = ModelOf(create);
+absl::StatusOr<std::unique_ptr<Participant>> MakeSharingWorker(WorkerOptions options) {
   ASSIGN_OR_RETURN(options.model_options, learn::ResolveGroupOptions(options.model_options));
   ASSIGN_OR_RETURN(auto copies, Copies::Open(options.data_dir, options.cache_bytes));
   return std::make_unique<Worker>(std::move(options), std::move(copies));

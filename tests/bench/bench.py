@@ -16,6 +16,7 @@ import programs
 import real
 import recommend
 import speed
+import standby
 import workers
 from harness import Bench
 
@@ -34,6 +35,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
         speed.features,
         speed.python,
         workers.kafka,
+        standby.standby,
         programs.latency,
         programs.capacity,
         programs.disk,
@@ -92,7 +94,7 @@ def needs(sections: list[str], has_data: bool) -> list[str]:
     modules = {SECTIONS[name].__module__ for name in sections}
     wanted = {
         "programs": bool({"programs", "recommend"} & modules),
-        "broker": "workers" in modules,
+        "broker": bool({"standby", "workers"} & modules),
         "r": "refit" in sections or ("real" in modules and not has_data),
         "streams": "real" in modules and not has_data,
     }

@@ -1,21 +1,25 @@
 """A group of `priorstream worker` processes on one broker."""
 
 import contextlib
+import io
 import json
 import re
 import signal
+import socket
 import subprocess
 import urllib.error
 import urllib.request
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from confluent_kafka import Message
+from google.protobuf import proto
 
 import priorstream
 from broker import PATIENCE_SECONDS, Broker, eventually
-from priorstream.v1.service_pb2 import Request, StatsReply
+from priorstream.v1.service_pb2 import Reply, Request, StatsReply
 
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING): \w+Sanitizer|: runtime error: ")
 
@@ -68,6 +72,20 @@ class Process:
         if self.end() != 1:
             raise RuntimeError(f"it has exited with {self.process.returncode}:\n{self.log}")
         return self.log.splitlines()[-1]
+
+    def call(self, requests: Sequence[Request]) -> list[Reply]:
+        """Sends them as they are, all at once."""
+        frames = io.BytesIO()
+        for request in requests:
+            proto.serialize_length_prefixed(request, frames)
+        host, _, port = self.address.rpartition(":")
+        with (
+            socket.create_connection((host, int(port)), PATIENCE_SECONDS) as connection,
+            connection.makefile("rb") as stream,
+            ThreadPoolExecutor(1) as sender,
+        ):
+            sender.submit(connection.sendall, frames.getvalue())
+            return [proto.parse_length_prefixed(Reply, stream) for _ in requests]  # type: ignore[arg-type]
 
     def pause(self) -> None:
         self.process.send_signal(signal.SIGSTOP)
@@ -126,6 +144,8 @@ class Group(contextlib.ExitStack):
         self.name = name or f"g{uuid.uuid4().hex[:8]}"
         self.topic = f"{self.name}-events"
         self.partitions = partitions
+        # Each worker has the whole engine, unless release 0.1.0 began the group.
+        self.of_replicas = partitions == 1
         self.flags = list(flags)
         self.workers: list[Process] = []
         broker.create_topic(self.topic, partitions, **settings)
@@ -147,6 +167,14 @@ class Group(contextlib.ExitStack):
     def live(self) -> list[Process]:
         return [worker for worker in self.workers if worker.running]
 
+    def active(self) -> Process:
+        """The replica that writes the outputs, once there is one."""
+
+        def look() -> list[Process]:
+            return [w for w in self.live() if any(not p.standby for p in w.stats().partitions)]
+
+        return eventually(look, "an active worker")[0]
+
     def send(self, requests: Iterable[Request]) -> None:
         for request in requests:
             task = request.observe.task or request.forget_task.task or request.retract.task
@@ -165,11 +193,12 @@ class Group(contextlib.ExitStack):
             everyone = [worker.stats() for worker in self.live()]
             counts = [sum(p.topic == self.topic for p in stats.partitions) for stats in everyone]
             held = [partition for stats in everyone for partition in stats.partitions]
+            learned = [sum(model.rows for model in stats.models) for stats in everyone]
             return (
-                len(held) == self.partitions + 1
-                and max(counts) - min(counts) <= 1
+                sum(not p.standby for p in held) == (1 if self.of_replicas else self.partitions + 1)
+                and (min(counts) == 1 if self.of_replicas else max(counts) - min(counts) <= 1)
                 and all(p.HasField("lag") and p.lag == 0 and not p.restoring for p in held)
-                and sum(model.rows for stats in everyone for model in stats.models) >= rows
+                and (min if self.of_replicas else sum)(learned) >= rows
                 and len({tuple(m.prior_version for m in stats.models) for stats in everyone}) == 1
             )
 

@@ -17,14 +17,16 @@ def test_json_in_gives_json_out_with_the_same_numbers(make_group, broker):
     producer = broker.producer()
     producer.produce(group.topic, "\ufeff \n" + json.dumps(event), "ü")
     producer.flush()
-    group.send([observe("b", [1, 2], [3, 4])])
+    group.send([other := observe("b", [1, 2], [3, 4])])
     group.add()
     group.settle(4)
     text, binary = group.read("predictions")
     reply = json.loads(text.value())
     assert (text.key().decode(), reply["id"], origin(text)) == ("ü", "7", (0, 0))
-    expected = Reply.FromString(binary.value()).observe.predictions
-    assert reply["observe"]["predictions"]["sd"] == list(expected.sd)
+    create = Request(create_model={"options": {"features": ["x"]}})
+    _, first, second = group.launch("serve").call([create, Request(**event), other])
+    assert reply["observe"]["predictions"]["sd"] == list(first.observe.predictions.sd)
+    assert Reply.FromString(binary.value()) == second
 
 
 def test_a_bad_message_goes_to_the_dead_letters_and_the_partition_moves_on(make_group, broker):
@@ -88,8 +90,9 @@ def test_a_bad_message_goes_to_the_dead_letters_and_the_partition_moves_on(make_
     assert worker.client.get_prior().prior.features == ["intercept", "x"]
 
 
-def test_aborted_events_are_not_learned(make_group, broker):
-    group = make_group("--features", "x", partitions=1)
+@pytest.mark.parametrize("partitions", [1, 2])
+def test_aborted_events_are_not_learned(make_group, broker, partitions):
+    group = make_group("--features", "x", partitions=partitions)
     producer = broker.producer(transactional_id=group.name)
     producer.init_transactions()
     for end in (producer.commit_transaction, producer.abort_transaction):

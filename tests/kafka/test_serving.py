@@ -59,9 +59,10 @@ def test_a_worker_answers_for_its_own_tasks_and_names_the_owner_of_others(make_g
     assert first.client.predict(other, ROW).mean.tolist() == expected
 
 
-def test_a_server_follows_the_prior(make_group):
+@pytest.mark.parametrize("partitions", [1, 2])
+def test_a_server_follows_the_prior(make_group, partitions):
     population = Population(500)
-    group = make_group(*population.flags)
+    group = make_group(*population.flags, partitions=partitions)
     where = ["--brokers", group.broker.address, "--follow", group.name]
     assert "--data-dir is for" in group.launch("serve", *where, "--data-dir", "x").failure()
     follower = group.launch("serve", *where)
@@ -88,7 +89,7 @@ def test_a_server_follows_the_prior(make_group):
             client.list_items,
             client.similar_items,
         ):
-            with pytest.raises(priorstream.FailedPreconditionError, match="group has no items"):
+            with pytest.raises(priorstream.FailedPreconditionError, match="has no items"):
                 verb("u1")
     follower.stop()
 
@@ -201,11 +202,17 @@ def test_tls_and_sasl_pass_through(make_group, broker, tmp_path):
         ("--output-topic events", "two uses"),
         ("--output-topic a/b", "--output-topic"),
         ("--advertise nowhere", "nowhere"),
-        ("", 'topic "events" does not exist'),
+        ("--threads 2", "--threads is for a group on a topic of one partition"),
+        ("--memory-budget 1GiB", "needs --data-dir"),
+        ("--checkpoint-every 0", "--checkpoint-every"),
+        ("", 'topic "missing" does not exist'),
     ],
 )
 def test_refused_at_the_start_by_name(run, broker, flags, named):
-    where = ["--brokers", broker.address, "--topic", "events", "--group", "refused"]
+    if "events" not in broker.admin().list_topics().topics:
+        broker.create_topic("events", 2)
+    topic = "events" if flags else "missing"
+    where = ["--brokers", broker.address, "--topic", topic, "--group", "refused"]
     assert named in run("worker", *where, *flags.split(), check=False)
 
 
@@ -235,7 +242,7 @@ def test_a_worker_that_does_not_fit_its_group_stops(make_group, broker):
 
 
 def test_a_deleted_changelog_is_noticed(make_group, broker):
-    group = make_group(partitions=1)
+    group = make_group()
     group.send([observe("a", [], [1])])
     worker = group.add()
     group.settle(1)
