@@ -164,7 +164,10 @@ absl::StatusOr<std::unique_ptr<Client>> Client::Make(const Cluster& cluster, Set
   client->handle_.reset(rd_kafka_new(type, conf.get(), text.data(), text.size()));
   if (client->handle_ == nullptr) {
     return absl::InvalidArgumentError(
-        absl::StrCat("the Kafka properties are refused: ", text.data()));
+        absl::StrCat("the Kafka properties are refused: ", text.data(),
+                     absl::StrContains(text.data(), "GSSAPI")
+                         ? " For Kerberos, use your system's librdkafka; see docs/kafka.md"
+                         : ""));
   }
   std::ignore = conf.release();  // The handle has taken it.
   if (type == RD_KAFKA_CONSUMER) rd_kafka_poll_set_consumer(client->get());

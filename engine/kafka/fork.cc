@@ -58,6 +58,7 @@ class Fork final : public Participant, public Service {
 
   absl::Status Run(const std::stop_token& stop) override {
     RETURN_IF_ERROR(CheckTopicUses(options_));
+    server::Log(server::Level::kInfo, absl::StrCat("using librdkafka ", rd_kafka_version_str()));
     ASSIGN_OR_RETURN(const Topic input, FindTopic(options_.cluster, options_.input.topic, stop));
     bool shares = input.partitions > 1;
     if (!shares) {

@@ -28,8 +28,11 @@ absl::StatusOr<std::unique_ptr<Writer>> Writer::Make(const Cluster& cluster, std
                                                      Properties defaults, Properties required) {
   std::unique_ptr<Writer> writer(new Writer);
   // A topic's limit holds for a whole batch. A single message is checked in `Send`.
-  defaults.insert(defaults.end(), {{"batch.size", absl::StrCat(std::min<std::size_t>(room, 1e6))},
-                                   {"queue.buffering.max.kbytes", absl::StrCat(64 << 10)}});
+  defaults.insert(defaults.end(),
+                  {{"batch.size", absl::StrCat(std::min<std::size_t>(room, 1e6))},
+                   // A flush ends the wait. librdkafka spins as a short one runs out.
+                   {"linger.ms", "50"},
+                   {"queue.buffering.max.kbytes", absl::StrCat(64 << 10)}});
   required.emplace_back("enable.idempotence", "true");
   required.emplace_back("message.max.bytes", absl::StrCat(32 << 20));
   ASSIGN_OR_RETURN(

@@ -60,7 +60,7 @@ def compare_rates(bench: Bench, broker: Broker, work: str, stream: Stream) -> No
 
 
 def fail_over(group: Group, rows: int) -> tuple[float, float]:
-    """Seconds from the kill until the standby has learned an event, and until that has its output."""
+    """Seconds from the kill until the standby learns an event, and until that has its output."""
     active = group.active()
     (standby,) = (worker for worker in group.live() if worker is not active)
     settings = {"group.id": "watcher", "enable.auto.commit": False, "fetch.wait.max.ms": 10}

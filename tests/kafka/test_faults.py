@@ -1,5 +1,7 @@
 """Topics that vanish, members that stall, and runs that are cut short."""
 
+import re
+import shutil
 import signal
 import subprocess
 import time
@@ -10,6 +12,7 @@ from confluent_kafka.admin import ScramCredentialInfo, ScramMechanism, UserScram
 
 from broker import PASSWORD, USER, eventually
 from chaos import Chaos
+from group import Group
 from population import Population, check_outputs, observe
 from priorstream.v1.service_pb2 import Request
 
@@ -160,7 +163,7 @@ def test_a_worker_that_is_stuck_in_a_commit_stops_answering(make_group, broker, 
     assert worker.fetch("/v1/GetTask", asked)[0] == 200
 
 
-def test_scram(make_group, broker, binary):
+def test_scram(make_group, broker, binary, tmp_path):
     group = make_group()
     group.send(events(1))
     secret = ScramCredentialInfo(ScramMechanism.SCRAM_SHA_512, 4096)
@@ -175,7 +178,20 @@ def test_scram(make_group, broker, binary):
         f"ssl.ca.location={broker.certificate}",
     ]
     group.flags += [f"--kafka={text}" for text in properties]
-    assert "SCRAM with Kafka 4 needs 2.6.1" in group.add(brokers=broker.secure_address).failure()
+    # `./dev test kafka` has put the library that the packages bring beside the command.
+    worker = group.add(brokers=broker.secure_address)
+    group.settle(1)
+    assert worker.client.get_task("a").rows == 1
+    wrong = group.add("--kafka", "sasl.password=wrong", brokers=broker.secure_address).failure()
+    assert "refuses the credentials" in wrong
+    assert "2.6.1" not in wrong
+
+    alone = shutil.copy(binary, tmp_path)
+    with Group(alone, broker, tmp_path, 1, *group.flags) as other:
+        worker = other.add(brokers=broker.secure_address)
+        found = eventually(lambda: re.search(r"using librdkafka ([\d.]+)", worker.log), "a line")
+        if tuple(map(int, found[1].split("."))) < (2, 6, 1):
+            assert f"librdkafka {found[1]}, and SCRAM with Kafka 4 needs 2.6.1" in worker.failure()
 
 
 def test_replay_goes_on_where_it_was_cut_short(make_group, broker, binary, run, tmp_path):

@@ -1,7 +1,4 @@
-"""On one partition a group is one engine, with workers that stand by.
-
-PRIORSTREAM_KAFKA_FAULTS=N makes the run of faults N times as long.
-"""
+"""On one partition a group is one engine, with workers that stand by."""
 
 import json
 import os
@@ -64,7 +61,7 @@ def freeze_in_a_transaction(group, suffix, send):
 
 
 def test_the_same_bits_as_one_engine_through_faults(make_group, broker, tmp_path):
-    rounds = int(os.environ.get("PRIORSTREAM_KAFKA_FAULTS", "1"))
+    rounds = 5 if "PRIORSTREAM_KAFKA_LONG" in os.environ else 1
     events = shop.changes(12_000 * rounds)
     group = make_group(*shop.FLAGS, *OFTEN, partitions=1)
     # So that the learner is cut into parts, and restores meet compaction.
@@ -169,6 +166,9 @@ def test_any_worker_takes_changes_and_gives_the_engines_replies(make_group, run,
         return sum(int(x.split()[-1]) for x in lines if x.startswith("priorstream_rows_total"))
 
     assert counted(active) + counted(standby) == counted(engine)
+    labels = f'{{partition="0",topic="{group.topic}"}}'
+    assert f"priorstream_kafka_standby{labels} 1\n" in standby.fetch("/metrics")[1]
+    assert f"priorstream_kafka_stale_seconds{labels} " in standby.fetch("/metrics")[1]
 
     standby.client.backup("now")
     run("restore", tmp_path / "backups/now", "--data-dir", "restored")

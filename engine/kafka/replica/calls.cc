@@ -1,5 +1,6 @@
 #include "kafka/replica/calls.h"
 
+#include <array>
 #include <chrono>
 #include <utility>
 
@@ -94,6 +95,11 @@ absl::Status Calls::Send(const v1::Request& request, std::uint64_t ticket) {
       RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY), RD_KAFKA_V_KEY(key.data(), key.size()),
       RD_KAFKA_V_VALUE(value.data(), value.size()), RD_KAFKA_V_HEADERS(headers.get()),
       RD_KAFKA_V_OPAQUE(AsPointer(ticket)), RD_KAFKA_V_END);
+  if (std::array<char, 512> why{}; code == RD_KAFKA_RESP_ERR__FATAL) {
+    rd_kafka_fatal_error(client_->get(), why.data(), why.size());
+    return absl::FailedPreconditionError(
+        absl::StrCat("this worker takes no changes until it is restarted: ", why.data()));
+  }
   if (code != 0) return Failure(code, "write to topic " + Quote(input_.name));
   std::ignore = headers.release();  // The message has taken them.
   return absl::OkStatus();

@@ -1,6 +1,7 @@
 #include "kafka/replica/desk.h"
 
 #include <algorithm>
+#include <cmath>
 #include <shared_mutex>
 
 #include "api/messages.h"
@@ -14,6 +15,12 @@ constexpr char kNotReady[] = "this worker is still catching up with its group";
 constexpr auto kStalest = std::chrono::seconds(10);
 
 }  // namespace
+
+std::chrono::duration<double> Progress::staleness() const {
+  using Seconds = std::chrono::duration<double>;
+  const Clock::time_point time = fresh;
+  return time == Clock::time_point() ? Seconds(INFINITY) : Seconds(Clock::now() - time);
+}
 
 void Desk::Show(core::Replica* replica) {
   const std::lock_guard lock(showing_);

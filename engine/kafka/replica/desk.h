@@ -22,12 +22,15 @@ struct Progress {
   std::atomic<std::int64_t> end = -1;
   // All events before this have their outputs.
   std::atomic<std::int64_t> outputs = 0;
+  // No caller has been shown a state past this.
+  std::atomic<std::int64_t> applied = 0;
   // All that the input had at this time has been applied.
   std::atomic<Clock::time_point> fresh = Clock::time_point();
   // This worker writes the outputs.
   std::atomic<bool> active = false;
 
-  std::chrono::duration<double> staleness() const { return Clock::now() - fresh.load(); }
+  // Infinite until it has once reached the input's end.
+  std::chrono::duration<double> staleness() const;
 };
 
 // What a worker's callers see: reads go to its replica, and changes through the input.

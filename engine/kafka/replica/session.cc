@@ -78,7 +78,8 @@ void Session::Halt() { learning_ = {}; }
 void Session::Finish() {
   keeping_ = {};
   const State last = state();
-  if (last.descent && last.failure.ok()) Guard(Checkpoint(/*sends=*/true));
+  const bool is_kept = term_ != nullptr || !station_.options.data_dir.empty();
+  if (is_kept && last.descent && last.failure.ok()) Guard(Checkpoint(/*sends=*/true));
 }
 
 absl::StatusOr<std::optional<stored::Descent>> Session::Reusable(

@@ -83,6 +83,7 @@ absl::Status Session::LearnSome(Input& input, const std::stop_token& stop) {
   if (next > begin) {
     Progress& progress = station_.progress;
     progress.end = std::max(progress.end.load(), next);
+    progress.applied = std::max(progress.applied.load(), next);
     ASSIGN_OR_RETURN(Batch batch, input.applier.Apply(progress.outputs));
     // Kafka may delete the markers of transactions, and a position before them would look lost.
     const core::Replica::Position last = replica_->position();
@@ -143,8 +144,9 @@ void Session::NoteProgress(Input& input) {
   }
 
   std::unique_lock lock(mutex_);
-  // No caller is shown a state that is older than the outputs.
-  const bool becomes_ready = !state_.ready && progress.end >= 0 && offset >= progress.outputs;
+  // No caller is shown a state that is older than the outputs, or than an earlier session's.
+  const bool becomes_ready = !state_.ready && progress.end >= 0 && offset >= progress.outputs &&
+                             offset >= progress.applied;
   state_.ready = state_.ready || becomes_ready;
   if (std::exchange(prior_wanted_, false)) input.prior.Forget();
   const bool publishes = term_ != nullptr && state_.ready && now >= input.next_prior;
