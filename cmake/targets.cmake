@@ -52,3 +52,10 @@ function(priorstream_test name)
   target_link_libraries(${name}_test PRIVATE GTest::gmock GTest::gtest_main ${ARGN})
   gtest_discover_tests(${name}_test DISCOVERY_MODE PRE_TEST PROPERTIES LABELS ${name})
 endfunction()
+
+# For a shared library that shows only the symbols that the version script `map` lists.
+function(priorstream_exports target map)
+  priorstream_defaults(${target})
+  target_link_options(${target} PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/${map} LINKER:--as-needed)
+  set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${map})
+endfunction()
