@@ -27,7 +27,7 @@ include(cmake/targets.cmake)
 
 # From the bottom up: a layer depends only on those before it.
 priorstream_subdirectories(proto engine/api engine/gibbs engine/meta engine/learn engine/store engine/core
-                           clients/cpp)
+                           engine/capi clients/cpp)
 
 # What an embedding program links. Eigen is for the helpers that build requests.
 add_library(priorstream_embed INTERFACE)
@@ -51,6 +51,12 @@ if(PRIORSTREAM_BUILD_CLI)
   priorstream_subdirectories(engine/cli)
 endif()
 if(PROJECT_IS_TOP_LEVEL)
+  find_package(Python 3.11 QUIET COMPONENTS Interpreter Development.Module)
+  option(PRIORSTREAM_PYTHON "Build the extension for priorstream.Engine" ${Python_FOUND})
+  if(PRIORSTREAM_PYTHON)
+    find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+    priorstream_subdirectories(engine/python)
+  endif()
   include(cmake/install.cmake)
 endif()
 if(PRIORSTREAM_BUILD_TESTS)

@@ -22,9 +22,20 @@ def local_server():
         yield server
 
 
+def pytest_generate_tests(metafunc):
+    """A test of `client` runs on an `Engine` too, unless it asks for the server."""
+    if "client" in metafunc.fixturenames:
+        kinds = ["server"] if "local_server" in metafunc.fixturenames else ["server", "engine"]
+        metafunc.parametrize("client", kinds, indirect=True)
+
+
 @pytest.fixture
-def client(local_server):
-    with priorstream.Client(local_server.address) as client:
+def client(request):
+    if request.param == "engine":
+        client = priorstream.Engine()
+    else:
+        client = priorstream.Client(request.getfixturevalue("local_server").address)
+    with client:
         yield client
 
 

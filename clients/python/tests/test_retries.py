@@ -188,6 +188,7 @@ def test_a_token_is_sent(tmp_path):
             client.list_models()
 
 
+@pytest.mark.usefixtures("local_server")
 def test_threads_and_forks_share_a_client(client):
     client.create_model()
     with ThreadPoolExecutor(4) as pool:

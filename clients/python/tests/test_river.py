@@ -85,6 +85,7 @@ def test_a_clone_s_model_lasts_as_long_as_the_clone(client, trained):
     assert rows_by_model(client) == {"default": 1}
 
 
+@pytest.mark.usefixtures("local_server")
 def test_a_clone_that_is_named_or_pickled_keeps_its_model(client, trained):
     trained.clone({"model": "named"})
     clone = trained.clone()
@@ -140,6 +141,7 @@ def test_river_s_ensembles_pipelines_and_grids_get_models_of_their_own(client, t
 
 
 @pytest.mark.parametrize("kind", [Regressor, Classifier])
+@pytest.mark.usefixtures("local_server")
 def test_river_s_own_checks_of_clones_and_pickles_pass(client, log, kind):
     estimator = kind(client, task="user")
     common.check_clone_same_class(estimator)

@@ -119,6 +119,7 @@ def test_bulk_equals_one_request_at_a_time(client, log, shuffle):
     assert bulk.to_frame().index.equals(log.index)
 
 
+@pytest.mark.usefixtures("local_server")
 def test_bulk_cuts_a_long_task_and_keeps_its_columns_together(client, monkeypatch):
     monkeypatch.setattr(_bulk, "MESSAGE_BYTES", 500)
     rows = {

@@ -41,6 +41,8 @@ class Client:
     A pickle holds the address and timeout, and never the token. A copy is the same client.
     """
 
+    _verbs: AsyncClient
+
     def __init__(
         self,
         address: str = DEFAULT_ADDRESS,

@@ -1,17 +1,18 @@
 """Cuts rows of many tasks into requests, and joins the replies."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import compress, pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from priorstream._columns import Floats, Ids, identifiers
+from priorstream._columns import Floats, Ids
 from priorstream._errors import Error, InvalidArgumentError, error_for
 from priorstream._frames import field_header
 from priorstream._results import Predictions, by_level, vector
 from priorstream._rows import Table, require_same_index
+from priorstream._texts import Texts, id_texts
 from priorstream.v1 import service_pb2 as pb
 
 # A longer run of one task's rows is cut, so that neither request nor reply nears a frame's limit.
@@ -28,14 +29,14 @@ ROWS = pb.ObserveRequest.ROWS_FIELD_NUMBER
 ONLY_TASK = "all"
 
 
-def task_column(tasks: Ids | None, table: Table) -> tuple[NDArray[Any], "pd.Index[Any] | None"]:
+def task_column(tasks: Ids | None, table: Table) -> tuple[Texts, "pd.Index[Any] | None"]:
     """Each row's task, and the index that the pandas columns share."""
     if tasks is None:
-        return np.full(table.count, ONLY_TASK), table.index
-    ids = identifiers("tasks", tasks)
-    if len(ids) != table.count:
+        return Texts(np.zeros(table.count, np.int64), [ONLY_TASK]), table.index
+    ids = id_texts("tasks", tasks)
+    if len(ids.codes) != table.count:
         raise InvalidArgumentError(
-            f"tasks has {len(ids)} entries for {table.count} rows; give each row's task"
+            f"tasks has {len(ids.codes)} entries for {table.count} rows; give each row's task"
         )
     table.require_no_feature("tasks", tasks)
     if not isinstance(tasks, pd.Series):
@@ -56,31 +57,36 @@ class Bulk:
         levels: Sequence[float],
         advance: Callable[[int], object],
     ) -> None:
-        ids, self._index = task_column(tasks, table)
+        self._tasks, self._index = task_column(tasks, table)
         self._shared = pb.ObserveRequest(model=model, quantiles=levels).SerializeToString()
         self._table = table
         self._levels = levels
         self._advance = advance
 
-        positions = np.arange(len(ids))
-        is_first = np.ones(len(ids), dtype=bool)
-        is_first[1:] = ids[1:] != ids[:-1]
-        in_run = positions - np.maximum.accumulate(positions * is_first)
+        ids = self._tasks.codes
+        is_bound = np.ones(len(ids) + 1, dtype=bool)
+        is_bound[1:-1] = ids[1:] != ids[:-1]
+        bounds = np.flatnonzero(is_bound)
         row_bytes = max(table.row_bytes(), 8 * (len(COLUMNS) + len(levels)))
-        starts = np.flatnonzero(in_run % max(MESSAGE_BYTES // row_bytes, 1) == 0)
-        self._tasks = [str(task).encode() for task in ids[starts].tolist()]
-        self._bounds: list[int] = [*starts.tolist(), len(ids)]
+        most = max(MESSAGE_BYTES // row_bytes, 1)
+        for run in np.flatnonzero(np.diff(bounds) > most):
+            is_bound[bounds[run] : bounds[run + 1] : most] = True
+        # Where each request's rows start, and then their number.
+        self._bounds = np.flatnonzero(is_bound)
 
         self._answered = 0
         self._refusals: list[tuple[int, pb.Reply]] = []
         self._recent: list[bytes] = []
         self._joined_rows = 0
+        self._next_join = self._first_after(JOIN_ROWS)
         self._unknown: list[str] = []
         self._parts: dict[str, list[Floats]] = {column: [] for column in (*COLUMNS, "quantiles")}
 
     def requests(self, library_order: bool = False) -> Iterator[bytes]:
         """Ends early once a request is refused."""
-        for task, start, stop in zip(self._tasks, self._bounds, self._bounds[1:], strict=False):
+        names = [text.encode() for text in self._tasks.texts]
+        tasks = map(names.__getitem__, self._tasks.codes[self._bounds[:-1]].tolist())
+        for task, (start, stop) in zip(tasks, pairwise(self._bounds.tolist()), strict=True):
             if self._refusals:
                 return
             rows = self._table.serialise(start, stop, library_order)
@@ -100,24 +106,54 @@ class Bulk:
         else:
             self._recent.append(reply.observe.SerializeToString())
         self._answered += 1
-        if self._bounds[self._answered] - self._joined_rows >= JOIN_ROWS:
+        if self._answered >= self._next_join:
             self._join()
+
+    def hand_over(self, observe_many: Callable[..., Any]) -> None:
+        """In place of requests and replies, has `_native.observe_many` read the columns."""
+        count = self._table.count
+        outputs = {column: np.empty(count) for column in COLUMNS}
+        outputs["quantiles"] = np.empty(count * len(self._levels))
+        filled, refusals, self._unknown = observe_many(
+            self._shared,
+            self._table.columns(),
+            self._tasks,
+            self._bounds,
+            list(outputs.values()),
+            self._note_answered,
+        )
+        for column in compress(outputs, filled):
+            self._parts[column].append(outputs[column])
+        self._refusals = [(run, pb.Reply(code=code, message=why)) for run, code, why in refusals]
+
+    def _first_after(self, rows: int) -> int:
+        """The first request that starts at or after that row."""
+        return int(np.searchsorted(self._bounds, rows))
+
+    def _note_answered(self, requests: int) -> None:
+        self._answered, rows = requests, int(self._bounds[requests])
+        self._advance(rows - self._joined_rows)
+        self._joined_rows = rows
+        self._next_join = self._first_after(rows + JOIN_ROWS)
 
     def _join(self) -> None:
         """Parsing messages end to end joins their arrays."""
         message = pb.ObserveReply.FromString(b"".join(self._recent))
         self._recent.clear()
         for column, parts in self._parts.items():
-            parts.append(vector(getattr(message.predictions, column)))
+            if values := getattr(message.predictions, column):
+                parts.append(vector(values))
         self._unknown = sorted({*self._unknown, *message.unknown_features})[:UNKNOWN_FEATURES]
-        self._advance(self._bounds[self._answered] - self._joined_rows)
-        self._joined_rows = self._bounds[self._answered]
+        self._note_answered(self._answered)
 
     def result(self) -> Predictions:
         if self._refusals:
             raise self._failure()
         self._join()
-        columns = {column: np.concatenate(parts) for column, parts in self._parts.items()}
+        columns = {
+            column: parts[0] if len(parts) == 1 else np.concatenate([np.zeros(0), *parts])
+            for column, parts in self._parts.items()
+        }
         quantiles = by_level(columns.pop("quantiles"), self._levels)
         return Predictions(
             **columns, quantiles=quantiles, index=self._index, unknown_features=self._unknown
@@ -128,7 +164,8 @@ class Bulk:
         for request, _ in self._refusals:
             learned[self._rows(request)] = False
         request, reply = self._refusals[0]
-        rows, task = self._rows(request), self._tasks[request].decode()
+        rows = self._rows(request)
+        (task,) = self._tasks.between(rows[0], rows[0] + 1)
         error = error_for(
             reply.code,
             f"rows {rows[0]} to {rows[-1]}, of task {task!r}: {reply.message} "

@@ -68,7 +68,7 @@ def floats(name: str, values: Any, dimensions: int) -> Floats:
     if array.ndim != dimensions:
         raise InvalidArgumentError(f"{name} has shape {array.shape}; give a {dimensions}-D array")
     require_finite(array, cell_of(name))
-    return np.ascontiguousarray(array)
+    return array
 
 
 def require_finite(array: Floats, place: Place) -> None:
@@ -148,6 +148,12 @@ def identifier(name: str, value: object) -> str:
     return text
 
 
+def is_id(text: str) -> bool:
+    if text.isascii():
+        return 0 < len(text) <= MAX_ID_BYTES
+    return is_utf8(text) and len(text.encode()) <= MAX_ID_BYTES
+
+
 def is_utf8(text: str) -> bool:
     return text.isascii() or not _SURROGATE.search(text)
 
@@ -173,7 +179,7 @@ def identifiers(name: str, values: Ids) -> NDArray[Any]:
         for i, text in enumerate(array):
             if text in GAPS_AS_TEXT and (array.dtype != object or isinstance(text, np.str_)):
                 raise gap_as_text(f"{name}[{i}]", text)
-    if bad := {t for t in distinct if not (is_utf8(t) and 0 < len(t.encode()) <= MAX_ID_BYTES)}:
+    if bad := {t for t in distinct if not is_id(t)}:
         i, text = next((i, text) for i, text in enumerate(array) if text in bad)
         size = len(utf8(f"{name}[{i}]", text))
         raise InvalidArgumentError(f"{name}[{i}] has {size} bytes, not 1 to {MAX_ID_BYTES}")

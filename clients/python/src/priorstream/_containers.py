@@ -6,12 +6,14 @@ Arrow dictionary another row's value.
 
 import array
 import sys
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.extensions import ExtensionArray
+
+Codes: TypeAlias = NDArray[np.int64]
 
 
 class Column(NamedTuple):
@@ -92,6 +94,72 @@ def cells(values: Any) -> NDArray[Any]:
     if not hasattr(values, "__array__") and not isinstance(values, array.array | memoryview):
         return np.asarray(values, dtype=object)
     return np.asarray(values)
+
+
+def encoded(values: Any) -> tuple[Codes, list[str] | list[int]] | None:
+    """Each row's place among the different values, with -1 for a gap, and those values.
+
+    It is for text and integers that a library holds without Python's objects, and makes none for
+    each row. For any other column it is None.
+    """
+    if isinstance(values, pd.Series | pd.Index | ExtensionArray):
+        return _pandas_encoded(getattr(values, "array", values))
+    if _is(values, "polars", "Series"):
+        return _polars_encoded(values)
+    if _is(values, "pyarrow", "Array", "ChunkedArray"):
+        return _arrow_encoded(values)
+    return None
+
+
+def holds_numbers(values: Any) -> bool:
+    """Whether the column's type says so."""
+    if _is(values, "polars", "Series"):
+        return bool(values.dtype.is_numeric())
+    if _is(values, "pyarrow", "Array", "ChunkedArray"):
+        types = sys.modules["pyarrow"].types
+        return bool(types.is_integer(values.type) or types.is_floating(values.type))
+    return getattr(values.dtype, "kind", "O") in "biuf"
+
+
+def _pandas_encoded(values: Any) -> tuple[Codes, list[Any]] | None:
+    dtype = values.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        if dtype.categories.inferred_type not in ("string", "integer"):
+            return None
+        codes, used = pd.factorize(values)
+        distinct = dtype.categories.take(used.codes).tolist()
+        return (codes, distinct) if set(map(type, distinct)) <= {str, int} else None
+    if isinstance(values, pd.arrays.ArrowExtensionArray):
+        return _arrow_encoded(values.__arrow_array__())
+    if dtype.kind not in "iu" or not getattr(getattr(dtype, "numpy_dtype", 0), "isnative", False):
+        return None
+    codes, numbers = pd.factorize(values)
+    return codes, numbers.tolist()
+
+
+def _polars_encoded(values: Any) -> tuple[Codes, list[Any]] | None:
+    polars = sys.modules["polars"]
+    if not (
+        _is(values.dtype, "polars", "String", "Categorical", "Enum") or values.dtype.is_integer()
+    ):
+        return None
+    values = values.cast(polars.String)
+    distinct = values.drop_nulls().unique(maintain_order=True)
+    codes = values.cast(polars.Enum(distinct)).to_physical().cast(polars.Int64).fill_null(-1)
+    return codes.to_numpy(), distinct.to_list()
+
+
+def _arrow_encoded(values: Any) -> tuple[Codes, list[Any]] | None:
+    arrow = sys.modules["pyarrow"]
+    kind = values.type.value_type if arrow.types.is_dictionary(values.type) else values.type
+    is_text = str(kind) in ("string", "large_string", "string_view")
+    if not (is_text or arrow.types.is_integer(kind)) or not len(values):
+        return None
+    coded = values.cast(arrow.large_string() if is_text else kind).dictionary_encode()
+    if isinstance(coded, arrow.ChunkedArray):
+        coded = coded.combine_chunks()
+    codes = coded.indices.cast(arrow.int64()).fill_null(-1)
+    return codes.to_numpy(), coded.dictionary.to_pylist()
 
 
 def list_cells(column: Column) -> NDArray[Any]:

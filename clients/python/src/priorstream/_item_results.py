@@ -17,7 +17,14 @@ def _by_item(items: list[str]) -> "pd.Index[str]":
     return pd.Index(items, name="item", dtype=str)
 
 
-@dataclass(frozen=True, eq=False)
+def _shown(frame: pd.DataFrame) -> str:
+    """A list as a table, numbered from 1."""
+    if frame.empty:
+        return "no items"
+    return repr(frame.reset_index().set_axis(range(1, len(frame) + 1)))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Recommendations:
     """In the order to show them. Ids come back as text, so the item 7 is "7".
 
@@ -47,8 +54,16 @@ class Recommendations:
             columns |= self.parts.columns()
         return pd.DataFrame(columns, _by_item(self.items))
 
+    def __repr__(self) -> str:
+        rows = {0: "no rows", 1: "1 row"}.get(self.history, f"{self.history:,} rows")
+        lines = [_shown(self.to_frame()), f"(the model has learned {rows} of this task)"]
+        for name in ("unknown_items", "unknown_features"):
+            if unknown := getattr(self, name):
+                lines.append(f"{name}: {unknown}")
+        return "\n".join(lines)
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(frozen=True, eq=False, repr=False)
 class SimilarItems:
     """The most alike first. A score is at most 1."""
 
@@ -57,6 +72,9 @@ class SimilarItems:
 
     def to_frame(self) -> pd.DataFrame:
         return pd.DataFrame({"score": self.scores}, _by_item(self.items))
+
+    def __repr__(self) -> str:
+        return _shown(self.to_frame())
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,10 +17,11 @@ from priorstream._columns import (
     require_present,
     utf8,
 )
-from priorstream._containers import Column, cells, frame_columns, list_cells
+from priorstream._containers import Column, cells, encoded, frame_columns, holds_numbers, list_cells
 from priorstream._errors import InvalidArgumentError
-from priorstream._named import Checked, Tags, is_list
+from priorstream._named import NamedColumns, NamedRows, Tags, by_row, is_list
 from priorstream._shared import SharedCells, tags_of_rows
+from priorstream._texts import Texts, coded
 
 
 class Frame:
@@ -36,7 +37,7 @@ class Frame:
                 raise InvalidArgumentError(f"{name} has two columns named {column.name!r}")
             utf8(f"a name in {name}", column.name)
             columns[column.name] = column
-        self._count = frame.size if isinstance(frame, np.ndarray) else len(frame)
+        self.count = frame.size if isinstance(frame, np.ndarray) else len(frame)
         self._shared = {column: columns.pop(column, None) for column in shared}
         missing = [column for column in declared if column not in columns]
         # Any other frame is also an array, and is taken wherever that array has one reading.
@@ -70,7 +71,7 @@ class Frame:
                     f"{self._name} lacks the model's shared column {wanted!r}, and has "
                     f"{others[near[0]]!r}; rename that, or add an empty {wanted!r}"
                 )
-        return SharedCells(self._name, list(self._shared.values()), self._count)
+        return SharedCells(self._name, list(self._shared.values()), self.count)
 
     def require_no_text(self) -> None:
         """Among features it is most often an id or a note, and is a category only if so typed."""
@@ -83,27 +84,27 @@ class Frame:
                     column, "give it the category type, make it one of the model's `shared`"
                 )
 
-    def dense(self) -> Floats:
+    def dense(self) -> list[Floats]:
         """The declared columns."""
-        matrix = np.empty((len(self.declared), self._count), dtype="<f8")
-        for numbers, column in zip(matrix, self.declared, strict=True):
-            numbers[:] = self._numbers(column)
-        return np.ascontiguousarray(matrix.T)
+        return list(map(self._numbers, self.declared))
 
-    def named(self, lists: dict[str, list[Tags]]) -> list[Checked]:
-        """The other columns and `lists`, for each row."""
+    def named(self, lists: dict[str, list[Tags]]) -> NamedColumns | NamedRows:
+        """The other columns and `lists`."""
         columns = {column.name: self._other(column) for column in self.others} | lists
-        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+        plain = {name: column for name, column in columns.items() if not isinstance(column, list)}
+        return NamedColumns(plain) if len(plain) == len(columns) else NamedRows(by_row(columns))
 
-    def _other(self, column: Column) -> list[Any]:
+    def _other(self, column: Column) -> Floats | Texts | list[Tags]:
         if column.is_category:
             return self._categories(column)
+        if holds_numbers(column.values):
+            return self._numbers(column)
         values = list_cells(column)
         # Lists of numbers may be vectors, and are tags only in a shared column.
         lists = (cell for cell in values.tolist() if is_list(cell))
         if values.dtype == object and any(isinstance(tag, str) for tags in lists for tag in tags):
             return tags_of_rows(values, cell_of(self._name, column.name))
-        return list(self._numbers(column).tolist())
+        return self._numbers(column)
 
     def _numbers(self, column: Column) -> Floats:
         place = cell_of(self._name, column.name)
@@ -113,7 +114,11 @@ class Frame:
         require_finite(numbers, place)
         return numbers
 
-    def _categories(self, column: Column) -> list[Any]:
+    def _categories(self, column: Column) -> Texts:
+        if (found := encoded(column.values)) is not None:
+            texts = list(map(str, found[1]))
+            if found[0].min(initial=0) >= 0 and all(map(is_utf8, texts)):
+                return Texts(found[0], texts)
         place = cell_of(self._name, column.name)
         require_present(array := cells(column.values), place)
         if isinstance(column.dtype, pd.CategoricalDtype):
@@ -124,7 +129,7 @@ class Frame:
         for text in dict.fromkeys(texts):
             if not is_utf8(text):
                 utf8(place(texts.index(text)), text)
-        return texts
+        return Texts(*coded(texts))
 
     def _require_no_text(self, column: Column, remedy: str) -> None:
         array = cells(column.values)

@@ -7,7 +7,7 @@ protobuf library's order differs between processes, and its "deterministic" one 
 import math
 import struct
 from collections.abc import Mapping, Sequence, Set
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,6 +15,7 @@ import pandas as pd
 
 from priorstream._columns import (
     GAPS_AS_TEXT,
+    Floats,
     gap_as_text,
     is_numeric,
     refusal,
@@ -22,6 +23,7 @@ from priorstream._columns import (
 )
 from priorstream._errors import InvalidArgumentError
 from priorstream._frames import field_header
+from priorstream._texts import Texts
 from priorstream.v1.service_pb2 import NamedFeatures, Rows
 
 Named: TypeAlias = Mapping[str, float | str | Sequence[str] | Set[str]]
@@ -125,18 +127,49 @@ class NamedRows:
 
     def __init__(self, rows: Sequence[Checked]) -> None:
         self._rows = rows
-        self._fields: list[bytes] = []
+        self.messages = list(map(_serialise, rows))
         # Of the longest row's message.
-        self.row_bytes = 0
-        for row in rows:
-            message = _serialise(row)
-            self.row_bytes = max(self.row_bytes, len(message))
-            self._fields.append(field_header(Rows.NAMED_FIELD_NUMBER, len(message)) + message)
+        self.row_bytes = max(map(len, self.messages), default=0)
 
     def serialise(self, start: int, stop: int, library_order: bool) -> bytes:
         if library_order:
             return Rows(named=map(as_message, self._rows[start:stop])).SerializeToString()
-        return b"".join(self._fields[start:stop])
+        messages = self.messages[start:stop]
+        return b"".join([field_header(Rows.NAMED_FIELD_NUMBER, len(m)) + m for m in messages])
+
+
+class NamedColumns:
+    """As `NamedRows`, of checked numbers and categories, which become rows only to be sent."""
+
+    def __init__(self, columns: Mapping[str, Floats | Texts]) -> None:
+        self._columns = columns
+        self.numbers = [(n, c) for n, c in columns.items() if not isinstance(c, Texts)]
+        self.categories = [(n, c) for n, c in columns.items() if isinstance(c, Texts)]
+        sizes = sum(
+            np.array([len(_category(name, text)) for text in texts], dtype=np.int64)[codes]
+            for name, (codes, texts) in self.categories
+        )
+        self.row_bytes = int(np.max(sizes, initial=0))
+        self.row_bytes += sum(len(_before_number(name)) + 8 for name, _ in self.numbers)
+
+    @cached_property
+    def _rows(self) -> NamedRows:
+        return NamedRows(by_row(self._columns))
+
+    def serialise(self, start: int, stop: int, library_order: bool) -> bytes:
+        return self._rows.serialise(start, stop, library_order)
+
+
+def by_row(columns: Mapping[str, Floats | Texts | list[Tags]]) -> list[Checked]:
+    lists = [
+        c.between(0, len(c.codes))
+        if isinstance(c, Texts)
+        else c
+        if isinstance(c, list)
+        else c.tolist()
+        for c in columns.values()
+    ]
+    return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
 
 
 def _serialise(row: Checked) -> bytes:

@@ -1,6 +1,7 @@
 """The names that `priorstream` exports."""
 
 from priorstream._blocking import Client
+from priorstream._engine import Engine
 from priorstream._errors import (
     AbortedError,
     AlreadyExistsError,
@@ -49,6 +50,7 @@ __all__ = [
     "Client",
     "DataLossError",
     "DeadlineExceededError",
+    "Engine",
     "Error",
     "Estimate",
     "Evaluation",

@@ -230,6 +230,22 @@ def read_predict(
     )
 
 
+def read_observe(
+    message: pb.ObserveReply,
+    levels: Sequence[float],
+    index: "pd.Index[Any] | None",
+    queries: Predictions | None = None,
+    duplicate: bool = False,
+) -> ObserveResult:
+    return ObserveResult(
+        **vars(read_predict(message, levels, index)),
+        log_partition=message.log_partition,
+        log_partition_error=message.log_partition_error,
+        queries=queries,
+        duplicate=duplicate,
+    )
+
+
 def read_task(message: pb.GetTaskReply) -> Task:
     cache = message.cache
     return Task(

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 
 import numpy as np
-import pandas as pd
 
 from priorstream._bulk import MESSAGE_BYTES, task_column
 from priorstream._columns import Ids
@@ -21,11 +20,11 @@ class Retraction:
         self._model = model
         self._table = table
         self._advance = advance
-        codes, ids = pd.factorize(task_column(tasks, table)[0])
+        (codes, ids), _ = task_column(tasks, table)
         by_task = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes)))
         most = max(MESSAGE_BYTES // table.row_bytes(), 1)
         self._parts = [
-            (str(task), rows[start : start + most])
+            (task, rows[start : start + most])
             for task, rows in zip(ids, by_task, strict=False)
             for start in range(0, len(rows), most)
         ]

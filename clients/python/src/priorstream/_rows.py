@@ -2,19 +2,21 @@
 
 from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any, TypeAlias
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from priorstream._columns import Floats, Ids, Times, floats, identifiers, microseconds
+from priorstream._columns import Floats, Ids, Times, floats, microseconds
 from priorstream._containers import Column, is_column, is_frame
 from priorstream._errors import InvalidArgumentError
 from priorstream._frames import field_header
 from priorstream._matching import Frame
-from priorstream._named import Named, NamedRows, checked_features
+from priorstream._named import Named, NamedColumns, NamedRows, checked_features
 from priorstream._shared import SharedCells
+from priorstream._texts import Texts, id_texts
 from priorstream.v1 import service_pb2 as pb
 
 Features: TypeAlias = pd.DataFrame | Named | Sequence[Named] | ArrayLike
@@ -42,6 +44,23 @@ class Rows:
     losses: ArrayLike | None = None
 
 
+class Columns(NamedTuple):
+    """A `Table`, for an engine in this process to read where it lies. Each array has one axis."""
+
+    features: list[Floats]
+    labels: list[Floats]
+    weights: list[Floats]
+    offsets: list[Floats]
+    losses: list[Floats]
+    times: NDArray[np.int64] | None
+    items: Texts | None
+    shared: list[Texts]
+    # Named features by column, or else as a serialised message for each row.
+    numbers: list[tuple[str, Floats]]
+    categories: list[tuple[str, Texts]]
+    named: list[bytes]
+
+
 class Table:
     """Checked `Rows`, from which any run of rows is written into a message."""
 
@@ -56,34 +75,32 @@ class Table:
         """`x_name` is what the caller knows `rows.x` as."""
         self._x = x_name
         self._lengths: dict[str, int] = {}
-        # Each field's number, its doubles as they lie in memory, and the bytes of a row. That is
-        # their packed encoding already, so no number passes through Python.
-        self._packed: list[tuple[int, memoryview, int]] = []
-        self._named: NamedRows | None = None
+        # By the name of their field: an array with a row for each row, or a list of columns.
+        self._doubles: dict[str, Floats | list[Floats]] = {}
+        self._named: NamedRows | NamedColumns | None = None
         self._shared: SharedCells | None = None
-        self._items = None if rows.items is None else identifiers("items", rows.items)
+        self._items = None if rows.items is None else id_texts("items", rows.items)
         self._times = None if rows.times is None else microseconds(rows.times)
         # The columns of a frame that become named features.
         self._joining: list[Column] = []
         self._add_features(rows.x, features, shared)
         self.require_no_feature("y", rows.y)
         self.require_no_feature("items", rows.items)
-        self._measure("items", self._items)
+        self._measure("items", self._items and self._items.codes)
         self._measure("times", self._times)
         for name, field, values in (
-            ("y", pb.Rows.LABELS_FIELD_NUMBER, rows.y),
-            ("weights", pb.Rows.WEIGHTS_FIELD_NUMBER, rows.weights),
-            ("offsets", pb.Rows.OFFSETS_FIELD_NUMBER, rows.offsets),
+            ("y", "labels", rows.y),
+            ("weights", "weights", rows.weights),
+            ("offsets", "offsets", rows.offsets),
         ):
             if values is not None:
                 self._pack(name, field, floats(name, values, 1))
-        if rows.losses is not None:
-            losses = rows.losses
-            if is_frame(losses):
-                if not experts:
-                    raise InvalidArgumentError("losses are given, but the model has no experts")
-                losses = Frame("losses", losses, experts).dense()
-            self._pack("losses", pb.Rows.LOSSES_FIELD_NUMBER, floats("losses", losses, 2))
+        if is_frame(rows.losses):
+            if not experts:
+                raise InvalidArgumentError("losses are given, but the model has no experts")
+            self._pack_frame("losses", "losses", Frame("losses", rows.losses, experts))
+        elif rows.losses is not None:
+            self._pack("losses", "losses", floats("losses", rows.losses, 2))
 
         if len(set(self._lengths.values())) > 1:
             lengths = ", ".join(f"{name} has {count}" for name, count in self._lengths.items())
@@ -106,8 +123,24 @@ class Table:
         """No row takes more in a message."""
         named = 0 if self._named is None else self._named.row_bytes
         named += 0 if self._shared is None else self._shared.row_bytes
-        item = 0 if self._items is None else max(map(len, map(str, self._items)), default=0)
-        return sum(stride for _, _, stride in self._packed) + named + 4 * item + 32
+        item = 0 if self._items is None else max(map(len, self._items.texts), default=0)
+        doubles = sum(len(self._by_column(field)) for field in self._doubles)
+        return 8 * doubles + named + 4 * item + 32
+
+    def columns(self) -> Columns:
+        named = self._named
+        return Columns(
+            **{
+                f: self._by_column(f)
+                for f in ("features", "labels", "weights", "offsets", "losses")
+            },
+            times=self._times,
+            items=self._items,
+            shared=[] if self._shared is None else self._shared.columns,
+            numbers=named.numbers if isinstance(named, NamedColumns) else [],
+            categories=named.categories if isinstance(named, NamedColumns) else [],
+            named=named.messages if isinstance(named, NamedRows) else [],
+        )
 
     def write(self, message: pb.Rows) -> None:
         message.ParseFromString(self.serialise(0, self.count))
@@ -124,7 +157,7 @@ class Table:
             parts.append(self._named.serialise(start, stop, library_order))
         if self._items is not None or self._times is not None:
             others = pb.Rows(
-                items=None if self._items is None else map(str, self._items[start:stop].tolist()),
+                items=None if self._items is None else self._items.between(start, stop),
                 times=None if self._times is None else self._times[start:stop].tolist(),
             )
             parts.append(others.SerializeToString())
@@ -136,10 +169,32 @@ class Table:
         if column is not None:
             self._lengths[name] = len(column)
 
-    def _pack(self, name: str, field: int, values: Floats) -> None:
+    def _pack(self, name: str, field: str, values: Floats) -> None:
         self._measure(name, values)
         if values.size:
-            self._packed.append((field, values.data.cast("B"), values.nbytes // len(values)))
+            self._doubles[field] = values.reshape(len(values), -1)
+
+    def _pack_frame(self, name: str, field: str, frame: Frame) -> None:
+        self._lengths[name] = frame.count
+        if (columns := frame.dense()) and frame.count:
+            self._doubles[field] = columns
+
+    def _by_column(self, field: str) -> list[Floats]:
+        values = self._doubles.get(field, [])
+        return values if isinstance(values, list) else list(values.T)
+
+    @cached_property
+    def _packed(self) -> list[tuple[int, memoryview, int]]:
+        """Each field's number, its doubles as they lie in memory, and the bytes of a row.
+
+        That is their packed encoding already, so no number passes through Python.
+        """
+        packed = []
+        for field, values in self._doubles.items():
+            rows = np.ascontiguousarray(np.array(values).T if isinstance(values, list) else values)
+            number = pb.Rows.DESCRIPTOR.fields_by_name[field].number
+            packed.append((number, rows.data.cast("B"), rows.nbytes // len(rows)))
+        return packed
 
     def _add_features(self, x: Any, features: Sequence[str], shared: Sequence[str]) -> None:
         if is_frame(x):
@@ -154,7 +209,7 @@ class Table:
         elif isinstance(x, Sequence) and x and isinstance(x[0], Mapping):
             self._add_named(x)
         elif x is not None:
-            self._pack(self._x, pb.Rows.FEATURES_FIELD_NUMBER, floats(self._x, x, 2))
+            self._pack(self._x, "features", floats(self._x, x, 2))
 
     def _add_named(self, rows: Sequence[Any]) -> None:
         self._named = NamedRows(
@@ -165,11 +220,11 @@ class Table:
     def _add_frame(self, frame: Frame, has_shared: bool) -> None:
         self._shared = frame.shared() if has_shared else None
         frame.require_no_text()
-        self._pack(self._x, pb.Rows.FEATURES_FIELD_NUMBER, frame.dense())
+        self._pack_frame(self._x, "features", frame)
         self._joining = frame.others
         lists = {} if self._shared is None else self._shared.lists
         if frame.others or lists:
-            self._named = NamedRows(frame.named(lists))
+            self._named = frame.named(lists)
 
 
 @lru_cache(maxsize=1024)

@@ -25,6 +25,7 @@ from priorstream._results import (
     PredictResult,
     Ranking,
     Task,
+    read_observe,
     read_parts,
     read_predict,
     read_predictions,
@@ -136,13 +137,7 @@ class AsyncClient(ItemVerbs):
         if asked is not None:
             unknown = result.unknown_features
             queried = read_predictions(result.queries, quantiles, asked.index, unknown)
-        return ObserveResult(
-            **vars(read_predict(result, quantiles, table.index)),
-            log_partition=result.log_partition,
-            log_partition_error=result.log_partition_error,
-            queries=queried,
-            duplicate=reply.duplicate,
-        )
+        return read_observe(result, quantiles, table.index, queried, reply.duplicate)
 
     async def observe_many(
         self,
@@ -171,14 +166,13 @@ class AsyncClient(ItemVerbs):
         table = await self._table(model, Rows(x, y, weights, offsets, items, times, losses))
         with _progress_bar(table, progress) as bar:
             bulk = Bulk(model, tasks, table, quantiles, bar.update)
-            await self._session.change_many(
-                model,
-                bulk.requests(),
-                bulk.receive,
-                producer,
-                former=bulk.requests(library_order=True),
-            )
+            await self._load(model, bulk, producer)
             return bulk.result()
+
+    async def _load(self, model: str, bulk: Bulk, producer: str | None) -> None:
+        await self._session.change_many(
+            model, bulk.requests(), bulk.receive, producer, former=bulk.requests(library_order=True)
+        )
 
     async def retract(
         self,

@@ -1,0 +1,47 @@
+"""The engine, from engine/python. Each function releases the GIL while the engine works."""
+
+from collections.abc import Callable, Sequence
+from typing import NewType
+
+import numpy as np
+from numpy.typing import NDArray
+
+from priorstream._rows import Columns
+from priorstream._texts import Texts
+
+Handle = NewType("Handle", object)
+
+def open(
+    data_dir: bytes, create: bool, sync: bool, memory_budget: int, threads: int, max_models: int, /
+) -> Handle: ...
+def close(handle: Handle, /) -> None: ...
+def call(handle: Handle, requests: Sequence[bytes], /) -> list[bytes]:
+    """Serialised requests, and their replies."""
+
+def observe(
+    handle: Handle,
+    model: object,
+    task: object,
+    x: object,
+    y: object,
+    weight: object,
+    offset: object,
+    item: object,
+    microseconds: object,
+    /,
+) -> tuple[float, bytes] | None:
+    """A row's mean and its serialised result, or None if the values are not all plain."""
+
+predict = observe
+
+def observe_many(
+    handle: Handle,
+    common: bytes,
+    columns: Columns,
+    tasks: Texts,
+    starts: NDArray[np.int64],
+    outputs: Sequence[NDArray[np.float64]],
+    on_answered: Callable[[int], object],
+    /,
+) -> tuple[list[bool], list[tuple[int, int, str]], list[str]]:
+    """Which outputs were filled; each refused run, code and message; the unknown features."""
