@@ -37,10 +37,14 @@ tests    libbenchmark-dev     <benchmark/benchmark.h>
 tests    libgmock-dev         <gmock/gmock.h>
 tests    libgtest-dev         <gtest/gtest.h>
 python   python3-venv         python3
+extension python3-dev         python3-config
 e2e      chromium             chromium
 e2e      curl                 curl
 e2e      zstd                 zstd
 package  git                  git
+wheel    binutils             nm
+wheel    dpkg                 dpkg-query
+bare     debootstrap          debootstrap
 deb      dpkg-dev             dpkg-shlibdeps
 deb      file                 file
 format   clang-format         clang-format
@@ -70,9 +74,13 @@ is_present() {
   fi
 }
 
+as_root() {
+  if [[ $EUID -eq 0 ]]; then "$@"; else sudo "$@"; fi
+}
+
 # Installs what the named jobs lack. On another system, names it and fails.
 need() {
-  local job package sign packages=() descriptions=() as_root=()
+  local job package sign packages=() descriptions=()
   while read -r job package sign; do
     if [[ -n $job && " $* " == *" $job "* ]] && ! is_present "$package" "$sign"; then
       packages+=("$package")
@@ -82,14 +90,27 @@ need() {
   [[ ${#packages[@]} -gt 0 ]] || return 0
 
   on_debian_12 || fail "install these, and run this again:$(printf '\n  %s' "${descriptions[@]}")"
-  if [[ $EUID -ne 0 ]]; then
-    command -v sudo >/dev/null || fail "as root, run: apt-get install ${packages[*]}"
-    as_root=(sudo)
-  fi
+  [[ $EUID -eq 0 ]] || command -v sudo >/dev/null || fail "as root, run: apt-get install ${packages[*]}"
   say "Installing with apt-get: ${packages[*]}"
-  "${as_root[@]}" apt-get update --quiet
-  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+  as_root apt-get update --quiet
+  as_root env DEBIAN_FRONTEND=noninteractive \
     apt-get install --quiet --yes --no-install-recommends --no-remove "${packages[@]}"
+}
+
+# Puts promtool on the PATH. Debian has it only beside a server that installing would start, so
+# there the package is unpacked into build/.
+need_promtool() {
+  PATH=$PATH:$PWD/build/prometheus/usr/bin
+  command -v promtool >/dev/null && return
+  on_debian_12 || fail "install promtool, which comes with Prometheus, and run this again"
+  say "Unpacking promtool into build/prometheus"
+  mkdir -p build/prometheus
+  (
+    cd build/prometheus || exit
+    apt-get download --quiet prometheus || { as_root apt-get update --quiet && apt-get download --quiet prometheus; }
+    dpkg-deb --fsys-tarfile prometheus_*.deb | tar --extract ./usr/bin/promtool
+    rm prometheus_*.deb
+  )
 }
 
 # Installs a requirements file into build/venv, unless it has been, and puts that on the PATH.
