@@ -20,7 +20,8 @@ class Convert final : public Command {
   void Declare(Flags& flags) override {
     flags.Add("FILE", "", &path_, "A table, a recording (.pb), or - for standard input");
     flags.Add("OUT", "", &out_path_,
-              "A recording (.pb), a table (.csv, .tsv), or - for CSV; add .gz or .zst to compress");
+              "A recording (.pb), a table (.csv, .tsv, .parquet, .arrow), or - for CSV; add .gz or "
+              ".zst to compress");
     flags.AddSwitch("--salvage", &salvage_,
                     "Copy what is whole of a truncated or damaged recording");
     table_flags_.Declare(flags);
@@ -43,7 +44,7 @@ class Convert final : public Command {
       return absl::InvalidArgumentError(
           "--salvage copies a recording into a .pb file, and takes no other flag");
     }
-    ASSIGN_OR_RETURN(output_, replay::OutputFile::Open(out_path_));
+    ASSIGN_OR_RETURN(output_, replay::OutputFile::OpenTable(out_path_));
     ASSIGN_OR_RETURN(const std::string written, salvage_       ? Salvage()
                                                 : to_recording ? ToRecording()
                                                                : ToTable());
@@ -96,7 +97,7 @@ class Convert final : public Command {
       Warnings().Warn("left out " + replay::Counted(shape->other_changes, "request") +
                       " that a table of one model's rows cannot hold");
     }
-    if (!shape->barred_list.empty()) {
+    if (!shape->barred_list.empty() && !output_->takes_types()) {
       Warnings().Warn("the tags of " + replay::Show(shape->barred_list) +
                       " are written with | between them, and some have a | of their own");
     }
@@ -104,9 +105,7 @@ class Convert final : public Command {
     source.reset();
     ASSIGN_OR_RETURN(input_, replay::InputFile::Open(path_));
     ASSIGN_OR_RETURN(source, input_->Read(table_, choice_, {}));
-    const char delimiter = replay::HasExtension(out_path_, ".tsv") ? '\t' : ',';
-    return Written(replay::WriteTable(source->options(), *shape, delimiter, *source, *output_),
-                   "row");
+    return Written(replay::WriteTable(source->options(), *shape, *source, *output_), "row");
   }
 
   std::string path_;

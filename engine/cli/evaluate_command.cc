@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <filesystem>
 #include <iostream>
 
 #include "absl/strings/str_cat.h"
@@ -46,7 +45,9 @@ class Evaluate final : public Command {
     flags.AddSwitch("--json", &json_, "Print one JSON object");
     flags.Add("--report", "OUT.html", &report_path_, "Write a page of charts");
     flags.Add("--decisions", "OUT.csv", &decisions_path_,
-              "Write what the policy would have done in each row");
+              "Write what the policy would have done in each row; also .parquet or .arrow");
+    flags.Add("--for-python", "", &for_python_, "Those as priorstream.evaluate reads them").group =
+        "";
     table_flags_.Declare(flags);
     time_flags_.Declare(flags);
     model_flags_.Declare(flags);
@@ -62,7 +63,7 @@ class Evaluate final : public Command {
       ASSIGN_OR_RETURN(report_, replay::OutputFile::Open(report_path_));
     }
     if (!decisions_path_.empty()) {
-      ASSIGN_OR_RETURN(decisions_, replay::OutputFile::Open(decisions_path_));
+      ASSIGN_OR_RETURN(decisions_, replay::OutputFile::OpenTable(decisions_path_, for_python_));
     }
     RETURN_IF_ERROR(ReadLog(flags));
 
@@ -176,12 +177,11 @@ class Evaluate final : public Command {
 
   absl::Status WriteResults() {
     if (decisions_) {
-      evaluation::WriteDecisions(result_, decisions_->stream());
+      RETURN_IF_ERROR(evaluation::WriteDecisions(result_, *decisions_));
       RETURN_IF_ERROR(decisions_->Commit());
     }
     if (report_) {
-      report_->stream() << evaluation::Report(result_,
-                                              std::filesystem::path(input_->name()).filename());
+      report_->stream() << evaluation::Report(result_, input_->short_name());
       RETURN_IF_ERROR(report_->Commit());
     }
     std::ostream& out = decisions_path_ == "-" || report_path_ == "-" ? std::cerr : std::cout;
@@ -199,6 +199,7 @@ class Evaluate final : public Command {
   std::string policy_name_ = "mean";
   std::uint64_t draws_ = 0;
   bool json_ = false;
+  bool for_python_ = false;
   std::string report_path_;
   std::string decisions_path_;
   TableFlags table_flags_;

@@ -65,7 +65,7 @@ absl::Status IdFlags::ReadFile(const Flags& flags, const Reading& reading, Conso
   table.task_flag = reading.column_flag;
   table.task = reading.column;
   table.label.clear();
-  const bool is_list = reading.column.empty() && !input->is_recording();
+  const bool is_list = reading.column.empty() && !input->is_recording() && !input->has_types();
   // A whole row of a table must not pass for an id.
   const bool may_be_table = is_list && table.delimiter.empty();
   if (is_list) {

@@ -7,11 +7,12 @@
 #include "api/status_macros.h"
 #include "cli/catalogue_pages.h"
 #include "cli/command.h"
-#include "cli/csv_lines.h"
 #include "cli/id_flags.h"
 #include "cli/item_table.h"
 #include "cli/service_flags.h"
 #include "priorstream/limits.h"
+#include "replay/table_writer.h"
+#include "replay/text.h"
 
 namespace priorstream::cli {
 namespace {
@@ -46,7 +47,8 @@ class Items final : public Command {
     flags.AddSwitch("--embeddings", &embeddings_, "List each item's embedding too");
     similar_.Declare(flags, "--similar", "Find the items most like each of these");
     flags.Add("--top", "K", &top_, "How many of those");
-    flags.Add("--out", "OUT.csv", &out_path_, "Add .gz or .zst to compress; - is standard output");
+    flags.Add("--out", "OUT.csv", &out_path_,
+              "Also .tsv, .parquet, .arrow, .csv.gz or .csv.zst; - is standard output");
     flags.Group("Change");
     flags.Add("--load", "FILE", &load_path_, "Add a table's items, or replace their features");
     retire_.Declare(flags, "--retire", "Stop recommending these items");
@@ -65,9 +67,10 @@ class Items final : public Command {
     if (retire_.given(flags)) return SetRetired(flags, retire_, true);
     if (restore_.given(flags)) return SetRetired(flags, restore_, false);
 
-    ASSIGN_OR_RETURN(const auto out, replay::OutputFile::Open(out_path_));
-    CsvLines lines(*out, out_path_);
+    ASSIGN_OR_RETURN(const auto out, replay::OutputFile::OpenTable(out_path_));
+    replay::TableWriter lines(*out);
     RETURN_IF_ERROR(similar_.given(flags) ? FindSimilar(flags, lines) : List(flags, lines));
+    RETURN_IF_ERROR(lines.Finish());
     RETURN_IF_ERROR(out->Commit());
     console_.Erase();
     if (out_path_ == "-") return absl::OkStatus();
@@ -77,6 +80,7 @@ class Items final : public Command {
   }
 
  private:
+  using Type = replay::TableWriter::Type;
   using VisitListed = absl::FunctionRef<absl::Status(const ListedItem&)>;
 
   absl::Status CheckFlags(const Flags& flags) const {
@@ -125,39 +129,35 @@ class Items final : public Command {
     return absl::OkStatus();
   }
 
-  absl::Status List(const Flags& flags, CsvLines& lines) {
-    // The header waits for the first item, which shows how long an embedding is.
+  absl::Status List(const Flags& flags, replay::TableWriter& lines) {
+    lines.Column("item", Type::kText).Column("rows", Type::kCount);
+    lines.Column("effect", Type::kNumber).Column("effect_sd", Type::kNumber);
+    lines.Column("retired", Type::kFlag).Column("features", Type::kText);
     int width = 0;
-    const auto write_header = [&] {
-      for (const char* name : {"item", "rows", "effect", "effect_sd", "retired", "features"}) {
-        lines.Text(name);
-      }
-      for (int i = 1; i <= width; ++i) lines.Text(absl::StrCat("embedding_", i));
-      return lines.End();
-    };
     const auto write = [&](const ListedItem& item) -> absl::Status {
-      if (written_++ == 0) {
-        width = item.embedding_size();
-        RETURN_IF_ERROR(write_header());
+      // The first item shows how long an embedding is.
+      for (; written_ == 0 && width < item.embedding_size(); ++width) {
+        lines.Column(absl::StrCat("embedding_", width + 1), Type::kNumber);
       }
+      ++written_;
       lines.Text(item.item()).Count(item.rows()).Number(item.effect()).Number(item.effect_sd());
-      lines.Text(item.retired() ? "true" : "false").Text(FeaturesCell(item.features()));
+      lines.Flag(item.retired()).Text(FeaturesCell(item.features()));
       if (item.embedding_size() != width) {
         return absl::AbortedError("the model's number of factors changed meanwhile; try again");
       }
       for (const double value : item.embedding()) lines.Number(value);
-      return lines.End();
+      return lines.EndRow();
     };
     v1::ListItemsRequest request;
     request.set_model(model_);
     request.set_want_embeddings(embeddings_);
-    RETURN_IF_ERROR(only_.given(flags) ? ForEachNamed(flags, only_, request, write)
-                                       : ForEachListed(*service_, request, write));
-    return written_ == 0 ? write_header() : absl::OkStatus();
+    return only_.given(flags) ? ForEachNamed(flags, only_, request, write)
+                              : ForEachListed(*service_, request, write);
   }
 
-  absl::Status FindSimilar(const Flags& flags, CsvLines& lines) {
-    RETURN_IF_ERROR(lines.Text("item").Text("rank").Text("similar").Text("score").End());
+  absl::Status FindSimilar(const Flags& flags, replay::TableWriter& lines) {
+    lines.Column("item", Type::kText).Column("rank", Type::kCount);
+    lines.Column("similar", Type::kText).Column("score", Type::kNumber);
     v1::SimilarItemsRequest request;
     request.set_model(model_);
     request.set_k(top_);
@@ -169,7 +169,7 @@ class Items final : public Command {
             console_.Warn("no item is known to be like " + replay::Show(item));
           for (int i = 0; i < std::min(reply.items_size(), reply.scores_size()); ++i, ++written_) {
             lines.Text(item).Count(i + 1).Text(reply.items(i)).Number(reply.scores(i));
-            RETURN_IF_ERROR(lines.End());
+            RETURN_IF_ERROR(lines.EndRow());
           }
           return absl::OkStatus();
         });

@@ -6,11 +6,12 @@
 #include "api/messages.h"
 #include "api/status_macros.h"
 #include "cli/command.h"
-#include "cli/csv_lines.h"
 #include "cli/id_flags.h"
 #include "cli/service_flags.h"
 #include "priorstream/limits.h"
+#include "replay/table_writer.h"
 #include "replay/tally.h"
+#include "replay/text.h"
 
 namespace priorstream::cli {
 namespace {
@@ -23,7 +24,8 @@ class Recommend final : public Command {
     tasks_.Declare(flags, "--for", "The tasks, such as users");
     flags.Add("--task", "COLUMN", &task_column_, "The column of --for-file, if that is a table");
     flags.Add("--top", "K", &top_, "Items for each task");
-    flags.Add("--out", "OUT.csv", &out_path_, "Add .gz or .zst to compress; - is standard output");
+    flags.Add("--out", "OUT.csv", &out_path_,
+              "Also .tsv, .parquet, .arrow, .csv.gz or .csv.zst; - is standard output");
     flags.AddSwitch("--parts", &parts_, "Add the parts that each score is the sum of");
 
     flags.Group("Items to choose from");
@@ -59,15 +61,16 @@ class Recommend final : public Command {
     requests_.assign(std::clamp(kItemsInBatch / items, 1, 256), request);
     replies_.resize(requests_.size());
 
-    ASSIGN_OR_RETURN(const auto out, replay::OutputFile::Open(out_path_));
-    lines_.emplace(*out, out_path_);
+    ASSIGN_OR_RETURN(const auto out, replay::OutputFile::OpenTable(out_path_));
+    lines_.emplace(*out);
+    NameColumns();
     RETURN_IF_ERROR(tasks_.ForEach(
         flags, {"--task", task_column_, &form_}, console_, [&](const std::string& task) {
           requests_[waiting_++].mutable_recommend()->set_task(task);
           return waiting_ < requests_.size() ? absl::OkStatus() : Flush();
         }));
     RETURN_IF_ERROR(Flush());
-    if (answered_ == 0) RETURN_IF_ERROR(WriteHeader());
+    RETURN_IF_ERROR(lines_->Finish());
     RETURN_IF_ERROR(out->Commit());
     Report();
     return absl::OkStatus();
@@ -137,7 +140,6 @@ class Recommend final : public Command {
       const v1::RecommendReply& reply = replies_[i].recommend();
       if (answered_++ == 0) {
         unknown_items_.assign(reply.unknown_items().begin(), reply.unknown_items().end());
-        RETURN_IF_ERROR(WriteHeader());
       }
       const auto shown = [&] { return replay::Show(task); };
       if (reply.history() == 0) unknown_tasks_.Add(shown);
@@ -147,15 +149,18 @@ class Recommend final : public Command {
     return absl::OkStatus();
   }
 
-  absl::Status WriteHeader() {
-    lines_->Text("task").Text("rank").Text("item").Text("score");
-    if (propensities_) lines_->Text("propensity").Text("slot_propensity");
-    if (propensities_ || fresh_) lines_->Text("seed");
-    for (const char* part : {"prior", "history", "item", "tastes", "features"}) {
-      if (parts_) lines_->Text(absl::StrCat("part_", part));
+  void NameColumns() {
+    using Type = replay::TableWriter::Type;
+    lines_->Column("task", Type::kText).Column("rank", Type::kCount);
+    lines_->Column("item", Type::kText).Column("score", Type::kNumber);
+    if (propensities_) {
+      lines_->Column("propensity", Type::kNumber).Column("slot_propensity", Type::kNumber);
     }
-    if (parts_) lines_->Text("by_feature");
-    return lines_->End();
+    if (propensities_ || fresh_) lines_->Column("seed", Type::kSeed);
+    for (const char* part : {"prior", "history", "item", "tastes", "features"}) {
+      if (parts_) lines_->Column(absl::StrCat("part_", part), Type::kNumber);
+    }
+    if (parts_) lines_->Column("by_feature", Type::kText);
   }
 
   absl::Status WriteList(const std::string& task, const v1::RecommendReply& reply) {
@@ -170,7 +175,7 @@ class Recommend final : public Command {
       if (propensities_) lines_->Number(reply.propensities(i)).Number(reply.slot_propensities(i));
       if (propensities_ || fresh_) lines_->Count(reply.seed());
       if (parts_) WriteParts(reply.parts(i));
-      RETURN_IF_ERROR(lines_->End());
+      RETURN_IF_ERROR(lines_->EndRow());
     }
     written_ += reply.items_size();
     return absl::OkStatus();
@@ -227,7 +232,7 @@ class Recommend final : public Command {
 
   Console console_;
   std::unique_ptr<Service> service_;
-  std::optional<CsvLines> lines_;
+  std::optional<replay::TableWriter> lines_;
   // The first `waiting_` have their tasks.
   std::vector<v1::Request> requests_;
   std::vector<v1::Reply> replies_;

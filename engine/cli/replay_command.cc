@@ -45,13 +45,15 @@ class Replay final : public Command {
  public:
   void Declare(Flags& flags) override {
     flags.Add("FILE", "", &path_,
-              "A table (.csv, .tsv, .jsonl) or recording (.pb), also as .gz or .zst; - is standard "
-              "input");
+              "A table (.csv, .tsv, .jsonl, .parquet, .arrow), a directory of Parquet parts or a "
+              "recording (.pb), also as .gz or .zst; - is standard input");
     flags.AddSwitch("--retract", &retract_,
                     "Take these rows back from a model that has learned them");
     flags.Group(kResultsGroup);
     flags.Add("--predictions", "OUT.csv", &predictions_path_,
-              "Write task,y,mean,sd,log_density for each row");
+              "Write task,y,mean,sd,log_density for each row; also .parquet or .arrow");
+    flags.Add("--for-python", "", &for_python_, "Those as priorstream.replay reads them").group =
+        "";
     flags.Add("--quantiles", "A,B", &quantiles_, "Add the quantiles at these levels to that file");
     flags.AddSwitch("--json", &json_, "Print one JSON object");
     flags.AddSwitch("--compare", &compare_, "Also run a pooled model, and each task in isolation");
@@ -82,6 +84,7 @@ class Replay final : public Command {
     ASSIGN_OR_RETURN(choice_, model_flags_.Choose(flags));
     ASSIGN_OR_RETURN(input_, replay::InputFile::Open(path_));
     ASSIGN_OR_RETURN(table_, table_flags_.Options(flags, *input_));
+    table_.reports_left_out = for_python_;
     ASSIGN_OR_RETURN(choice_.times, time_flags_.Selection(flags, table_));
     if (retract_) return Retract(flags);
     if (KafkaFlags::Given(flags)) return Produce(flags);
@@ -235,7 +238,8 @@ class Replay final : public Command {
 
   absl::Status OpenOutputs() {
     if (!predictions_path_.empty()) {
-      ASSIGN_OR_RETURN(predictions_output_, replay::OutputFile::Open(predictions_path_));
+      ASSIGN_OR_RETURN(predictions_output_,
+                       replay::OutputFile::OpenTable(predictions_path_, for_python_));
       options_.predictions = &predictions_.emplace(*predictions_output_, levels_);
     }
     if (!report_path_.empty()) {
@@ -328,12 +332,11 @@ class Replay final : public Command {
     // Repeating a finished run leaves its files, which could not be made again.
     const bool repeated = outcome.rows == 0 && outcome.already_applied > 0;
     const auto keeps = [&](const std::string& path) {
-      return repeated && std::filesystem::is_regular_file(path);
+      return repeated && !path.starts_with("/dev/fd/") && std::filesystem::is_regular_file(path);
     };
     if (predictions_ && !keeps(predictions_path_)) RETURN_IF_ERROR(predictions_->Finish());
     if (report_output_ && !keeps(report_path_)) {
-      report_output_->stream() << replay::Report(outcome,
-                                                 std::filesystem::path(input_->name()).filename());
+      report_output_->stream() << replay::Report(outcome, input_->short_name());
       RETURN_IF_ERROR(report_output_->Commit());
     }
     std::ostream& out = predictions_path_ == "-" || report_path_ == "-" ? std::cerr : std::cout;
@@ -345,6 +348,7 @@ class Replay final : public Command {
   std::string predictions_path_;
   std::string quantiles_;
   std::string report_path_;
+  bool for_python_ = false;
   bool retract_ = false;
   bool json_ = false;
   bool compare_ = false;

@@ -21,8 +21,9 @@ namespace {
 class Simulate final : public Command {
  public:
   void Declare(Flags& flags) override {
-    flags.Add("OUT", "", &out_path_,
-              "A table (.csv, .tsv) or a recording (.pb); - is CSV on standard output");
+    flags.Add(
+        "OUT", "", &out_path_,
+        "A table (.csv, .tsv, .parquet, .arrow) or a recording (.pb); - is CSV on standard output");
     flags.Add("--kind", "KIND", &population_.kind, "How tasks differ").choices =
         replay::PopulationKinds();
     flags.Add("--loss", "LOSS", &loss_, "The kind of label").choices = {
@@ -116,12 +117,11 @@ class Simulate final : public Command {
                                          population.features().end());
       simulation = std::make_unique<replay::Simulation>(population, stream_);
     }
-    ASSIGN_OR_RETURN(const auto out, replay::OutputFile::Open(out_path_));
-    const char delimiter = replay::HasExtension(out_path_, ".tsv") ? '\t' : ',';
+    ASSIGN_OR_RETURN(const auto out, replay::OutputFile::OpenTable(out_path_));
     ASSIGN_OR_RETURN(const std::uint64_t rows,
                      replay::HasExtension(out_path_, ".pb")
                          ? replay::WriteRecording("", options, *simulation, *out)
-                         : replay::WriteTable(options, {}, delimiter, *simulation, *out));
+                         : replay::WriteTable(options, {}, *simulation, *out));
     RETURN_IF_ERROR(out->Commit());
     if (prior) RETURN_IF_ERROR(prior->Commit());
     if (out_path_ != "-" && prior_path_ != "-") {

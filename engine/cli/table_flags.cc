@@ -31,7 +31,7 @@ void TableFlags::Declare(Flags& flags) {
   flags.Add("--weight", "COLUMN", &options_.weight, "How many times the row counts");
   flags.Add("--offset", "COLUMN", &options_.offset, "Added to the linear score");
   flags.Add("--features", "A,B", &options_.features,
-            "Numeric features (default: every other column that is not text)");
+            "Numeric features, or none (default: every other column that is not text)");
   flags.Add("--categorical", "A,B", &options_.categorical,
             "Text: the task's own features if its values are few, and shared if many");
   flags.Add("--shared", "A,B", &options_.shared,
@@ -68,6 +68,11 @@ absl::StatusOr<replay::TableOptions> TableFlags::Options(const Flags& flags,
     if (!input.is_recording() || !flag.given || !Owns(flag)) continue;
     return input.Named(absl::InvalidArgumentError(
         flag.name + " is for tables, and a recording has no columns to choose; drop the flag"));
+  }
+  for (const char* flag : {"--columns", "--delimiter", "--decimal", "--skip-rows"}) {
+    if (!input.has_types() || !flags.Given(flag)) continue;
+    return input.Named(absl::InvalidArgumentError(
+        std::string(flag) + " is for tables of text, and this one has names and types; drop it"));
   }
   replay::TableOptions options = options_;
   if (options.task.empty() || options.label.empty()) {

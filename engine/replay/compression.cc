@@ -121,7 +121,7 @@ bool HasExtension(const std::string& path, std::string_view extension) {
   return absl::AsciiStrToLower(UnpackedName(path)).ends_with(extension);
 }
 
-// Holds only a byte that was peeked at, so that a plain file is not copied once more.
+// Holds only the bytes that were peeked at, so that a plain file is not copied once more.
 class Unpacked::Buffer final : public std::streambuf {
  public:
   explicit Buffer(std::istream& packed) : source_(packed), compression_(source_.compression()) {
@@ -132,18 +132,20 @@ class Unpacked::Buffer final : public std::streambuf {
   }
 
   const absl::Status& damage() const { return damage_; }
+  Compression compression() const { return compression_; }
+  std::string_view peeked() const { return {gptr(), egptr()}; }
 
  private:
   int_type underflow() override {
-    if (Unpack(&peeked_, 1) == 0) return traits_type::eof();
-    setg(&peeked_, &peeked_, &peeked_ + 1);
-    return traits_type::to_int_type(peeked_);
+    const std::streamsize count = Unpack(peeked_.data(), std::ssize(peeked_));
+    setg(peeked_.data(), peeked_.data(), peeked_.data() + count);
+    return count == 0 ? traits_type::eof() : traits_type::to_int_type(peeked_.front());
   }
 
   std::streamsize xsgetn(char* data, std::streamsize size) override {
-    if (size == 0 || gptr() == egptr()) return Unpack(data, size);
-    *data = traits_type::to_char_type(sbumpc());
-    return 1 + Unpack(data + 1, size - 1);
+    const auto held = static_cast<int>(peeked().copy(data, size));
+    gbump(held);
+    return held + Unpack(data + held, size - held);
   }
 
   // An exception is how a buffer makes its stream bad.
@@ -172,7 +174,7 @@ class Unpacked::Buffer final : public std::streambuf {
   PeekedSource source_;
   const Compression compression_;
   std::variant<PlainDecoder, io::gzip_decompressor, ZstdDecoder> decoder_;
-  char peeked_ = 0;
+  std::array<char, 8> peeked_{};
   absl::Status damage_;
 };
 
@@ -182,6 +184,14 @@ Unpacked::Unpacked(std::istream& packed)
 }
 
 Unpacked::~Unpacked() = default;
+
+std::string_view Unpacked::Head() {
+  peek();
+  clear();
+  return buffer_->peeked();
+}
+
+bool Unpacked::is_compressed() const { return buffer_->compression() != Compression::kNone; }
 
 const absl::Status& Unpacked::damage() const { return buffer_->damage(); }
 

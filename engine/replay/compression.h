@@ -30,6 +30,10 @@ class Unpacked final : public std::istream {
   explicit Unpacked(std::istream& packed);
   ~Unpacked() override;
 
+  // Before any reading: the first 8 bytes, or all if there are fewer. They stay unread.
+  std::string_view Head();
+
+  bool is_compressed() const;
   // Not OK once damage has been met.
   const absl::Status& damage() const;
 

@@ -7,14 +7,14 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "absl/time/time.h"
 #include "api/defaults.h"
 #include "api/status_macros.h"
 #include "replay/compression.h"
 #include "replay/recording.h"
 #include "replay/rows.h"
+#include "replay/table_writer.h"
 #include "replay/text.h"
+#include "replay/typed/formats.h"
 
 namespace priorstream::replay {
 namespace {
@@ -24,21 +24,22 @@ void AddNames(const v1::NamedFeatures& named, TableShape& shape) {
   for (const auto& category : named.categories()) shape.categories.insert(category.first);
   for (const auto& list : named.lists()) {
     shape.categories.insert(list.first);
+    shape.lists.insert(list.first);
     for (const std::string& value : list.second.values()) {
       if (value.find('|') != std::string::npos) shape.barred_list = list.first;
     }
   }
 }
 
-class TableWriter {
+class RowWriter {
  public:
-  TableWriter(const v1::ModelOptions& options, TableShape shape, char delimiter)
+  RowWriter(const v1::ModelOptions& options, TableShape shape, TableWriter& table)
       : experts_(options.loss().experts().names_size()),
         dense_(experts_ > 0 ? options.loss().experts().names() : options.features()),
         labels_(HasLabels(options.loss())),
         items_(HasItems(options)),
         shape_(std::move(shape)),
-        delimiter_(delimiter) {
+        table_(table) {
     for (const std::string& name : dense_) shape_.numbers.erase(name);
     for (const std::string& name : options.shared().columns()) {
       shape_.categories.insert(name);
@@ -49,23 +50,28 @@ class TableWriter {
   }
 
   // A feature keeps its name, so the other columns give way.
-  void AddHeader(std::string& text) const {
+  void AddHeader() const {
+    using Type = TableWriter::Type;
     std::vector<std::string> features(dense_.begin(), dense_.end());
     features.insert(features.end(), shape_.numbers.begin(), shape_.numbers.end());
-    features.insert(features.end(), shape_.categories.begin(), shape_.categories.end());
-    const std::vector<std::pair<std::string, bool>> roles = {
-        {"task", shape_.tasks},     {"y", labels_},
-        {"item", items_},           {"time", shape_.times},
-        {"weight", shape_.weights}, {"offset", shape_.offsets}};
-    for (auto [name, present] : roles) {
-      while (std::find(features.begin(), features.end(), name) != features.end()) name += '_';
-      if (present) text += name + delimiter_;
+    const auto add_role = [&](bool present, std::string name, Type type) {
+      while (std::ranges::count(features, name) > 0 || shape_.categories.contains(name))
+        name += '_';
+      if (present) table_.Column(name, type);
+    };
+    add_role(shape_.tasks, "task", Type::kText);
+    add_role(labels_, "y", Type::kNumber);
+    add_role(items_, "item", Type::kText);
+    add_role(shape_.times, "time", Type::kTime);
+    add_role(shape_.weights, "weight", Type::kNumber);
+    add_role(shape_.offsets, "offset", Type::kNumber);
+    for (const std::string& name : features) table_.Column(name, Type::kNumber);
+    for (const std::string& name : shape_.categories) {
+      table_.Column(name, shape_.lists.contains(name) ? Type::kTags : Type::kText);
     }
-    for (const std::string& name : features) AddText(name, text);
-    text.back() = '\n';
   }
 
-  absl::StatusOr<int> AddRows(const v1::ObserveRequest& observe, std::string& text) {
+  absl::StatusOr<int> AddRows(const v1::ObserveRequest& observe) {
     const v1::Rows& rows = observe.rows();
     const int count = RowCount(rows, experts_);
     const auto& dense = experts_ > 0 ? rows.losses() : rows.features();
@@ -79,16 +85,16 @@ class TableWriter {
     const v1::NamedFeatures& none = v1::NamedFeatures::default_instance();
     const v1::NamedFeatures& attributes = kept == attributes_.end() ? none : kept->second;
     for (int i = 0; i < count; ++i) {
-      if (shape_.tasks) AddText(observe.task(), text);
-      AddRoles(rows, i, text);
+      if (shape_.tasks) table_.Text(observe.task());
+      AddRoles(rows, i);
       const v1::NamedFeatures& named = i < rows.named_size() ? rows.named(i) : none;
       const auto by_name = [&](auto& name) {
         return Lookup(named, name) + Lookup(attributes, name);
       };
       for (int j = 0; j < dense_.size(); ++j) {
-        AddNumber((dense.empty() ? 0 : dense[i * dense_.size() + j]) + by_name(dense_[j]), text);
+        table_.Number((dense.empty() ? 0 : dense[i * dense_.size() + j]) + by_name(dense_[j]));
       }
-      for (const std::string& name : shape_.numbers) AddNumber(by_name(name), text);
+      for (const std::string& name : shape_.numbers) table_.Number(by_name(name));
       for (const std::string& name : shape_.categories) {
         values_.clear();
         if (const auto at = shared_.find(name); at != shared_.end() && !rows.shared().empty()) {
@@ -97,9 +103,9 @@ class TableWriter {
         }
         FindValues(named, name);
         if (values_.empty()) FindValues(attributes, name);
-        AddText(absl::StrJoin(values_, "|"), text);
+        table_.Tags(values_);
       }
-      text.back() = '\n';
+      RETURN_IF_ERROR(table_.EndRow());
     }
     return count;
   }
@@ -117,27 +123,12 @@ class TableWriter {
     values_.insert(values_.end(), list.begin(), list.end());
   }
 
-  void AddRoles(const v1::Rows& rows, int i, std::string& text) const {
-    if (labels_) AddNumber(i < rows.labels_size() ? rows.labels(i) : NAN, text);
-    if (items_) AddText(i < rows.items_size() ? rows.items(i) : "", text);
-    if (shape_.times) {
-      if (i < rows.times_size()) {
-        text += absl::FormatTime("%E4Y-%m-%dT%H:%M:%E*SZ", absl::FromUnixMicros(rows.times(i)),
-                                 absl::UTCTimeZone());
-      }
-      text += delimiter_;
-    }
-    if (shape_.weights) AddNumber(i < rows.weights_size() ? rows.weights(i) : 1, text);
-    if (shape_.offsets) AddNumber(i < rows.offsets_size() ? rows.offsets(i) : 0, text);
-  }
-
-  void AddNumber(double value, std::string& text) const {
-    AppendNumber(value, text);
-    text += delimiter_;
-  }
-  void AddText(std::string_view value, std::string& text) const {
-    AppendCell(value, text);
-    text += delimiter_;
+  void AddRoles(const v1::Rows& rows, int i) const {
+    if (labels_) table_.Number(i < rows.labels_size() ? rows.labels(i) : NAN);
+    if (items_) i < rows.items_size() ? table_.Text(rows.items(i)) : table_.Gap();
+    if (shape_.times) i < rows.times_size() ? table_.Time(rows.times(i)) : table_.Gap();
+    if (shape_.weights) table_.Number(i < rows.weights_size() ? rows.weights(i) : 1);
+    if (shape_.offsets) table_.Number(i < rows.offsets_size() ? rows.offsets(i) : 0);
   }
 
   const int experts_;
@@ -145,10 +136,10 @@ class TableWriter {
   const bool labels_;
   const bool items_;
   TableShape shape_;
-  const char delimiter_;
+  TableWriter& table_;
   // The place of each in a row of `Rows.shared`.
   std::unordered_map<std::string, int> shared_;
-  std::vector<absl::string_view> values_;
+  std::vector<std::string_view> values_;
   // A task keeps its attributes from request to request.
   std::unordered_map<std::string, v1::NamedFeatures> attributes_;
 };
@@ -158,10 +149,13 @@ class TableWriter {
 absl::Status CheckExportName(const std::string& path) {
   const auto has = [&](const char* extension) { return HasExtension(path, extension); };
   const bool bare = !std::filesystem::path(UnpackedName(path)).has_extension();
-  if (bare || has(".pb") || has(".csv") || has(".tsv") || has(".txt")) return absl::OkStatus();
+  if (bare || has(".pb") || has(".csv") || has(".tsv") || has(".txt") ||
+      TypedFormatOf(path) != nullptr)
+    return absl::OkStatus();
   return absl::InvalidArgumentError(
       "cannot write " + Printable(path) +
-      ": end its name in .pb, .csv or .tsv, with .gz or .zst after that to compress it");
+      ": end its name in .pb, .csv or .tsv, with .gz or .zst after that to compress it, or in "
+      ".parquet, .arrow or .arrows");
 }
 
 absl::StatusOr<std::uint64_t> WriteRecording(const std::string& model,
@@ -223,23 +217,22 @@ absl::StatusOr<TableShape> FindShape(Source& source) {
 }
 
 absl::StatusOr<std::uint64_t> WriteTable(const v1::ModelOptions& options, const TableShape& shape,
-                                         char delimiter, Source& source, OutputFile& file) {
-  TableWriter writer(options, shape, delimiter);
-  std::string text;
-  writer.AddHeader(text);
+                                         Source& source, OutputFile& file) {
+  TableWriter table(file);
+  RowWriter writer(options, shape, table);
+  writer.AddHeader();
   std::uint64_t rows = 0;
   v1::Request request;
   Origin origin;
   while (true) {
-    file.stream() << text;
-    text.clear();
-    RETURN_IF_ERROR(file.status());
     ASSIGN_OR_RETURN(const bool more, source.Next(request, origin));
-    if (!more) return rows;
+    if (!more) break;
     if (origin.use != Origin::Use::kScored) continue;
-    ASSIGN_OR_RETURN(const int added, writer.AddRows(request.observe(), text));
+    ASSIGN_OR_RETURN(const int added, writer.AddRows(request.observe()));
     rows += added;
   }
+  RETURN_IF_ERROR(table.Finish());
+  return rows;
 }
 
 }  // namespace priorstream::replay

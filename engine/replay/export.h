@@ -32,6 +32,8 @@ struct TableShape {
   std::set<std::string> numbers;
   // Text, whether it comes by name, in lists or as a shared column.
   std::set<std::string> categories;
+  // Those of them that come in lists.
+  std::set<std::string> lists;
   // Whether any row's task is not `kOnlyTask`.
   bool tasks = false;
   // A column with a list that cannot be told apart again once it is joined by bars.
@@ -43,7 +45,7 @@ absl::StatusOr<TableShape> FindShape(Source& source);
 
 // Writes the source's scored rows under a header.
 absl::StatusOr<std::uint64_t> WriteTable(const v1::ModelOptions& options, const TableShape& shape,
-                                         char delimiter, Source& source, OutputFile& file);
+                                         Source& source, OutputFile& file);
 
 }  // namespace priorstream::replay
 

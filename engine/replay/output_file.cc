@@ -1,7 +1,9 @@
 #include "replay/output_file.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cerrno>
@@ -12,6 +14,8 @@
 #include "absl/strings/str_cat.h"
 #include "api/status_macros.h"
 #include "replay/text.h"
+#include "replay/typed/converter.h"
+#include "replay/typed/formats.h"
 
 namespace priorstream::replay {
 namespace {
@@ -59,6 +63,14 @@ bool IsSameFile(const std::string& a, const std::string& b) {
          resolved == fs::weakly_canonical(fs::absolute(b, error), error);
 }
 
+bool IsInside(const std::string& path, const std::string& directory) {
+  std::error_code error;
+  if (!fs::is_directory(directory, error)) return false;
+  const fs::path inner = fs::weakly_canonical(fs::absolute(path, error), error);
+  const fs::path outer = fs::canonical(directory, error);
+  return !error && std::ranges::mismatch(outer, inner).in1 == outer.end();
+}
+
 }  // namespace
 
 absl::Status CheckOutputs(const std::vector<std::string>& inputs,
@@ -67,6 +79,11 @@ absl::Status CheckOutputs(const std::vector<std::string>& inputs,
     if (output->empty()) continue;
     for (const std::string& input : inputs) {
       if (*output == "-" || input.empty()) continue;
+      if (IsInside(*output, input)) {
+        return absl::InvalidArgumentError(absl::StrCat(Printable(*output),
+                                                       " would become a part of ", Printable(input),
+                                                       "; write it elsewhere"));
+      }
       if (!IsSameFile(input == "-" ? "/dev/stdin" : input, *output)) continue;
       return absl::InvalidArgumentError(
           Printable(*output) + " is also an input, and would be overwritten; name another file");
@@ -105,6 +122,35 @@ absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::Open(const std::string& 
   return output;
 }
 
+absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::OpenTable(const std::string& path,
+                                                                  bool for_python) {
+  const char* format = for_python ? nullptr : TypedFormatOf(path);
+  if (format != nullptr && CompressionOf(path) != Compression::kNone) {
+    return absl::InvalidArgumentError(absl::StrCat("cannot write ", Printable(path),
+                                                   ": .gz and .zst are for text; name it ",
+                                                   Printable(UnpackedName(path))));
+  }
+  ASSIGN_OR_RETURN(std::unique_ptr<OutputFile> output, Open(path));
+  output->takes_types_ = for_python || format != nullptr;
+  if (format == nullptr) return output;
+  // It gets the file and not its name, so it cannot make the file again after a signal.
+  const std::string& name = output->temporary_.empty() ? path : output->temporary_;
+  const Descriptor file(open(name.c_str(), O_WRONLY | O_CLOEXEC));
+  if (file.number() < 0) return absl::ErrnoToStatus(errno, "cannot write " + Printable(path));
+  auto converter = Converter::Start(format, file);
+  RETURN_IF_ERROR(output->Named(converter.status()));
+  output->converter_ = *std::move(converter);
+  RETURN_IF_ERROR(output->Named(output->converter_->AwaitConfirmation()));
+  return output;
+}
+
+OutputFile::OutputFile(std::string path) : path_(std::move(path)) {}
+
+absl::Status OutputFile::Named(const absl::Status& status) const {
+  if (status.ok()) return status;
+  return {status.code(), absl::StrCat("cannot write ", Printable(path_), ": ", status.message())};
+}
+
 OutputFile::~OutputFile() {
   if (temporary_.empty()) return;
   unlink(temporary_.c_str());
@@ -112,16 +158,19 @@ OutputFile::~OutputFile() {
 }
 
 std::ostream& OutputFile::stream() {
+  if (converter_) return *converter_;
   if (packed_) return *packed_;
   return path_ == "-" ? std::cout : file_;
 }
 
 absl::Status OutputFile::status() {
   if (stream().good() && file_.good()) return absl::OkStatus();
+  if (converter_) return Named(converter_->Failure());
   return absl::ErrnoToStatus(errno == 0 ? EIO : errno, "cannot write " + Printable(path_));
 }
 
 absl::Status OutputFile::Commit() {
+  if (converter_) RETURN_IF_ERROR(Named(converter_->AwaitConfirmation()));
   if (packed_) packed_->Finish();
   stream().flush();
   if (file_.is_open()) file_.close();

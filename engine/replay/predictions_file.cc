@@ -5,18 +5,19 @@
 #include <charconv>
 
 #include "api/status_macros.h"
-#include "replay/text.h"
 
 namespace priorstream::replay {
 
 PredictionsFile::PredictionsFile(OutputFile& file, std::vector<double> levels)
-    : file_(file), levels_(std::move(levels)) {
+    : file_(file), table_(file, ','), levels_(std::move(levels)) {
+  using Type = TableWriter::Type;
+  table_.Column("task", Type::kText);
+  for (const char* name : {"y", "mean", "sd", "log_density"}) table_.Column(name, Type::kNumber);
   std::array<char, 400> name{};  // Any level fits, without an exponent.
   for (const double level : levels_) {
     const auto end = std::to_chars(name.begin(), name.end(), level, std::chars_format::fixed);
-    text_.append(",q").append(name.begin(), end.ptr);
+    table_.Column("q" + std::string(name.begin(), end.ptr), Type::kNumber);
   }
-  text_ += '\n';
 }
 
 void PredictionsFile::FindAmong(std::span<const double> asked) {
@@ -31,45 +32,36 @@ void PredictionsFile::Skip(std::uint64_t rows_before, std::string_view task) {
 }
 
 absl::Status PredictionsFile::Add(const PredictedRun& run) {
-  constexpr std::size_t kWriteBytes = std::size_t{64} << 10;
   const v1::Predictions& predictions = run.predictions;
-  task_.clear();
-  AppendCell(run.task, task_);
+  const auto add = [&](const google::protobuf::RepeatedField<double>& numbers, int at) {
+    at < numbers.size() ? table_.Number(numbers[at]) : table_.Gap();
+  };
   for (int i = run.begin; i < run.end; ++i, ++rows_) {
-    AddSkippedRows();
-    text_ += task_;
+    RETURN_IF_ERROR(AddSkippedRows());
+    table_.Text(run.task);
     for (const auto* column :
          {&run.rows.labels(), &predictions.mean(), &predictions.sd(), &predictions.log_density()}) {
-      text_ += ',';
-      if (i < column->size()) AppendNumber(column->Get(i), text_);
+      add(*column, i);
     }
-    for (const int position : positions_) {
-      text_ += ',';
-      const int at = i * width_ + position;
-      if (at < predictions.quantiles_size()) AppendNumber(predictions.quantiles(at), text_);
-    }
-    text_ += '\n';
+    for (const int position : positions_) add(predictions.quantiles(), i * width_ + position);
+    RETURN_IF_ERROR(table_.EndRow());
   }
-  return text_.size() < kWriteBytes ? absl::OkStatus() : Write();
+  return absl::OkStatus();
 }
 
 absl::Status PredictionsFile::Finish() {
-  AddSkippedRows();
-  RETURN_IF_ERROR(Write());
+  RETURN_IF_ERROR(AddSkippedRows());
+  RETURN_IF_ERROR(table_.Finish());
   return file_.Commit();
 }
 
-void PredictionsFile::AddSkippedRows() {
+absl::Status PredictionsFile::AddSkippedRows() {
   for (; !skipped_.empty() && skipped_.front().first <= rows_; skipped_.pop_front()) {
-    AppendCell(skipped_.front().second, text_);
-    text_.append(",,,,").append(levels_.size(), ',') += '\n';
+    table_.Text(skipped_.front().second);
+    for (std::size_t i = 0; i < 4 + levels_.size(); ++i) table_.Gap();
+    RETURN_IF_ERROR(table_.EndRow());
   }
-}
-
-absl::Status PredictionsFile::Write() {
-  file_.stream() << text_;
-  text_.clear();
-  return file_.status();
+  return absl::OkStatus();
 }
 
 }  // namespace priorstream::replay

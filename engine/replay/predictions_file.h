@@ -12,11 +12,12 @@
 #include "absl/status/status.h"
 #include "replay/output_file.h"
 #include "replay/rows.h"
+#include "replay/table_writer.h"
 
 namespace priorstream::replay {
 
 // task,y,mean,sd,log_density and a column such as q0.05 for each level, with a line for
-// each row of the input. A number that does not exist is an empty cell.
+// each row of the input. A number that does not exist is a gap.
 class PredictionsFile {
  public:
   explicit PredictionsFile(OutputFile& file, std::vector<double> levels = {});
@@ -31,16 +32,14 @@ class PredictionsFile {
   absl::Status Finish();
 
  private:
-  void AddSkippedRows();
-  absl::Status Write();
+  absl::Status AddSkippedRows();
 
   OutputFile& file_;
+  TableWriter table_;
   const std::vector<double> levels_;
   // Where each level is among a row's `width_` quantiles.
   std::vector<int> positions_;
   int width_ = 0;
-  std::string text_ = "task,y,mean,sd,log_density";
-  std::string task_;
   std::uint64_t rows_ = 0;
   std::deque<std::pair<std::uint64_t, std::string>> skipped_;
 };

@@ -10,6 +10,8 @@ import pytest
 
 import priorstream
 
+pytestmark = pytest.mark.filterwarnings("ignore:the labels .* look binary")
+
 COLUMNS = {"task": "user", "item": "ad", "label": "click", "propensity": "p"}
 
 
@@ -74,7 +76,7 @@ def test_errors_and_warnings_count_a_frames_rows_from_zero(shown):
     with pytest.warns(UserWarning, match="Poor overlap"):
         result = priorstream.evaluate(shown, **COLUMNS, policy="uniform")
     assert any("row 17 alone" in warning for warning in result.warnings)
-    with pytest.raises(priorstream.InvalidArgumentError, match='unknown flag "--sharde"'):
+    with pytest.raises(priorstream.InvalidArgumentError, match="did you mean 'shared'"):
         priorstream.evaluate(shown, **COLUMNS, sharde=["user"])
     with pytest.raises(priorstream.InvalidArgumentError, match="give a path, a frame"):
         priorstream.evaluate([1, 2])
@@ -95,6 +97,20 @@ def test_lists_are_tags_and_whole_floats_are_ids(shown, tmp_path):
     assert result == priorstream.evaluate(
         tmp_path / "shown.csv", na_is_text=True, decisions=tmp_path / "b.csv", **flags
     )
-    assert (tmp_path / "a.csv").read_text() == (tmp_path / "b.csv").read_text()
-    with pytest.raises(priorstream.InvalidArgumentError, match="list of numbers"):
+    a, b = (pd.read_csv(tmp_path / name) for name in ("a.csv", "b.csv"))
+    # Each has the numbers by which its errors would name the rows.
+    assert (list(a.pop("row")), list(b.pop("row"))) == (list(range(600)), list(range(2, 602)))
+    assert a.equals(b)
+    with pytest.raises(priorstream.InvalidArgumentError, match="type list of float"):
         priorstream.evaluate(shown.assign(vector=[[0.5, 2]] * 600), **COLUMNS)
+
+
+def test_decisions_line_up_with_the_frame_and_the_report_is_drawn(shown):
+    shown["w"] = np.arange(600) % 50 != 7
+    result = priorstream.evaluate(shown, **COLUMNS, weight="w", loss="logistic", policy="uniform")
+    assert result.decisions.index.equals(shown.index)
+    assert result.decisions.item[~shown.w].isna().all()
+    assert list(result.decisions.item[shown.w]) == list(shown.ad[shown.w])
+    assert (result.decisions.probability[shown.w] == 1 / 3).all()
+    assert "doubly robust" in result._repr_html_()
+    assert repr(result).startswith("Evaluation(verdict='better', logging=0.2")

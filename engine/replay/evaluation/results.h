@@ -1,13 +1,13 @@
 #ifndef PRIORSTREAM_REPLAY_EVALUATION_RESULTS_H_
 #define PRIORSTREAM_REPLAY_EVALUATION_RESULTS_H_
 
-#include <ostream>
 #include <string>
 #include <vector>
 
 #include "replay/evaluation/decisions.h"
 #include "replay/evaluation/estimates.h"
 #include "replay/evaluation/policy_log.h"
+#include "replay/output_file.h"
 #include "replay/summary.h"
 
 namespace priorstream::replay::evaluation {
@@ -49,8 +49,8 @@ std::string Summary(const Evaluation& evaluation);
 std::string ToJson(const Evaluation& evaluation);
 // A page that needs no other file.
 std::string Report(const Evaluation& evaluation, const std::string& log_name);
-// A table with a row for each of the log's.
-void WriteDecisions(const Evaluation& evaluation, std::ostream& out);
+// A table with a row for each of the log's. It leaves `Commit` to the caller.
+absl::Status WriteDecisions(const Evaluation& evaluation, OutputFile& file);
 
 }  // namespace priorstream::replay::evaluation
 

@@ -1,7 +1,7 @@
-#include "absl/strings/str_cat.h"
+#include "api/status_macros.h"
 #include "nlohmann/json.hpp"
 #include "replay/evaluation/results.h"
-#include "replay/text.h"
+#include "replay/table_writer.h"
 
 namespace priorstream::replay::evaluation {
 namespace {
@@ -52,24 +52,24 @@ std::string ToJson(const Evaluation& evaluation) {
   return json.dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
 }
 
-void WriteDecisions(const Evaluation& evaluation, std::ostream& out) {
+absl::Status WriteDecisions(const Evaluation& evaluation, OutputFile& file) {
+  using Type = TableWriter::Type;
   const PolicyLog& log = evaluation.log;
-  out << "row,task,item,choice,reward,propensity,probability,item_mean,policy_mean\n";
-  std::string line;
+  TableWriter table(file);
+  table.Column("row", Type::kCount);
+  for (const char* name : {"task", "item", "choice"}) table.Column(name, Type::kText);
+  for (const char* name : {"reward", "propensity", "probability", "item_mean", "policy_mean"}) {
+    table.Column(name, Type::kNumber);
+  }
   for (std::size_t i = 0; i < log.rows.size(); ++i) {
     const Impression& row = log.rows[i];
     const Decision& decision = evaluation.decisions[i];
-    line = absl::StrCat(row.line);
-    for (const std::string* name :
-         {&log.tasks[row.task], &log.items[row.item], &log.items[decision.choice]}) {
-      AppendCell(*name, line += ',');
-    }
-    for (const double number : {row.reward, row.propensity, decision.probability,
-                                decision.shown_mean, decision.policy_mean}) {
-      AppendNumber(number, line += ',');
-    }
-    out << line << '\n';
+    table.Count(row.line).Text(log.tasks[row.task]).Text(log.items[row.item]);
+    table.Text(log.items[decision.choice]).Number(row.reward).Number(row.propensity);
+    table.Number(decision.probability).Number(decision.shown_mean).Number(decision.policy_mean);
+    RETURN_IF_ERROR(table.EndRow());
   }
+  return table.Finish();
 }
 
 }  // namespace priorstream::replay::evaluation

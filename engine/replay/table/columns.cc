@@ -110,6 +110,10 @@ bool ListsParent(const std::vector<std::string>& list, const std::string& name) 
                      [&](auto& entry) { return folded.starts_with(Fold(entry) + "."); });
 }
 
+bool AsksForNoFeatures(const TableOptions& options) {
+  return options.features.size() == 1 && options.features.front() == "none";
+}
+
 bool MayHaveTags(const TableOptions& options) {
   return !options.label.empty() || options.subject == Subject::kItems;
 }
@@ -164,6 +168,7 @@ absl::Status BindListed(const TableOptions& options, bool more_may_come, Binder&
   }
   for (const std::string& name : options.features) {
     if (late(name) || Lists(options.categorical, name) || is_shared(name)) continue;
+    if (AsksForNoFeatures(options) && binder.Matches(name).empty()) continue;
     ASSIGN_OR_RETURN(columns.dense.emplace_back(), binder.Take("--features", name));
   }
   return absl::OkStatus();
@@ -274,6 +279,7 @@ absl::Status CheckKeysCame(const std::vector<std::string>& names, const TableOpt
                                    {"--categorical", &options.categorical},
                                    {"--shared", &options.shared},
                                    {"--tags", &options.tags}}) {
+    if (list == &options.features && AsksForNoFeatures(options)) continue;
     for (const std::string& name : *list) RETURN_IF_ERROR(binder.Find(flag, name).status());
   }
   return absl::OkStatus();

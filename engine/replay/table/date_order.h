@@ -11,8 +11,10 @@ namespace priorstream::replay {
 
 // Reads on to the first date in `column` that shows whether the day or the month is
 // first. Unknown if the dates could all be either, and nothing if none is of that
-// form. A fault ends the search, and is left for the reader of the table to meet.
-std::optional<DateOrder> FindDateOrder(Records& records, std::size_t column);
+// form in the first `patience` rows. A fault ends the search, and is left for the reader of the
+// table to meet.
+std::optional<DateOrder> FindDateOrder(Records& records, std::size_t column,
+                                       std::size_t patience = -1);
 
 }  // namespace priorstream::replay
 

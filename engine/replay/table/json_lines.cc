@@ -60,7 +60,7 @@ class JsonLines final : public Records {
       ondemand::value value = element.value();
       if (index == 0 && IsList(value)) {
         is_list = true;
-        RETURN_IF_ERROR(AddCell("[...]"));
+        RETURN_IF_ERROR(AddCell(kListCell));
       }
       RETURN_IF_ERROR(is_list ? AddToList(value) : AddValue(std::to_string(index), value, depth));
       ++index;

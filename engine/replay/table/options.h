@@ -31,6 +31,7 @@ enum class Subject {
 // How to read a table. A column is given by its name, or by its number from 1.
 struct TableOptions {
   Subject subject = Subject::kLog;
+  // Empty: the only column of a table with types.
   std::string task = "task";
   // If a log with shared columns or propensities lacks that column, all its rows are one task.
   bool task_is_optional = false;
@@ -44,7 +45,7 @@ struct TableOptions {
   // Of a policy's log: the probability that it showed the item, and in which slot.
   std::string propensity;
   std::string position;
-  // Empty: every column that has no other use.
+  // Empty: every column that has no other use. "none" is none, unless a column has that name.
   std::vector<std::string> features;
   std::vector<std::string> ignore;
   std::vector<std::string> categorical;
@@ -67,6 +68,8 @@ struct TableOptions {
   // Of a time that is a number. 0: seconds, unless it is too large to be.
   std::int64_t time_units_per_second = 0;
   DateOrder date_order = DateOrder::kUnknown;
+  // Whether `Listeners::on_skipped_row` also hears of the rows that are left out by their times.
+  bool reports_left_out = false;
 };
 
 }  // namespace priorstream::replay

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -24,11 +25,16 @@ class Records {
 
   // Valid until the next call of `Next`.
   const std::vector<std::string_view>& cells() const { return cells_; }
-  // Likewise, the values of a cell that is a list, which only JSON Lines has.
+  // Likewise, the values of a cell that is a list, which a delimited table never has.
   std::span<const std::string_view> list(std::size_t column) const {
     return column < lists_.size() ? lists_[column] : std::span<const std::string_view>();
   }
-  // True only if they are all ASCII.
+  // Of a table with types: for each column, the number that stands in place of its cell, or NaN.
+  // Otherwise it is empty.
+  std::span<const double> numbers() const { return numbers_; }
+  // Likewise, what stands in place of the cell of times.
+  std::optional<std::int64_t> time() const { return time_; }
+  // True only if the cells are all ASCII.
   bool ascii() const { return ascii_; }
   // The line on which the row begins.
   std::uint64_t line() const { return line_; }
@@ -36,9 +42,14 @@ class Records {
  protected:
   std::vector<std::string_view> cells_;
   std::vector<std::vector<std::string_view>> lists_;
+  std::vector<double> numbers_;
+  std::optional<std::int64_t> time_;
   bool ascii_ = false;
   std::uint64_t line_ = 0;
 };
+
+// The cell of a list that has values.
+inline constexpr std::string_view kListCell = "[...]";
 
 // Whether the row has no such key, which only JSON Lines can say.
 inline bool IsAbsent(std::string_view cell) { return cell.data() == nullptr; }

@@ -80,8 +80,13 @@ absl::Status RowParser::ParseShowing(Row& row) {
 [[gnu::always_inline]] inline absl::Status RowParser::ParseFeatures(Row& row) {
   row.dense.resize(columns_.dense.size());
   double* value = row.dense.data();
+  const std::span<const double> typed = records_.numbers();
   for (const Column& column : columns_.dense) {
-    if (!numbers_.ReadPlain(Cell(column), *value)) RETURN_IF_ERROR(ReadFeature(column, *value));
+    if (!typed.empty() && !std::isnan(typed[column.index])) {
+      *value = typed[column.index];
+    } else if (!numbers_.ReadPlain(Cell(column), *value)) {
+      RETURN_IF_ERROR(ReadFeature(column, *value));
+    }
     ++value;
   }
   return model_.loss().has_experts() ? CheckLosses(row) : absl::OkStatus();
@@ -200,8 +205,10 @@ absl::Status RowParser::ComposeText(const Column& column, std::string_view text,
   if (text.size() > most_bytes) {
     return Fault(column, absl::StrCat("is longer than the limit of ", most_bytes, " bytes"));
   }
-  if (!Compose(text, composed)) return Fault(column, "is not UTF-8; save the file as UTF-8");
-  return absl::OkStatus();
+  if (Compose(text, composed)) return absl::OkStatus();
+  return Fault(column, records_.numbers().empty()
+                           ? "is not UTF-8; save the file as UTF-8"
+                           : "is not UTF-8; decode the column, or write its bytes in hexadecimal");
 }
 
 [[gnu::always_inline]] inline absl::Status RowParser::ReadNumber(const Column& column, Need need,
@@ -279,6 +286,11 @@ absl::Status RowParser::ReadOtherText(const Column& column, Need need, std::size
 }
 
 absl::Status RowParser::ReadTime(const Column& column, Row& row) {
+  if (const std::optional<std::int64_t> typed = records_.time()) {
+    row.time = *typed;
+    row.dated = true;
+    return absl::OkStatus();
+  }
   const std::string_view cell = Trim(Cell(column));
   const std::int64_t units = options_.time_units_per_second;
   double count = 0;

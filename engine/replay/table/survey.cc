@@ -148,6 +148,10 @@ class ColumnTally {
     column_.is_text = words > 0 && words >= 4 * std::max(numbers, fractions_) &&
                       words >= 2 * (numbers + measures) && word_cells * 4 >= column_.filled;
     column_.is_text = column_.is_text || (words > 0 && numbers + measures == 0);
+    column_.only_truths = !counts_.empty() && std::ranges::all_of(counts_, [](const auto& entry) {
+      const std::string lower = absl::AsciiStrToLower(entry.first);
+      return IsYesOrNo(lower) || lower == "true" || lower == "false";
+    });
     column_.values = counts_.size();
     if (counts_.size() == 1) column_.only_value = counts_.begin()->first;
     column_.looks_like_id =
@@ -191,6 +195,13 @@ bool TallyRows(Records& records, const std::vector<std::string>& names, const Ta
 }
 
 }  // namespace
+
+Survey SurveyRecords(Records& records, const std::vector<std::string>& names,
+                     const TableOptions& options) {
+  Survey survey;
+  TallyRows(records, names, options, survey);
+  return survey;
+}
 
 absl::StatusOr<Survey> SurveyRows(LineReader& lines,
                                   const std::function<std::unique_ptr<Records>(LineReader&)>& read,

@@ -21,6 +21,8 @@ struct Survey {
     bool is_text = false;
     // Whole numbers that seem to name things.
     bool looks_like_id = false;
+    // It has values, and all are yes, no, true or false.
+    bool only_truths = false;
     bool has_lists = false;
     bool has_na = false;
     // Cells that are not missing, and the different values in them.
@@ -46,6 +48,10 @@ absl::StatusOr<Survey> SurveyRows(LineReader& lines,
                                   const std::function<std::unique_ptr<Records>(LineReader&)>& read,
                                   const std::vector<std::string>& names,
                                   const TableOptions& options);
+
+// The same, but it reads those 2,000 rows.
+Survey SurveyRecords(Records& records, const std::vector<std::string>& names,
+                     const TableOptions& options);
 
 }  // namespace priorstream::replay
 

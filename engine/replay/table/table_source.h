@@ -11,6 +11,8 @@
 
 namespace priorstream::replay {
 
+class TypedTable;
+
 struct TableInput {
   // Must outlive the source.
   std::istream& stream;
@@ -18,6 +20,9 @@ struct TableInput {
   bool json_lines = false;
   // Calls its argument with the same contents from their start. Empty for a pipe.
   std::function<absl::Status(const std::function<void(std::istream&)>&)> read_again;
+  // Of a table with types, which is read in place of the stream, and can always be read again.
+  std::shared_ptr<TypedTable> typed{};
+  std::function<absl::Status(const std::function<void(TypedTable&)>&)> read_typed_again{};
 };
 
 // Reads a table as `Observe` requests, each a run of one task's rows. The source is

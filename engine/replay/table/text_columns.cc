@@ -184,9 +184,10 @@ absl::Status ChooseTextColumns(const Survey& survey, const Sharing& sharing,
   return absl::OkStatus();
 }
 
-absl::Status ChooseItemColumns(const v1::ModelOptions& model, Columns& columns) {
+absl::Status ChooseItemColumns(const Survey& survey, const v1::ModelOptions& model,
+                               Columns& columns) {
   for (auto* numeric : {&columns.dense, &columns.sparse}) {
-    FindText(Survey(), Sharing{&model}, *numeric, columns);
+    FindText(survey, Sharing{&model}, *numeric, columns);
   }
   return AdoptShared(model, columns);
 }

@@ -33,8 +33,10 @@ struct Sharing {
 absl::Status ChooseTextColumns(const Survey& survey, const Sharing& sharing,
                                const TableOptions& options, Columns& columns);
 
-// For a table of items: those of its columns that `model` shares are text, and no others need be.
-absl::Status ChooseItemColumns(const v1::ModelOptions& model, Columns& columns);
+// For a table of items: those of its columns that `model` shares are text, as are those that
+// `survey` calls so.
+absl::Status ChooseItemColumns(const Survey& survey, const v1::ModelOptions& model,
+                               Columns& columns);
 
 // Such as --shared a,b, to be pasted into a shell.
 std::string FlagWith(const char* flag, const std::vector<std::string>& names);

@@ -10,6 +10,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/civil_time.h"
+#include "absl/time/time.h"
 #include "api/status_macros.h"
 #include "replay/text.h"
 
@@ -389,6 +390,11 @@ absl::StatusOr<std::int64_t> ReadUnixTime(double count, std::int64_t units_per_s
   const double whole = std::floor(count);
   return static_cast<std::int64_t>(whole) * unit +
          std::llround((count - whole) * static_cast<double>(unit));
+}
+
+std::string WrittenInIso(std::int64_t microseconds) {
+  return absl::FormatTime("%E4Y-%m-%dT%H:%M:%E*SZ", absl::FromUnixMicros(microseconds),
+                          absl::UTCTimeZone());
 }
 
 }  // namespace priorstream::replay

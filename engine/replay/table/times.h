@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "absl/status/statusor.h"
@@ -38,6 +39,9 @@ std::optional<DateOrder> ShownDateOrder(std::string_view cell);
 // From a count of units. 0 means seconds, and refuses a count that is far more
 // likely to be of smaller units.
 absl::StatusOr<std::int64_t> ReadUnixTime(double count, std::int64_t units_per_second);
+
+// The way back, such as 2024-03-14T09:30:00.5Z.
+std::string WrittenInIso(std::int64_t microseconds);
 
 }  // namespace priorstream::replay
 

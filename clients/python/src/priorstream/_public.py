@@ -25,6 +25,7 @@ from priorstream._evaluation import Estimate, Evaluation, evaluate
 from priorstream._item_results import Catalogue, Recommendations, SimilarItems
 from priorstream._local import LocalServer, local
 from priorstream._priors import Candidate, HyperPosterior, Prior, SharedGroup
+from priorstream._replay import Replay, replay
 from priorstream._results import (
     Cache,
     ForgetResult,
@@ -71,6 +72,7 @@ __all__ = [
     "Prior",
     "Ranking",
     "Recommendations",
+    "Replay",
     "ResourceExhaustedError",
     "Rows",
     "SharedGroup",
@@ -82,4 +84,5 @@ __all__ = [
     "UnknownError",
     "evaluate",
     "local",
+    "replay",
 ]
