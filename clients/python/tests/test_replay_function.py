@@ -94,7 +94,7 @@ def test_keywords_mean_what_they_do_in_create_model(log, client):
         rows = {"items": log.film, "times": pd.to_datetime(log.when, unit="s")}
         expected = client.observe_many(log.user, log[["a, --b"]], log.y, **rows)
         assert list(result.predictions["mean"]) == list(expected.mean)
-        client.delete_model()
+        client.delete_model("default")
     fixed = priorstream.replay(log, task="user", features=["b"], prior=prior)
     assert fixed.predictions["mean"].iloc[0] == pytest.approx(3 + log.b.iloc[0])
     assert priorstream.replay(log, task="user", features=[]).prior.features == ["intercept"]
