@@ -28,6 +28,8 @@ class Ledger final : public learn::Learner {
         const std::uint64_t row = Count(*observation.task);
         host.WritePage(observation.request->task(), row, Record(kPageSize, label));
         *observation.task = {static_cast<double>(row + 1)};
+        observation.reply->mutable_predictions()->add_mean(0);
+        observation.reply->mutable_predictions()->add_sd(1);
         observation.reply->mutable_predictions()->add_loss(0);
         if (label > 100) observation.wild.push_back({row, "label", label});
       }
