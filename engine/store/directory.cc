@@ -74,7 +74,11 @@ void SetFirstSegment(std::uint64_t segment, Changes& changes) {
 Directory::Directory(Disk disk, std::string path, int lock)
     : disk_(disk), path_(std::move(path)), lock_(lock) {}
 
-Directory::~Directory() { close(lock_); }
+Directory::~Directory() {
+  // Closing alone would leave it locked by a forked child's copy of the descriptor.
+  flock(lock_, LOCK_UN);
+  close(lock_);
+}
 
 absl::StatusOr<std::unique_ptr<Directory>> Directory::Lock(Disk disk, const std::string& path,
                                                            bool create) {
