@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include <cstdio>
+#include <cstdlib>
 #include <deque>
 #include <new>
 #include <optional>
@@ -71,6 +73,14 @@ void Destroy(PyObject* capsule) {
   if (handle->opened_in == generation) delete handle;
 }
 
+// In a forked child, RocksDB's static destructors would wait for ever for threads that it lacks.
+// This runs after Python has ended, and just before them.
+void LeaveIfForked(int status, void* /*unused*/) {
+  if (storing_generation == generation) return;
+  std::fflush(nullptr);
+  _exit(status);
+}
+
 Reference None() { return Reference(Py_NewRef(Py_None)); }
 
 Reference Open(Arguments arguments) {
@@ -95,6 +105,7 @@ Reference Open(Arguments arguments) {
   }
   absl::StatusOr<std::unique_ptr<Engine>> engine;
   WithoutGil([&] { engine = Engine::Open(options); });
+  if (!options.data_dir.empty()) on_exit(LeaveIfForked, nullptr);
   Require(engine.status());
   return Own(PyCapsule_New(new Handle{*std::move(engine)}, "priorstream.Engine", Destroy));
 }
@@ -133,19 +144,26 @@ bool ReadVerb(Arguments arguments, Verb& verb) {
          ReadEvent(event, *verb.mutable_rows());
 }
 
+// An instance of `kind`, with the mean and the serialised result: see `_Unread` in _engine.py.
 template <class Result>
-Reference MeanAndBytes(const Result& result) {
+Reference Unread(PyObject* kind, const Result& result) {
+  static PyObject* const kAttribute = Own(PyUnicode_InternFromString("_reply")).release();
   const Reference mean = Own(PyFloat_FromDouble(result.predictions().mean().at(0)));
   const auto size = static_cast<Py_ssize_t>(result.ByteSizeLong());
   const Reference bytes = Own(PyBytes_FromStringAndSize(nullptr, size));
   result.SerializeWithCachedSizesToArray(
       reinterpret_cast<std::uint8_t*>(PyBytes_AsString(bytes.get())));
-  return Own(PyTuple_Pack(2, mean.get(), bytes.get()));
+  const Reference reply = Own(PyTuple_Pack(2, mean.get(), bytes.get()));
+  Reference unread = Own(PyType_GenericAlloc(reinterpret_cast<PyTypeObject*>(kind), 0));
+  if (PyObject_GenericSetAttr(unread.get(), kAttribute, reply.get()) != 0) throw Raised();
+  return unread;
 }
 
 template <bool kLearn>
 Reference CallWithRow(Arguments arguments) {
   Handle& handle = Usable(arguments[0]);
+  PyObject* const kind = arguments[9];
+  if (PyType_Check(kind) == 0) Raise(PyExc_TypeError, "the result's kind is not a class");
   std::unique_ptr<Exchange> exchange =
       handle.spare ? std::move(handle.spare) : std::make_unique<Exchange>();
   v1::Request& request = exchange->request;
@@ -157,7 +175,7 @@ Reference CallWithRow(Arguments arguments) {
   }
   WithoutGil([&] { handle.engine->CallMany({&request, 1}, {&reply, 1}); });
   if (reply.code() != 0) Require(StatusOf(reply));
-  Reference result = kLearn ? MeanAndBytes(reply.observe()) : MeanAndBytes(reply.predict());
+  Reference result = kLearn ? Unread(kind, reply.observe()) : Unread(kind, reply.predict());
   handle.spare = std::move(exchange);
   return result;
 }
@@ -228,8 +246,8 @@ PyObject* CreateModule() try {
   static PyMethodDef methods[] = {Method<Open, 6>("open"),
                                   Method<Close, 1>("close"),
                                   Method<Call, 2>("call"),
-                                  Method<CallWithRow<true>, 9>("observe"),
-                                  Method<CallWithRow<false>, 9>("predict"),
+                                  Method<CallWithRow<true>, 10>("observe"),
+                                  Method<CallWithRow<false>, 10>("predict"),
                                   Method<ObserveMany, 7>("observe_many"),
                                   {}};
   static PyModuleDef definition = {PyModuleDef_HEAD_INIT,

@@ -42,9 +42,6 @@ class _Unread:
     becomes the dataclass only once something other than `mean` is asked of it.
     """
 
-    def __init__(self, reply: tuple[float, bytes]) -> None:
-        self.__dict__["_reply"] = reply
-
     def _parse(self, reply: bytes) -> PredictResult:
         raise NotImplementedError
 
@@ -104,13 +101,12 @@ def _quick_for_a_row(general: Method, unread: type[_Unread]) -> Method:
         **others: Any,
     ) -> Any:
         if not others or (learns and len(others) == 1 and "weights" in others):
+            weight = others["weights"] if others else None
             time = None if times is None else _microseconds(times)
             call = self._observe if learns else self._predict
-            reply = call(
-                self._handle, model, task, x, y, others.get("weights"), offsets, items, time
-            )
-            if reply is not None:
-                return unread(reply)
+            result = call(self._handle, model, task, x, y, weight, offsets, items, time, unread)
+            if result is not None:
+                return result
         return general(
             self, task, x, y, model=model, offsets=offsets, items=items, times=times, **others
         )

@@ -1,7 +1,7 @@
 """The engine, from engine/python. Each function releases the GIL while the engine works."""
 
 from collections.abc import Callable, Sequence
-from typing import NewType
+from typing import NewType, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from priorstream._rows import Columns
 from priorstream._texts import Texts
 
 Handle = NewType("Handle", object)
+Result = TypeVar("Result")
 
 def open(
     data_dir: bytes, create: bool, sync: bool, memory_budget: int, threads: int, max_models: int, /
@@ -28,9 +29,10 @@ def observe(
     offset: object,
     item: object,
     microseconds: object,
+    kind: type[Result],
     /,
-) -> tuple[float, bytes] | None:
-    """A row's mean and its serialised result, or None if the values are not all plain."""
+) -> Result | None:
+    """A `kind` whose `_reply` is the mean and the result's bytes; None unless all is plain."""
 
 predict = observe
 
