@@ -9,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import columns
+import embedded
 import events
 import lists
 import policies
@@ -33,6 +34,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
         speed.growth,
         speed.features,
         speed.python,
+        embedded.engine,
         workers.kafka,
         programs.latency,
         programs.capacity,
@@ -92,6 +94,7 @@ def needs(sections: list[str], has_data: bool) -> list[str]:
     modules = {SECTIONS[name].__module__ for name in sections}
     wanted = {
         "programs": bool({"programs", "recommend"} & modules),
+        "extension": "embedded" in modules,
         "broker": "workers" in modules,
         "r": "refit" in sections or ("real" in modules and not has_data),
         "streams": "real" in modules and not has_data,
