@@ -4,26 +4,16 @@ import json
 import os
 import re
 import shutil
-import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 import priorstream
+from running import BINARY, BUILD, ROOT, compile_c, run
 
-ROOT = Path(__file__).resolve().parents[2]
-BUILD = ROOT / "build"
-BINARY = BUILD / "bin/priorstream"
 PREREQUISITES = "cmake/prerequisites.sh"
 ASK_DEBIAN_12 = f"source {PREREQUISITES}; if on_debian_12; then echo yes; fi"
 NOT_FOR_EMBEDDING = ("CLI11", "GTest", "OpenSSL", "benchmark", "simdjson", "spdlog", "tomlplusplus")
-
-
-def run(*command, **options):
-    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
-    assert result.returncode == 0, result.stdout[-4000:] + result.stderr[-4000:]
-    return result.stdout
 
 
 @pytest.fixture
@@ -102,8 +92,12 @@ import priorstream
 with priorstream.local(binary={str(BINARY)!r}) as client:
     client.create_model()
     print(len(client.observe_many(["a", "a", "b"], y=[1, 2, 3]).mean))
+try:
+    priorstream.Engine()
+except priorstream.UnimplementedError as error:
+    print("wheel" in str(error))
 """
-    assert run(sys.executable, "-S", "-c", program, cwd=site, env={"PATH": ""}) == "3\n"
+    assert run(sys.executable, "-S", "-c", program, cwd=site, env={"PATH": ""}) == "3\nTrue\n"
     assert (site / "priorstream/py.typed").exists()
     (metadata,) = site.glob("priorstream-*.dist-info")
     assert metadata.stem.removeprefix("priorstream-") in run(BINARY, "--version")
@@ -122,6 +116,9 @@ def test_debian_package(tmp_path):
     (settings,) = (root / "DEBIAN/conffiles").read_text().split()
     assert f"ExecStart=/usr/bin/priorstream serve --config {settings}" in unit
     assert (root / settings.lstrip("/")).is_file()
+    assert (root / "usr/share/priorstream/alerts.yml").is_file()
+    (settings,) = root.rglob("priorstream.pc")
+    assert "bytes" in run(compile_c(ROOT / "docs/examples/embed.c", settings.parent, tmp_path))
 
     binary = root / "usr/bin/priorstream"
     assert str(ROOT) not in run("ldd", binary)
@@ -136,7 +133,7 @@ def test_debian_package(tmp_path):
 def test_dev_installs_every_header_that_the_build_reads():
     """A package that was installed by hand would hide a gap in the list."""
     listed = re.findall(
-        r"^(?:build|tests|rdkafka) +(\S+)", (ROOT / PREREQUISITES).read_text(), re.M
+        r"^(?:build|tests|rdkafka|grpc|extension) +(\S+)", (ROOT / PREREQUISITES).read_text(), re.M
     )
     installed = run("apt-cache", "depends", "--recurse", "--important", "--installed", *listed)
     read = re.findall(r"^ +(/usr/include/.*)", run("ninja", "-C", BUILD, "-t", "deps"), re.M)

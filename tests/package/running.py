@@ -1,0 +1,26 @@
+"""What the tests of the packages share."""
+
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / "build"
+BINARY = BUILD / "bin/priorstream"
+
+
+def run(*command, **options):
+    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout[-4000:] + result.stderr[-4000:]
+    return result.stdout
+
+
+def compile_c(source, pkgconfig, directory):
+    """A program, built with the flags that the installation with that directory gives."""
+    environment = os.environ | {"PKG_CONFIG_PATH": str(pkgconfig)}
+    flags = shlex.split(run("pkg-config", "--cflags", "--libs", "priorstream", env=environment))
+    strict = ("-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror", "-pthread")
+    program = directory / f"{source.stem}-c"
+    run("cc", *strict, source, "-o", program, *flags, f"-Wl,-rpath,{pkgconfig.parent}")
+    return program
