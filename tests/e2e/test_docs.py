@@ -62,6 +62,7 @@ def script(page):
         "docs/python.md",
         "docs/recommending.md",
         "docs/evaluating.md",
+        "docs/notebooks.md",
     ],
 )
 def test_commands_and_snippets_run(page, binary, tmp_path):

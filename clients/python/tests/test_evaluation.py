@@ -89,6 +89,8 @@ def test_lists_are_tags_and_whole_floats_are_ids(shown, tmp_path):
     options = {"shared": ["shop"], "policy": "uniform", "loss": "logistic", **COLUMNS}
     result = priorstream.evaluate(log, **options, decisions=tmp_path / "a.csv")
     assert (sorted(result.shared), result.notes) == (["shop", "tags"], [])
+    result.save_report(tmp_path / "report.html")
+    assert "&quot;shop&quot;. Shared columns are" in (tmp_path / "report.html").read_text()
 
     table = shown.assign(tags=list(map(";".join, tags)), shop=pd.array(shops, "Int64"))
     table.to_csv(tmp_path / "shown.csv", index=False)

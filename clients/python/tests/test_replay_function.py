@@ -130,7 +130,7 @@ def test_the_report_is_isolated_and_text_stays_text(log, tmp_path):
     assert "on <b>the frame</b>" in page
     assert "&lt;script&gt;" in page
     frame = re.fullmatch(
-        r'<div [^<>]*><iframe sandbox="" [^<>]*srcdoc="([^"<>]*)"></iframe></div>',
+        r'<div [^<>]*><iframe sandbox="allow-same-origin" [^<>]*srcdoc="([^"<>]*)"></iframe></div>',
         result._repr_html_(),
     )
     assert html.unescape(frame[1]) == page

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "replay/evaluation/results.h"
 #include "replay/report/chart.h"
 #include "replay/report/sections.h"
@@ -89,16 +90,16 @@ std::string OverlapSection(const Evaluation& evaluation) {
 
 std::string Report(const Evaluation& evaluation, const std::string& log_name) {
   const Estimates& estimates = evaluation.estimates;
-  return Page(
-      log_name, "Would " + PolicyPhrase(evaluation) + " have done better", Judge(evaluation),
-      Html(LogPhrase(evaluation)),
-      absl::StrCat(ListSection("Warnings", evaluation.doubts),
-                   Section("Estimates",
-                           Html(IntervalSentence(evaluation.log)) + " " +
-                               Html(Trim(FeatureSentence(evaluation))),
-                           HtmlTable(EstimateTable(estimates))),
-                   IntervalSection(estimates), StepSection(estimates), OverlapSection(evaluation),
-                   ListSection("Notes on the table", evaluation.notes)));
+  return Page(log_name, "Would " + PolicyPhrase(evaluation) + " have done better",
+              Judge(evaluation), Html(LogPhrase(evaluation)),
+              absl::StrCat(
+                  ListSection("Warnings", evaluation.doubts),
+                  Section("Estimates",
+                          Html(IntervalSentence(evaluation.log)) + " " +
+                              Html(absl::StrReplaceAll(FeatureSentence(evaluation), {{"\n", " "}})),
+                          HtmlTable(EstimateTable(estimates))),
+                  IntervalSection(estimates), StepSection(estimates), OverlapSection(evaluation),
+                  ListSection("Notes on the table", evaluation.notes)));
 }
 
 }  // namespace priorstream::replay::evaluation

@@ -1,6 +1,7 @@
 """Parquet and Arrow files, and directories of Parquet parts, to and from the form of `_wire`."""
 
 import contextlib
+import json
 import os
 import re
 from collections import Counter
@@ -94,7 +95,7 @@ def _names_of_parts(root: str, folder: str) -> Iterator[str]:
 def _reading(name: str) -> Iterator[None]:
     try:
         yield
-    except (pa.ArrowException, OSError, UnicodeError) as cause:
+    except (pa.ArrowException, OSError, UnicodeError, json.JSONDecodeError) as cause:
         fault = "is cut short, damaged or not Parquet" if name else "is cut short or damaged"
         if isinstance(cause, MemoryError | NotImplementedError | PermissionError):
             fault = "cannot be read"
@@ -114,7 +115,7 @@ def _open_parquet(path: str) -> Any:
 
 def _open_arrow(path: str) -> tuple[Any, Iterator[Any]]:
     """Its schema and its batches."""
-    file = pa.memory_map(path)
+    file = pa.OSFile(path)
     if file.read_at(4, 0) == b"FEA1":
         raise ValueError("it is Feather of version 1; write it again with a current library")
     if file.read_at(6, 0) == b"ARROW1":

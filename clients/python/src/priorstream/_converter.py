@@ -12,7 +12,7 @@ FILE = 3
 # The exit status after a failure whose reason is the last line of standard error.
 EXPLAINED = 3
 CONFIRMATION = b"\x06"
-LEAST_PYARROW = 16
+LEAST_PYARROW = 18
 
 
 def main() -> None:

@@ -42,6 +42,7 @@ class LogOptions(Options, total=False):
 
 ON_BY_DEFAULT = {"intercept", "item_effects", "item_slope", "mood"}
 SWITCHES = {*ON_BY_DEFAULT, "variational", "na_is_text", "compare", "rank", "json", "for_python"}
+PLACEHOLDERS = {"COLUMN", "OUT.csv", "DIR", "ADDRESS"}
 COLUMN_LISTS = {"features", "categorical", "shared", "tags", "ignore", "columns"}
 
 
@@ -112,6 +113,8 @@ def in_keywords(message: str, known: Mapping[str, Any]) -> str:
         if name not in known:
             return found[0]
         bare = value.strip().strip("\"'")
+        if bare in PLACEHOLDERS:
+            return f"{verb}`{name}`"
         if bare.replace("-", "_") in typing.get_args(known[name]):
             return f'{verb}{name}="{bare.replace("-", "_")}"'
         if bare and (verb == "pass " or value[1] in "\"'") and not bare.startswith("--"):

@@ -29,6 +29,7 @@ class ReplayOptions(LogOptions, total=False):
     model: str
     server: str
     token: str
+    tls_ca: Argument
     producer: str
     threads: int
 

@@ -19,12 +19,15 @@ class Reported:
         Path(path).expanduser().write_text(self._page, encoding="utf-8")
 
     def _repr_html_(self) -> str | None:
-        """In a frame that may run nothing, so that the notebook's styles and its own stay apart."""
+        """In a frame that may run nothing, so that the notebook's styles and its own stay apart.
+
+        With an origin of its own, it would be drawn late, and be blank in a screenshot.
+        """
         if self._page is None:
             return None
         return (
             '<div style="height: 760px; width: 100%; resize: vertical; overflow: hidden">'
-            '<iframe sandbox="" title="priorstream report" '
+            '<iframe sandbox="allow-same-origin" title="priorstream report" '
             'style="width: 100%; height: 100%; border: 0" '
             f'srcdoc="{html.escape(self._page)}"></iframe></div>'
         )
