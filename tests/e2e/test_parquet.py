@@ -137,6 +137,27 @@ def test_evaluate_reads_parquet_and_writes_its_decisions(frame, summary, tmp_pat
     assert list(decisions.item) == list(map(str, frame.film))
 
 
+def test_what_parquet_stores_in_its_own_ways(run, tmp_path):
+    columns = {
+        "task": ["a", "b"],
+        "y": [1, 2],
+        "when": np.array(["2024-03-14T09:30", "9999-01-01"], "M8[us]"),
+        "shop": pd.Categorical([7, None]),
+        "a.b": [3, 4],
+        "a": [{"c": 5}, {"c": 6}],
+        "blob": [b"\xff", None],
+    }
+    table = pa.table(pd.DataFrame(columns)).append_column("y", [[8, 9]])
+    pq.write_table(table, tmp_path / "log.parquet", use_deprecated_int96_timestamps=True)
+    flags = ["-", "--label", 2, "--time", "when", "--ignore", "8,blob"]
+    assert run("convert", "log.parquet", *flags).stdout.split() == [
+        "task,y,time,a.b,a.c,shop",
+        *("a,1,2024-03-14T09:30:00Z,3,5,7", "b,2,9999-01-01T00:00:00Z,4,6,"),
+    ]
+    pq.write_table(table[:0], tmp_path / "log.parquet")
+    assert "there are no rows" in run("convert", "log.parquet", *flags).stderr
+
+
 def test_a_directory_of_parts(run, tmp_path):
     def write(name, **columns):
         (path := tmp_path / "log" / name).parent.mkdir(parents=True, exist_ok=True)
@@ -152,6 +173,21 @@ def test_a_directory_of_parts(run, tmp_path):
         "task,y,day,note,shop",
         *("a,1,2,,007", "b,2,2,,007", "c,3,2,,007", "d,4.5,10,new,a/b", "e,5,11,,"),
     ]
+
+    days = run(
+        "convert",
+        "log",
+        "-",
+        "--task",
+        "day",
+        "--loss",
+        "choice",
+        "--item",
+        "shop",
+        "--missing",
+        "skip",
+    )
+    assert days.stdout.split() == ["task,item", "2,007", "2,007", "2,007", "10,a/b"]
 
     def error(*flags):
         return run("replay", "log", *flags, check=False).stderr

@@ -124,6 +124,7 @@ def _open_arrow(path: str) -> tuple[Any, Iterator[Any]]:
     # pyarrow would take a cut between two batches for the end.
     if file.read_at(8, max(file.size() - 8, 0)) != END_OF_STREAM:
         raise ValueError("it is cut short: the Arrow stream lacks its end mark")
+    file.seek(0)
     stream = pa.ipc.open_stream(file)
 
     def batches() -> Iterator[Any]:
