@@ -1,7 +1,7 @@
 """Runs the commands and snippets of the documentation, as a reader would.
 
-A page's `sh` and `python` blocks run in order, in one shell, in an empty directory. A `cpp` block
-is an excerpt of a program that tests/package builds and runs.
+A page's `sh` and `python` blocks run in order, in one shell, in an empty directory. A `cpp` or `c`
+block is an excerpt of a program that tests/package builds and runs.
 """
 
 import contextlib
@@ -18,7 +18,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
-EXAMPLES = [*ROOT.glob("docs/examples/*.cc"), *ROOT.glob("tests/package/consumer/*.cc")]
+EXAMPLES = [*ROOT.glob("docs/examples/*.c*"), *ROOT.glob("tests/package/consumer/*.cc")]
 # These fetch, build and install the project, which ./dev and tests/package cover.
 SETUP = re.compile(r"(\./dev|git clone|cd priorstream|pip install|sudo|export PATH)\b")
 ADDRESS = re.compile(r"(?:127\.0\.0\.1|localhost):(74\d\d)\b")
@@ -95,7 +95,9 @@ def test_commands_and_snippets_run(page, binary, tmp_path):
 
 def test_cpp_blocks_are_excerpts_of_the_examples():
     examples = [" ".join(path.read_text().split()) for path in EXAMPLES]
-    excerpts = [(page, text) for page in PAGES for kind, text in blocks(page) if kind == "cpp"]
+    excerpts = [
+        (page, text) for page in PAGES for kind, text in blocks(page) if kind in ("c", "cpp")
+    ]
     assert {"docs/embedding.md", "docs/protocol.md"} <= {page for page, _ in excerpts}
     for page, text in excerpts:
         words = " ".join(text.split())

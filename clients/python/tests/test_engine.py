@@ -246,7 +246,8 @@ def test_a_single_event_s_result_is_an_ordinary_one(server, read):
 def test_a_list_is_shown_as_a_table():
     engine = Engine()
     engine.create_model(loss="choice")
-    engine.observe_many(["ann", "bob", "bob"], items=["jazz", "jazz", "rock"])
+    predictions = engine.observe_many(["ann", "bob", "bob"], items=["jazz", "jazz", "rock"])
+    assert repr(predictions) == repr(predictions.to_frame())
     best = engine.recommend("ann", allow=["rock", "pop"])
     header, row, *notes = repr(best).splitlines()
     assert (header.split(), row.split()[:2]) == (["item", "score"], ["1", "rock"])

@@ -64,7 +64,7 @@ class Parts:
         return pd.DataFrame(self.columns())
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Predictions:
     """An entry for each row. `log_density` and `loss` are empty for rows without labels.
 
@@ -85,6 +85,10 @@ class Predictions:
         columns = {name: getattr(self, name) for name in ("mean", "sd", "log_density", "loss")}
         columns |= {f"q{level}": values for level, values in self.quantiles.items()}
         return pd.DataFrame({k: v for k, v in columns.items() if v.size}, self.index)
+
+    def __repr__(self) -> str:
+        unknown = f"\nunknown_features: {self.unknown_features}" if self.unknown_features else ""
+        return f"{self.to_frame()!r}{unknown}"
 
 
 @dataclass(frozen=True, eq=False)
