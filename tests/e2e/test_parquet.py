@@ -251,7 +251,11 @@ def test_a_signal_leaves_no_file_and_no_process(binary, tmp_path, number):
     (tmp_path / "out.parquet").write_text("the old one")
     held, inherited = os.pipe()
     command = [binary, "simulate", tmp_path / "out.parquet", "--tasks", str(10**9)]
-    with subprocess.Popen(command, pass_fds=[inherited]) as process, open(held) as pipe:
+    # A shell's background jobs ignore SIGINT, and their children would too.
+    process = subprocess.Popen(
+        command, pass_fds=[inherited], preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)
+    )
+    with process, open(held) as pipe:
         os.close(inherited)
         try:
             while not any(path.stat().st_size for path in tmp_path.glob("*.partial")):
