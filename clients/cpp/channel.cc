@@ -48,6 +48,7 @@ absl::Status Channel::Open(Clock::time_point deadline) {
     status = OpenOne(target, deadline);
     if (status.ok()) break;
     Close();
+    if (absl::IsFailedPrecondition(status)) break;
   }
   return status;
 }
@@ -65,7 +66,16 @@ absl::Status Channel::OpenOne(const SocketAddress& target, Clock::time_point dea
   }
   const int on = 1;
   if (address_.path.empty()) setsockopt(socket_, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
-  return absl::OkStatus();
+  return tls_ == nullptr ? absl::OkStatus() : Secure(deadline);
+}
+
+absl::Status Channel::Secure(Clock::time_point deadline) {
+  RETURN_IF_ERROR(tls_->Begin(socket_));
+  while (true) {
+    ASSIGN_OR_RETURN(const int events, tls_->Handshake());
+    if (events == 0) return absl::OkStatus();
+    RETURN_IF_ERROR(Await(socket_, events, deadline).status());
+  }
 }
 
 void Channel::Close() {
@@ -76,7 +86,10 @@ void Channel::Close() {
 
 void Channel::CloseIfAbandoned() {
   pollfd entry{socket_, POLLIN, 0};
-  if (is_open() && poll(&entry, 1, 0) > 0) Close();
+  // TLS has messages of its own, such as a proxy's session tickets.
+  while (is_open() && poll(&entry, 1, 0) > 0) {
+    if (tls_ == nullptr || !Receive().ok() || end_ > begin_) Close();
+  }
 }
 
 absl::StatusOr<std::size_t> Channel::Transfer(std::string_view bytes, Clock::time_point deadline) {
@@ -85,6 +98,7 @@ absl::StatusOr<std::size_t> Channel::Transfer(std::string_view bytes, Clock::tim
   // Replies that came before a hang-up are read before it is reported.
   if ((events & ~POLLOUT) != 0) RETURN_IF_ERROR(Receive());
   if ((events & POLLOUT) == 0) return 0;
+  if (tls_ != nullptr) return tls_->Send(bytes);
   const ssize_t sent = send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL);
   // A connection that cannot be written to has hung up, which `Receive` reports.
   if (sent < 0 && !Transient(errno) && errno != EPIPE && errno != ECONNRESET) {
@@ -100,6 +114,11 @@ absl::Status Channel::Receive() {
     begin_ = 0;
   }
   if (buffer_.size() < end_ + kReceiveBytes) buffer_.resize(end_ + kReceiveBytes);
+  if (tls_ != nullptr) {
+    ASSIGN_OR_RETURN(const std::size_t size, tls_->Receive(std::span(buffer_).subspan(end_)));
+    end_ += size;
+    return absl::OkStatus();
+  }
   const ssize_t received = recv(socket_, buffer_.data() + end_, buffer_.size() - end_, 0);
   if (received == 0) return absl::UnavailableError("the server closed the connection");
   if (received < 0) return Transient(errno) ? absl::OkStatus() : SocketError(errno);

@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,6 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "api/address.h"
+#include "tls.h"
 
 namespace priorstream::client {
 
@@ -18,7 +20,9 @@ using Clock = std::chrono::steady_clock;
 // One connection to a server, which can be closed and opened again.
 class Channel {
  public:
-  explicit Channel(Address address) : address_(std::move(address)) {}
+  // `tls` is null for a plain one.
+  Channel(Address address, std::unique_ptr<Tls> tls)
+      : address_(std::move(address)), tls_(std::move(tls)) {}
   Channel(const Channel&) = delete;
   Channel& operator=(const Channel&) = delete;
   ~Channel() { Close(); }
@@ -40,9 +44,11 @@ class Channel {
 
  private:
   absl::Status OpenOne(const SocketAddress& target, Clock::time_point deadline);
+  absl::Status Secure(Clock::time_point deadline);
   absl::Status Receive();
 
   Address address_;
+  std::unique_ptr<Tls> tls_;
   int socket_ = -1;
   // Bytes [begin_, end_) of the buffer are received and not yet taken.
   std::string buffer_;

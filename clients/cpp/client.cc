@@ -41,12 +41,17 @@ std::uint64_t PositionIn(const v1::StatsReply& stats, const std::string& name) {
 
 class SocketClient final : public Client {
  public:
-  SocketClient(std::string name, Address address, ClientOptions options)
-      : name_(std::move(name)), options_(std::move(options)), channel_(std::move(address)) {}
+  SocketClient(std::string name, Address address, std::unique_ptr<Tls> tls, ClientOptions options)
+      : name_(std::move(name)),
+        options_(std::move(options)),
+        channel_(std::move(address), std::move(tls)) {}
 
   absl::Status Open() {
     absl::Status status = channel_.Open(DeadlineFromNow(options_));
     if (status.ok()) return status;
+    if (absl::IsFailedPrecondition(status)) {
+      return {status.code(), absl::StrCat("cannot connect to ", name_, ": ", status.message())};
+    }
     return absl::UnavailableError(absl::StrCat("cannot connect to ", name_, ": ", status.message(),
                                                "; check that `priorstream serve` listens there"));
   }
@@ -231,7 +236,14 @@ class SocketClient final : public Client {
 absl::StatusOr<std::unique_ptr<Client>> ConnectTo(const std::string& address,
                                                   const ClientOptions& options) {
   ASSIGN_OR_RETURN(Address parsed, ParseAddress(address));
-  auto client = std::make_unique<SocketClient>(address, std::move(parsed), options);
+  std::unique_ptr<Tls> tls;
+  if (parsed.tls || !options.tls_ca.empty()) {
+    if (!parsed.path.empty()) {
+      return absl::InvalidArgumentError("a Unix socket has no TLS, so it takes no CA file");
+    }
+    ASSIGN_OR_RETURN(tls, Tls::Make(parsed.host, options.tls_ca));
+  }
+  auto client = std::make_unique<SocketClient>(address, std::move(parsed), std::move(tls), options);
   RETURN_IF_ERROR(client->Open());
   return client;
 }
@@ -246,7 +258,13 @@ absl::StatusOr<std::unique_ptr<Client>> Client::Connect(const std::string& addre
                                                    " ms is negative; use 0 for no limit"));
   }
   ASSIGN_OR_RETURN(auto first, client::ConnectTo(address, options));
-  return client::FollowRedirects(std::move(first), options, client::ConnectTo);
+  // Whatever address a worker names, the token never leaves TLS.
+  const auto dial = [tls = address.starts_with(kTlsScheme)](const std::string& owner,
+                                                            const ClientOptions& settings) {
+    const bool plain = tls && !owner.starts_with(kTlsScheme);
+    return client::ConnectTo(plain ? kTlsScheme + owner : owner, settings);
+  };
+  return client::FollowRedirects(std::move(first), options, dial);
 }
 
 }  // namespace priorstream

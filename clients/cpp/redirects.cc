@@ -76,9 +76,17 @@ class RedirectedClient final : public Client {
     std::unique_ptr<Client>& owner = owners_[address];
     if (owner == nullptr) {
       const bool limited = options_.deadline.count() > 0 && options_.deadline < kOwnerDeadline;
-      auto dialled =
-          dial_(address, {options_.token, limited ? options_.deadline : kOwnerDeadline, ""});
-      if (dialled.ok()) owner = *std::move(dialled);
+      auto dialled = dial_(address, {options_.token, limited ? options_.deadline : kOwnerDeadline,
+                                     "", options_.tls_ca});
+      if (dialled.ok()) {
+        owner = *std::move(dialled);
+      } else if (!absl::IsUnavailable(dialled.status())) {
+        // Such as a bad certificate, which no wait would cure.
+        for (const std::size_t i : indices) {
+          replies[i].clear_owner();
+          SetError(dialled.status(), replies[i]);
+        }
+      }
     }
     if (owner == nullptr || !Ask(*owner, indices, requests, replies)) owners_.erase(address);
   }

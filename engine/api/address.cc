@@ -32,12 +32,15 @@ absl::StatusOr<Address> ParseAddress(const std::string& text) {
     return address;
   }
   const std::size_t colon = text.rfind(':');
-  address.host = text.substr(0, colon);
+  address.tls = text.starts_with(kTlsScheme);
+  const std::size_t start = address.tls ? std::strlen(kTlsScheme) : 0;
+  address.host = text.substr(start, colon - start);
   const bool bracketed = address.host.starts_with('[') && address.host.ends_with(']');
   if (bracketed) address.host = address.host.substr(1, address.host.size() - 2);
-  if (colon == std::string::npos || address.host.empty() ||
+  if (colon == std::string::npos || colon < start || address.host.empty() ||
       (!bracketed && address.host.find_first_of(":/") != std::string::npos)) {
-    return BadAddress(text, "is not HOST:PORT, [IPV6]:PORT or unix:PATH; try 127.0.0.1:7400");
+    return BadAddress(
+        text, "is not HOST:PORT, [IPV6]:PORT, tls://HOST:PORT or unix:PATH; try 127.0.0.1:7400");
   }
   if (!absl::SimpleAtoi(text.substr(colon + 1), &address.port) || address.port < 0 ||
       address.port > 65535) {

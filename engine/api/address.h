@@ -10,14 +10,17 @@
 
 namespace priorstream {
 
+inline constexpr char kTlsScheme[] = "tls://";
+
 // Where a server listens: a Unix socket's path, or else a host and a port.
 struct Address {
   std::string path;
   std::string host;
   int port = 0;
+  bool tls = false;
 };
 
-// Reads HOST:PORT, [IPV6]:PORT or unix:PATH.
+// Reads HOST:PORT, [IPV6]:PORT, either of those after tls://, or unix:PATH.
 absl::StatusOr<Address> ParseAddress(const std::string& text);
 
 struct SocketAddress {

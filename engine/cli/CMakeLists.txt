@@ -10,6 +10,9 @@ target_link_libraries(priorstream PRIVATE priorstream::gibbs priorstream::core p
 if(PRIORSTREAM_KAFKA)
   target_link_libraries(priorstream PRIVATE priorstream::kafka)
 endif()
+if(PRIORSTREAM_GRPC)
+  target_link_libraries(priorstream PRIVATE priorstream::grpc)
+endif()
 set_property(SOURCE version.cc APPEND PROPERTY COMPILE_DEFINITIONS
                                                PRIORSTREAM_VERSION="${PROJECT_VERSION}")
 # The parser runs once, and takes long to optimise.

@@ -11,7 +11,10 @@
 #include <thread>
 
 #include "absl/strings/str_cat.h"
+#include "api/status_macros.h"
 #include "google/protobuf/stubs/logging.h"
+#include "grpc/transport.h"
+#include "server/certificate.h"
 #include "server/log.h"
 
 namespace priorstream::cli {
@@ -40,7 +43,8 @@ void ReturnLargeBlocks() {
 
 }  // namespace
 
-Daemon::Daemon(const std::string& log_level) {
+Daemon::Daemon(const std::string& log_level, const server::ServerOptions& options)
+    : options_(options) {
   server::SetLogLevel(log_level);
   // It would otherwise write a line for each frame with bad UTF-8.
   google::protobuf::SetLogHandler(
@@ -58,14 +62,33 @@ void Daemon::IgnoreHarmlessSignals() {
   for (const int signal : kHarmlessSignals) std::signal(signal, SIG_IGN);
 }
 
-void Daemon::Announce(const server::Server& server, const server::ServerOptions& options,
-                      const std::string& state) {
+absl::StatusOr<std::unique_ptr<server::Server>> Daemon::Listen() const {
+  if (options_.certificate != nullptr) RETURN_IF_ERROR(options_.certificate->Load());
+  std::shared_ptr<server::Transport> grpc;
+  if (!options_.grpc.empty()) {
+    ASSIGN_OR_RETURN(grpc, rpc::MakeTransport(options_));
+  }
+  return server::Server::Listen(options_, std::move(grpc));
+}
+
+void Daemon::Announce(const server::Server& server, const std::string& state) const {
   std::string lines = "listening on " + server.address() + "\n";
   if (!server.http_address().empty()) lines += "http on " + server.http_address() + "\n";
+  if (!server.grpc_address().empty()) lines += "grpc on " + server.grpc_address() + "\n";
   std::cout << lines << std::flush;
   Log(Level::kInfo,
       absl::StrCat("serving on ", server.address(),
-                   options.token.empty() ? " without a token; " : " with a token; ", state));
+                   options_.token.empty() ? " without a token" : " with a token",
+                   options_.read_token.empty() ? "; " : " and a read-only one; ", state));
+}
+
+void Daemon::Reload() const {
+  if (options_.certificate == nullptr) {
+    return Log(Level::kInfo, "ignored SIGHUP; new settings need a restart");
+  }
+  if (const absl::Status status = options_.certificate->Load(); !status.ok()) {
+    Log(Level::kError, absl::StrCat("kept the old certificate: ", status.message()));
+  }
 }
 
 void Daemon::AwaitSignal(const std::function<bool()>& can_serve) const {
@@ -79,7 +102,7 @@ void Daemon::AwaitSignal(const std::function<bool()>& can_serve) const {
     }
     received =
         ready ? sigwaitinfo(&signals_, &sent) : sigtimedwait(&signals_, &sent, &kBetweenChecks);
-    if (received == SIGHUP) Log(Level::kInfo, "ignored SIGHUP; new settings need a restart");
+    if (received == SIGHUP) Reload();
   }
   sd_notify(0, "STOPPING=1");
   // The process signals itself when its work has ended.

@@ -50,19 +50,19 @@ class Serve final : public Command {
     Daemon::IgnoreHarmlessSignals();
     Flags flags = given;
     ASSIGN_OR_RETURN(const ServeOptions options, flags_.Resolve(flags));
-    const Daemon daemon(options.log_level);
+    const Daemon daemon(options.log_level, options.server);
     // First, so that a server that cannot have its address touches no file.
-    ASSIGN_OR_RETURN(const auto server, server::Server::Listen(options.server));
-    if (KafkaFlags::Given(flags)) return Follow(flags, options, daemon, *server);
+    ASSIGN_OR_RETURN(const auto server, daemon.Listen());
+    if (KafkaFlags::Given(flags)) return Follow(flags, daemon, *server);
     RETURN_IF_ERROR(MakeBackupDirectory(options.server.backup_dir));
     ASSIGN_OR_RETURN(const auto engine, Engine::Open(options.engine));
     ASSIGN_OR_RETURN(const auto recorder, OpenRecorder(*engine, options.record));
     server->Start(recorder ? static_cast<Service&>(*recorder) : *engine,
                   engine->Stats().value_or(v1::StatsReply()));
     const std::string& directory = options.engine.data_dir;
-    Daemon::Announce(*server, options.server,
-                     directory.empty() ? "state is in memory only, as there is no --data-dir"
-                                       : "state is in " + Quote(directory));
+    daemon.Announce(*server, directory.empty()
+                                 ? "state is in memory only, as there is no --data-dir"
+                                 : "state is in " + Quote(directory));
     // Even on a full disk, where it serves reads and the requests that make room.
     daemon.AwaitSignal([] { return true; });
     server->Stop();
@@ -73,8 +73,7 @@ class Serve final : public Command {
   }
 
  private:
-  absl::Status Follow(const Flags& flags, const ServeOptions& options, const Daemon& daemon,
-                      server::Server& server) const {
+  absl::Status Follow(const Flags& flags, const Daemon& daemon, server::Server& server) const {
     for (const Flag& flag : flags.all()) {
       if (!flag.given || flag.group != ServeFlags::kStateGroup) continue;
       return absl::InvalidArgumentError(flag.name + " is for a server with state of its own, " +
@@ -82,7 +81,7 @@ class Serve final : public Command {
     }
     ASSIGN_OR_RETURN(const kafka::Cluster cluster, kafka_flags_.Cluster());
     ASSIGN_OR_RETURN(const auto follower, kafka::MakeFollower(cluster, group_));
-    Daemon::Announce(server, options.server, "following the group " + Quote(group_));
+    daemon.Announce(server, "following the group " + Quote(group_));
     return daemon.Run(*follower, server);
   }
 

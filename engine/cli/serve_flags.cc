@@ -11,6 +11,7 @@
 #include "api/status_macros.h"
 #include "cli/service_flags.h"
 #include "replay/nearest.h"
+#include "server/certificate.h"
 #include "server/settings.h"
 
 namespace priorstream::cli {
@@ -95,6 +96,8 @@ void ServeFlags::DeclareListening(Flags& flags, const std::string& listen) {
   server.listen = listen;
   flags.Add("--listen", "ADDRESS", &server.listen, "HOST:PORT or unix:PATH; port 0 picks one");
   flags.Add("--http", "ADDRESS", &server.http, "Also serve the verbs, health and metrics by HTTP");
+  flags.Add("--grpc", "ADDRESS", &server.grpc,
+            "Also serve the verbs, health and reflection by gRPC");
   flags.Add("--config", "FILE", &config_, "TOML with these flags as keys; flags override it");
   flags.Add("--log-level", "LEVEL", &options_.log_level, "What is logged").choices = {
       "debug", "info", "warning", "error", "off"};
@@ -126,13 +129,18 @@ void ServeFlags::DeclareGuards(Flags& flags) {
   flags.Group("Access");
   flags.Add("--token-file", "FILE", &token_file_,
             "Holds the token that requests must carry; otherwise $PRIORSTREAM_TOKEN does");
+  flags.Add("--read-token-file", "FILE", &read_token_file_,
+            "Holds a second token, for reads alone; otherwise $PRIORSTREAM_READ_TOKEN does");
+  flags.Add("--tls-cert", "FILE", &tls_cert_,
+            "Take only TLS, with this PEM chain; SIGHUP reloads it");
+  flags.Add("--tls-key", "FILE", &tls_key_, "Its private key, in PEM, without a passphrase");
   flags.AddSwitch("--allow-unauthenticated", &server.allow_unauthenticated,
                   "Listen beyond loopback without a token");
   flags.Add("--allow-host", "NAME", &server.allowed_hosts,
             "A name by which HTTP callers reach the server; may be repeated");
 
   flags.Group("Limits");
-  flags.Add("--max-connections", "N", &max_connections_, "For each of --listen and --http");
+  flags.Add("--max-connections", "N", &max_connections_, "For each of --listen, --http and --grpc");
   flags.Add("--max-queued-bytes", "SIZE", &max_queued_bytes_, "Requests and replies held in all");
   flags.Add("--max-peer-bytes", "SIZE", &max_peer_bytes_, "The same, for one connection");
   flags.Add("--idle-timeout", "SECONDS", &idle_seconds_, "Close a silent connection; 0: never");
@@ -147,6 +155,7 @@ absl::StatusOr<ServeOptions> ServeFlags::Resolve(Flags& flags) {
   options_.engine.sync = !no_sync_;
   RETURN_IF_ERROR(ResolveLimits());
   RETURN_IF_ERROR(ResolveAccess());
+  RETURN_IF_ERROR(ResolveTls());
   return options_;
 }
 
@@ -172,10 +181,21 @@ absl::Status ServeFlags::ResolveLimits() {
 absl::Status ServeFlags::ResolveAccess() {
   server::ServerOptions& server = options_.server;
   ASSIGN_OR_RETURN(server.token, ReadToken(token_file_));
+  ASSIGN_OR_RETURN(server.read_token, ReadToken(read_token_file_, "PRIORSTREAM_READ_TOKEN"));
   const auto fits_a_header = [](unsigned char c) { return absl::ascii_isprint(c); };
-  if (!std::ranges::all_of(server.token, fits_a_header)) {
+  if (!std::ranges::all_of(server.token + server.read_token, fits_a_header)) {
     return absl::InvalidArgumentError(
-        "the token is not printable ASCII; make one with `openssl rand -hex 32`");
+        "a token is not printable ASCII; make one with `openssl rand -hex 32`");
+  }
+  if (!server.read_token.empty() && server.token.empty()) {
+    return absl::InvalidArgumentError(
+        "a read-only token guards nothing while changes need no token; give --token-file or "
+        "PRIORSTREAM_TOKEN too");
+  }
+  if (!server.read_token.empty() && server.read_token == server.token) {
+    return absl::InvalidArgumentError(
+        "the read-only token is the same as the full one; make another with `openssl rand -hex "
+        "32`");
   }
   for (const std::string& host : server.allowed_hosts) {
     if (host.empty() || host.find_first_of(":/*, ") != std::string::npos) {
@@ -184,6 +204,23 @@ absl::Status ServeFlags::ResolveAccess() {
     }
   }
   if (!server.backup_dir.empty()) server.backup_dir = std::filesystem::absolute(server.backup_dir);
+  return absl::OkStatus();
+}
+
+absl::Status ServeFlags::ResolveTls() {
+  server::ServerOptions& server = options_.server;
+  if (tls_cert_.empty() != tls_key_.empty()) {
+    return absl::InvalidArgumentError("give both --tls-cert and --tls-key, or neither");
+  }
+  if (tls_cert_.empty()) return absl::OkStatus();
+  const auto is_tcp = [](const std::string& text) {
+    return !text.empty() && !text.starts_with("unix:");
+  };
+  if (!is_tcp(server.listen) && !is_tcp(server.http) && !is_tcp(server.grpc)) {
+    return absl::InvalidArgumentError(
+        "--tls-cert needs a HOST:PORT, since a Unix socket has no TLS");
+  }
+  server.certificate = std::make_shared<server::Certificate>(tls_cert_, tls_key_);
   return absl::OkStatus();
 }
 

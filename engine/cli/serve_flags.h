@@ -35,10 +35,14 @@ class ServeFlags {
  private:
   absl::Status ResolveLimits();
   absl::Status ResolveAccess();
+  absl::Status ResolveTls();
 
   ServeOptions options_;
   std::string config_;
   std::string token_file_;
+  std::string read_token_file_;
+  std::string tls_cert_;
+  std::string tls_key_;
   bool no_create_ = false;
   bool no_sync_ = false;
   std::string memory_budget_;

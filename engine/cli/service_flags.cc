@@ -13,9 +13,12 @@
 namespace priorstream::cli {
 
 void ServiceFlags::Declare(Flags& flags) {
-  flags.Add("--server", "ADDRESS", &server, "Use the server at HOST:PORT or unix:PATH");
+  flags.Add("--server", "ADDRESS", &server,
+            "Use the server at HOST:PORT, tls://HOST:PORT or unix:PATH");
   flags.Add("--token-file", "FILE", &token_file,
             "Holds the server's token; otherwise $PRIORSTREAM_TOKEN does");
+  flags.Add("--tls-ca", "FILE", &tls_ca,
+            "Use TLS, and trust these authorities and not the system's");
   flags.Add("--data-dir", "DIR", &engine.data_dir, "Use the state in this directory");
 }
 
@@ -24,9 +27,12 @@ absl::StatusOr<std::unique_ptr<Service>> ServiceFlags::Open() const {
     return absl::InvalidArgumentError("give either --server or --data-dir, not both");
   }
 
+  if (server.empty() && !tls_ca.empty())
+    return absl::InvalidArgumentError("--tls-ca needs --server");
   if (server.empty()) return Engine::Open(engine);
 
   ClientOptions options;
+  options.tls_ca = tls_ca;
   if (patient) options.deadline = {};
   ASSIGN_OR_RETURN(options.token, ReadToken(token_file));
   // A server that was started just before may not listen yet.
@@ -66,11 +72,11 @@ absl::StatusOr<replay::ModelView> ViewItemModel(Service& service, const std::str
       " has no items; replay a log with --item COLUMN into a new one");
 }
 
-absl::StatusOr<std::string> ReadToken(const std::string& file) {
+absl::StatusOr<std::string> ReadToken(const std::string& file, const char* variable) {
   std::string token;
   if (file.empty()) {
-    const char* variable = std::getenv("PRIORSTREAM_TOKEN");  // NOLINT(concurrency-mt-unsafe)
-    if (variable != nullptr) token = variable;
+    const char* value = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe)
+    if (value != nullptr) token = value;
   } else {
     std::ifstream in(file);
     if (!in)

@@ -16,12 +16,13 @@ namespace priorstream::cli {
 struct ServiceFlags {
   std::string server;
   std::string token_file;
+  std::string tls_ca;
   // `data_dir` is a flag; a command may set the rest.
   EngineOptions engine;
   // Wait for a server's reply however long it takes.
   bool patient = false;
 
-  // --server, --token-file and --data-dir.
+  // --server, --token-file, --tls-ca and --data-dir.
   void Declare(Flags& flags);
 
   // With neither a server nor a directory, an engine in memory.
@@ -38,8 +39,9 @@ absl::StatusOr<replay::ModelView> ViewChosenModel(Service& service, std::string 
 // The same, but it must have items.
 absl::StatusOr<replay::ModelView> ViewItemModel(Service& service, const std::string& name);
 
-// The first line of `file` or, if that name is empty, $PRIORSTREAM_TOKEN.
-absl::StatusOr<std::string> ReadToken(const std::string& file);
+// The first line of `file` or, if that name is empty, the environment's `variable`.
+absl::StatusOr<std::string> ReadToken(const std::string& file,
+                                      const char* variable = "PRIORSTREAM_TOKEN");
 
 }  // namespace priorstream::cli
 

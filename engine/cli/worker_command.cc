@@ -41,14 +41,20 @@ class Work final : public Command {
     Flags flags = given;
     ASSIGN_OR_RETURN(const ServeOptions serving, server_flags_.Resolve(flags));
     RETURN_IF_ERROR(ResolveOptions(flags));
-    const Daemon daemon(serving.log_level);
-    ASSIGN_OR_RETURN(const auto server, server::Server::Listen(serving.server));
+    const Daemon daemon(serving.log_level, serving.server);
+    ASSIGN_OR_RETURN(const auto server, daemon.Listen());
     if (flags.Given("--listen") && options_.address.empty()) {
       ASSIGN_OR_RETURN(options_.address, Advertised(*server));
     }
+    // So that no client comes without TLS, whichever worker sends it.
+    if (const auto address = ParseAddress(options_.address);
+        serving.server.certificate != nullptr && address.ok() && address->path.empty() &&
+        !address->tls) {
+      options_.address = kTlsScheme + options_.address;
+    }
     options_.on_learned = std::bind_front(&server::Server::CountRows, server.get());
     ASSIGN_OR_RETURN(const auto worker, kafka::MakeWorker(options_));
-    Daemon::Announce(*server, serving.server, "working in the group " + Quote(options_.group));
+    daemon.Announce(*server, "working in the group " + Quote(options_.group));
     return daemon.Run(*worker, *server);
   }
 

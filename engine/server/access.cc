@@ -5,12 +5,16 @@
 #include <openssl/crypto.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <filesystem>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "api/messages.h"
+#include "server/certificate.h"
+#include "server/verbs.h"
 
 namespace priorstream::server {
 namespace {
@@ -35,6 +39,13 @@ bool IsIpAddress(const std::string& host) {
          inet_pton(AF_INET6, host.c_str(), &parsed) == 1;
 }
 
+bool IsToken(const std::string& token, std::string_view given) {
+  // As many bytes are compared whether or not the lengths agree.
+  const bool same_length = given.size() == token.size();
+  const char* other = same_length ? given.data() : token.data();
+  return CRYPTO_memcmp(token.data(), other, token.size()) == 0 && same_length;
+}
+
 }  // namespace
 
 absl::Status CheckExposure(const std::string& name, const SocketAddress& address,
@@ -48,24 +59,48 @@ absl::Status CheckExposure(const std::string& name, const SocketAddress& address
       "or --allow-unauthenticated to let in everyone who can reach it"));
 }
 
-bool TokenAdmits(const ServerOptions& options, std::string_view given) {
-  const std::string& token = options.token;
-  if (token.empty()) return true;
-  // As many bytes are compared whether or not the lengths agree.
-  const bool same_length = given.size() == token.size();
-  const char* other = same_length ? given.data() : token.data();
-  return CRYPTO_memcmp(token.data(), other, token.size()) == 0 && same_length;
+Access AccessOf(const ServerOptions& options, std::string_view given) {
+  if (options.token.empty()) return Access::kFull;
+  const bool full = IsToken(options.token, given);
+  const bool read = !options.read_token.empty() && IsToken(options.read_token, given);
+  return full ? Access::kFull : read ? Access::kRead : Access::kNone;
+}
+
+std::string BearerToken(std::string_view header) {
+  const absl::string_view scheme = "Bearer ";
+  const absl::string_view text(header.data(), header.size());
+  if (!absl::StartsWithIgnoreCase(text, scheme)) return "";
+  return std::string(absl::StripAsciiWhitespace(text.substr(scheme.size())));
+}
+
+bool IsRead(v1::Request::VerbCase verb) {
+  using Request = v1::Request;
+  constexpr std::array kReads = {Request::kPredict,      Request::kRank,    Request::kRecommend,
+                                 Request::kListItems,    Request::kGetTask, Request::kGetPrior,
+                                 Request::kSimilarItems, Request::kStats,   Request::kListModels};
+  return std::ranges::find(kReads, verb) != kReads.end();
+}
+
+absl::Status CheckVerb(Access access, v1::Request::VerbCase verb) {
+  if (access == Access::kFull || IsRead(verb)) return absl::OkStatus();
+  std::string asked = "a request without a known verb";
+  for (const auto& [name, field] : Verbs()) {
+    if (field->number() == verb) asked = name;
+  }
+  return absl::PermissionDeniedError(absl::StrCat(
+      "the token is read-only, and ", asked, " is not a read; it needs the server's full token"));
 }
 
 bool HostAllowed(const ServerOptions& options, std::string_view header) {
   const bool has_port = header.find(':') != std::string_view::npos && !header.ends_with(']');
   const auto address = ParseAddress(std::string(header) + (has_port ? "" : ":80"));
-  if (!address.ok()) return false;
+  if (!address.ok() || address->tls) return false;
   const auto matches = [&address](const std::string& name) {
     return absl::EqualsIgnoreCase(name, address->host);
   };
   return IsIpAddress(address->host) || matches("localhost") ||
-         std::ranges::any_of(options.allowed_hosts, matches);
+         std::ranges::any_of(options.allowed_hosts, matches) ||
+         (options.certificate != nullptr && options.certificate->Covers(address->host));
 }
 
 absl::StatusOr<std::string> ConfineBackup(const ServerOptions& options,

@@ -1,6 +1,7 @@
 #ifndef PRIORSTREAM_SERVER_BUDGET_H_
 #define PRIORSTREAM_SERVER_BUDGET_H_
 
+#include <atomic>
 #include <cstddef>
 
 namespace priorstream::server {
@@ -8,7 +9,7 @@ namespace priorstream::server {
 // Decides when to stop reading from a peer, from the bytes held for it and for
 // all of them. Two exceptions keep a spent budget from stopping everyone: a peer
 // that holds little may always read, and one peer at a time may finish a request.
-// Not thread-safe.
+// Shares are for one thread. The rest is thread-safe, but for `has_room`.
 class Budget {
  public:
   static constexpr std::size_t kAlwaysAllowed = std::size_t{64} << 10;
@@ -23,7 +24,7 @@ class Budget {
 
     void Set(std::size_t bytes) {
       if (bytes < bytes_ && budget_.overdrawn_ == this) budget_.overdrawn_ = nullptr;
-      budget_.used_ = budget_.used_ - bytes_ + bytes;
+      budget_.Replace(bytes_, bytes);
       bytes_ = bytes;
     }
 
@@ -44,6 +45,9 @@ class Budget {
 
   Budget(std::size_t total, std::size_t per_peer) : total_(total), per_peer_(per_peer) {}
 
+  // For bytes that are held without a share.
+  void Replace(std::size_t before, std::size_t now) { used_ += now - before; }
+
   std::size_t used() const { return used_; }
   bool spent() const { return used_ >= total_; }
   // Whether one more peer could go on with an unfinished request.
@@ -52,7 +56,7 @@ class Budget {
  private:
   std::size_t total_;
   std::size_t per_peer_;
-  std::size_t used_ = 0;
+  std::atomic<std::size_t> used_ = 0;
   const Share* overdrawn_ = nullptr;
 };
 

@@ -30,14 +30,16 @@ void AppendReply(v1::Reply& reply, std::string& out) {
 
 class Batch {
  public:
-  Batch(Gateway& gateway, Clock::time_point arrival) : gateway_(gateway), arrival_(arrival) {}
+  Batch(Gateway& gateway, Clock::time_point arrival, std::optional<Access> access)
+      : gateway_(gateway), arrival_(arrival), access_(access) {}
 
   enum class Outcome : std::uint8_t { kTaken, kNoRoom, kMalformed };
 
   Outcome Add(std::string_view message) {
     const std::optional<Credentials> credentials = ReadCredentials(message);
     if (!credentials) return Outcome::kMalformed;
-    if (!TokenAdmits(gateway_.options(), credentials->token)) {
+    const Access access = access_ ? *access_ : AccessOf(gateway_.options(), credentials->token);
+    if (access == Access::kNone) {
       return Refuse(credentials->id, v1::Request::VERB_NOT_SET,
                     absl::UnauthenticatedError(
                         "the token is missing or wrong; put the server's in every request"));
@@ -57,7 +59,7 @@ class Batch {
     // They would be stored, and a later release would replay them with a meaning.
     if (scanned->has_unknown_fields) request.DiscardUnknownFields();
     result_.admitted = true;
-    if (const absl::Status status = gateway_.Prepare(request); !status.ok()) {
+    if (const absl::Status status = gateway_.Prepare(request, access); !status.ok()) {
       return Refuse(request.id(), request.verb_case(), status);
     }
     reply_room_ += RoomForReply(request, sizeof(double));
@@ -115,6 +117,7 @@ class Batch {
 
   Gateway& gateway_;
   Clock::time_point arrival_;
+  std::optional<Access> access_;
   Room::Lease parsed_;
   // The first `waiting_` are to be run.
   Messages messages_ = gateway_.spare().Take();
@@ -129,8 +132,8 @@ class Batch {
 }  // namespace
 
 BatchResult RunFrames(Gateway& gateway, std::string_view frames, std::size_t reply_bytes,
-                      Clock::time_point arrival) {
-  Batch batch(gateway, arrival);
+                      Clock::time_point arrival, std::optional<Access> access) {
+  Batch batch(gateway, arrival, access);
   std::string_view rest = frames;
   using Outcome = Batch::Outcome;
   Outcome outcome = Outcome::kTaken;

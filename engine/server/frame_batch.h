@@ -2,6 +2,7 @@
 #define PRIORSTREAM_SERVER_FRAME_BATCH_H_
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -24,9 +25,9 @@ struct BatchResult {
 
 // Answers the first of `frames`, which are whole, and as many more as should have
 // replies of `reply_bytes` in all and find room at once. They share one call, and so
-// one sync. Blocks.
+// one sync. `access`, if it is given, stands in for their own tokens. Blocks.
 BatchResult RunFrames(Gateway& gateway, std::string_view frames, std::size_t reply_bytes,
-                      Clock::time_point arrival);
+                      Clock::time_point arrival, std::optional<Access> access = {});
 
 // The frame with id 0 that tells a peer why its connection ends.
 std::string RefusalFrame(const absl::Status& status);

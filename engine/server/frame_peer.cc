@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <array>
-#include <boost/asio/write.hpp>
 #include <deque>
 #include <string_view>
 #include <utility>
@@ -15,11 +14,12 @@ namespace {
 
 constexpr std::string_view kNotHttp =
     "HTTP/1.1 400 Bad Request\r\nConnection: close\r\nContent-Type: text/plain\r\n\r\n"
-    "This address takes protobuf frames. For HTTP, use the one given to --http.\n";
+    "This address takes protobuf frames. For HTTP or gRPC, use the one given to --http or "
+    "--grpc.\n";
 
 // No request starts like these, and a web page can send nothing else.
 bool LooksLikeHttp(std::string_view bytes) {
-  constexpr std::array kStarts = {"GET /", "HEAD /", "POST /", "PUT /", "OPTIONS /"};
+  constexpr std::array kStarts = {"GET /", "HEAD /", "POST /", "PUT /", "OPTIONS /", "PRI * "};
   return std::ranges::any_of(kStarts,
                              [bytes](const char* text) { return bytes.starts_with(text); });
 }
@@ -53,7 +53,6 @@ class FramePeer final : public Peer {
   }
 
   void Refuse(const absl::Status& status) override {
-    ReportDrop("too_many", std::string(status.message()));
     StopReading(RefusalFrame(status));
     Advance();
   }
@@ -61,14 +60,13 @@ class FramePeer final : public Peer {
  private:
   void Read() {
     reading_ = true;
-    socket().async_read_some(asio::buffer(chunk_),
-                             Handler([this](const ErrorCode& error, std::size_t size) {
-                               reading_ = false;
-                               if (closing_) return;
-                               if (error && error != asio::error::eof) return Close();
-                               error ? OnEndOfInput() : OnBytes({chunk_.data(), size});
-                               Advance();
-                             }));
+    link().ReadSome(asio::buffer(chunk_), Handler([this](const ErrorCode& error, std::size_t size) {
+                      reading_ = false;
+                      if (closing_) return;
+                      if (error && error != asio::error::eof) return Close();
+                      error ? OnEndOfInput() : OnBytes({chunk_.data(), size});
+                      Advance();
+                    }));
   }
 
   void OnEndOfInput() {
@@ -154,8 +152,8 @@ class FramePeer final : public Peer {
   void Write() {
     if (writing_ || output_.empty()) return;
     writing_ = true;
-    asio::async_write(socket(), asio::buffer(asio::buffer(output_.front()) + written_, kChunk),
-                      OnSuccess([this](std::size_t size) { OnWritten(size); }));
+    link().Write(asio::buffer(asio::buffer(output_.front()) + written_, kChunk),
+                 OnSuccess([this](std::size_t size) { OnWritten(size); }));
   }
 
   void OnWritten(std::size_t size) {

@@ -29,7 +29,8 @@ absl::Status StatusOfException(const std::exception& error) {
 
 }  // namespace
 
-absl::Status Gateway::Prepare(v1::Request& request) const {
+absl::Status Gateway::Prepare(v1::Request& request, Access access) const {
+  RETURN_IF_ERROR(CheckVerb(access, request.verb_case()));
   request.clear_token();
   if (request.has_backup()) {
     ASSIGN_OR_RETURN(*request.mutable_backup()->mutable_directory(),
@@ -86,6 +87,23 @@ void Gateway::CountRows(std::span<const v1::Request> requests, std::span<const v
 void Gateway::CountRefusal(v1::Request::VerbCase verb, const absl::Status& status) {
   metrics_.CountRequests(verb, status.raw_code(), 0, 1);
   if (Logs(Level::kDebug)) Log(Level::kDebug, "refused a request: " + status.ToString());
+}
+
+void Gateway::ReportDrop(const std::string& name, const std::string& reason,
+                         const std::string& detail) {
+  metrics_.CountDrop(reason);
+  Level level = Level::kDebug;
+  // Peers must not be able to fill the log.
+  if (const auto now = Clock::now(); reason != "idle" && now >= next_drop_line_.load()) {
+    next_drop_line_ = now + std::chrono::seconds(1);
+    level = reason == "failed" ? Level::kError : Level::kWarning;
+  }
+  Log(level, absl::StrCat("dropped ", name, ": ", detail));
+}
+
+bool Gateway::Ready() {
+  const absl::StatusOr<v1::StatsReply> stats = Stats();
+  return stats.ok() && stats->write_failure().empty();
 }
 
 void Gateway::LogOutcome(const v1::Request& request, const v1::Reply& reply) {

@@ -4,9 +4,11 @@
 #include <atomic>
 #include <chrono>
 #include <span>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "priorstream/service.h"
+#include "server/access.h"
 #include "server/messages.h"
 #include "server/metrics.h"
 #include "server/options.h"
@@ -14,13 +16,13 @@
 
 namespace priorstream::server {
 
-// The way from either protocol to the service. Thread-safe.
+// The way from every protocol to the service. Thread-safe.
 class Gateway {
  public:
   Gateway(Service& service, const ServerOptions& options) : service_(service), options_(options) {}
 
-  // Removes the token, which the caller has checked, and confines a backup.
-  absl::Status Prepare(v1::Request& request) const;
+  // Refuses what the caller's token does not admit to, removes the token, and confines a backup.
+  absl::Status Prepare(v1::Request& request, Access access) const;
 
   // Runs prepared requests, and counts them. Blocks. If the service throws, reads fail. A change
   // may have been applied, which no reply can say, so with one the exception is passed on.
@@ -30,8 +32,13 @@ class Gateway {
   // Counts and logs a request that did not reach the service.
   void CountRefusal(v1::Request::VerbCase verb, const absl::Status& status);
 
+  // Counts and logs why the server is ending a connection or a call. `reason` is as for `Metrics`.
+  void ReportDrop(const std::string& name, const std::string& reason, const std::string& detail);
+
   // For the server's own use, and so not counted. Blocks.
   absl::StatusOr<v1::StatsReply> Stats() { return service_.Stats(); }
+  // Whether changes are being taken. Blocks.
+  bool Ready();
 
   const ServerOptions& options() const { return options_; }
   Metrics& metrics() { return metrics_; }
@@ -52,6 +59,7 @@ class Gateway {
   Room request_room_{options_.max_queued_bytes / 2};
   Room reply_room_{options_.max_queued_bytes / 2};
   std::atomic<Clock::time_point> next_fault_line_{};
+  std::atomic<Clock::time_point> next_drop_line_{};
 };
 
 }  // namespace priorstream::server

@@ -1,6 +1,5 @@
 #include <array>
 #include <boost/asio/steady_timer.hpp>
-#include <boost/asio/write.hpp>
 #include <boost/beast/http/status.hpp>
 #include <optional>
 #include <string_view>
@@ -68,25 +67,23 @@ class HttpPeer final : public Peer {
     if (!answering_ && !ended()) Close();
   }
 
-  void Refuse(const absl::Status& status) override {
-    ReportDrop("too_many", std::string(status.message()));
-    Respond(ErrorResponse(status), false);
-  }
+  void Refuse(const absl::Status& status) override { Respond(ErrorResponse(status), false); }
 
  private:
   using Stage = HttpReader::Stage;
 
+  const char* protocol() const override { return "http/1.1"; }
+
   void Read() {
-    socket().async_read_some(
-        asio::buffer(chunk_), Handler([this](const ErrorCode& error, std::size_t size) {
-          if (error == asio::error::eof && reader_) {
-            return Reject(ErrorResponse(
-                absl::InvalidArgumentError("the connection ended in the middle of a request")));
-          }
-          if (error) return Close();
-          input_.append(chunk_.data(), size);
-          Advance();
-        }));
+    link().ReadSome(asio::buffer(chunk_), Handler([this](const ErrorCode& error, std::size_t size) {
+                      if (error == asio::error::eof && reader_) {
+                        return Reject(ErrorResponse(absl::InvalidArgumentError(
+                            "the connection ended in the middle of a request")));
+                      }
+                      if (error) return Close();
+                      input_.append(chunk_.data(), size);
+                      Advance();
+                    }));
   }
 
   void Reject(HttpResponse response) {
@@ -104,8 +101,7 @@ class HttpPeer final : public Peer {
     // /readyz is open to all.
     if (request.path != "/readyz") Trust();
     if (!request.expects_continue) return Advance();
-    asio::async_write(socket(), asio::buffer(kContinue),
-                      OnSuccess([this](std::size_t) { Advance(); }));
+    link().Write(asio::buffer(kContinue), OnSuccess([this](std::size_t) { Advance(); }));
   }
 
   void OnWhole() {
@@ -114,10 +110,7 @@ class HttpPeer final : public Peer {
     if (!reader_->request().omits_length || !input_.empty()) return Call();
     timer_.expires_after(kStrayBodyWait);
     timer_.async_wait(Handler([this](const ErrorCode&) {
-      ErrorCode ignored;
-      if (socket().available(ignored) > 0) {
-        input_.append(chunk_.data(), socket().read_some(asio::buffer(chunk_), ignored));
-      }
+      input_.append(chunk_.data(), link().ReadWaiting(asio::buffer(chunk_)));
       Call();
     }));
   }
@@ -150,7 +143,7 @@ class HttpPeer final : public Peer {
   void Write() {
     const std::array<asio::const_buffer, 2> parts = {
         asio::buffer(head_), asio::buffer(asio::buffer(body_) + written_, kChunk)};
-    asio::async_write(socket(), parts, OnSuccess([this](std::size_t size) { OnWritten(size); }));
+    link().Write(parts, OnSuccess([this](std::size_t size) { OnWritten(size); }));
   }
 
   void OnWritten(std::size_t size) {

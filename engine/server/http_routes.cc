@@ -1,12 +1,9 @@
 #include "server/http_routes.h"
 
-#include <algorithm>
 #include <array>
-#include <cstdint>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "api/messages.h"
@@ -14,6 +11,8 @@
 #include "google/protobuf/util/json_util.h"
 #include "server/access.h"
 #include "server/json.h"
+#include "server/openapi.h"
+#include "server/producer_headers.h"
 #include "server/reply_size.h"
 #include "server/verbs.h"
 
@@ -54,15 +53,13 @@ const FieldDescriptor* VerbAt(const std::string& path) {
 
 HttpResponse NoSuchPath(const std::string& path) {
   std::string message = absl::StrCat("nothing is at ", Quote(path), "; use /healthz, /readyz");
-  message += ", /metrics, or POST to /v1/ and one of";
+  message += ", /metrics, /openapi.json, or POST to /v1/ and one of";
   for (const auto& [name, field] : Verbs()) absl::StrAppend(&message, " ", name);
   return ErrorResponse(absl::NotFoundError(message));
 }
 
-std::string BearerToken(const std::string& header) {
-  const absl::string_view scheme = "Bearer ";
-  if (!absl::StartsWithIgnoreCase(header, scheme)) return "";
-  return std::string(absl::StripAsciiWhitespace(absl::string_view(header).substr(scheme.size())));
+Access AccessOf(const Gateway& gateway, const HttpRequest& request) {
+  return server::AccessOf(gateway.options(), BearerToken(request.authorization));
 }
 
 // A browser asks permission before it sends this type to another origin, and is
@@ -72,30 +69,13 @@ bool IsJson(const std::string& content_type) {
   return absl::EqualsIgnoreCase(absl::StripAsciiWhitespace(type), "application/json");
 }
 
-bool IsPrintable(char c) { return absl::ascii_isprint(static_cast<unsigned char>(c)); }
-
-absl::Status ReadProducer(const HttpRequest& http, v1::Request& request) {
-  if (!std::ranges::all_of(http.producer, IsPrintable)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("Priorstream-Producer = ", Quote(http.producer), " is not printable ASCII"));
-  }
-  std::uint64_t sequence = 0;
-  if (!http.sequence.empty() && !absl::SimpleAtoi(http.sequence, &sequence)) {
-    return absl::InvalidArgumentError(absl::StrCat("Priorstream-Sequence = ", Quote(http.sequence),
-                                                   " is not a whole number; count from 1"));
-  }
-  request.set_producer(http.producer);
-  request.set_sequence(sequence);
-  return absl::OkStatus();
-}
-
 absl::Status ReadRequest(const HttpRequest& http, const FieldDescriptor& verb,
                          v1::Request& request) {
   auto* message = v1::Request::GetReflection()->MutableMessage(&request, &verb);
   if (!http.query.empty()) {
     return absl::InvalidArgumentError("a verb takes no query string; put its fields in the body");
   }
-  RETURN_IF_ERROR(ReadProducer(http, request));
+  RETURN_IF_ERROR(ReadProducer(http.producer, http.sequence, request));
   return ReadJson(http.body, "the body", *message);
 }
 
@@ -123,7 +103,7 @@ HttpAnswer CallVerb(Gateway& gateway, HttpRequest& http, const FieldDescriptor& 
   v1::Request request;
   absl::Status status = ReadRequest(http, verb, request);
   std::string().swap(http.body);
-  if (status.ok()) status = gateway.Prepare(request);
+  if (status.ok()) status = gateway.Prepare(request, AccessOf(gateway, http));
   if (!status.ok()) {
     gateway.CountRefusal(request.verb_case(), status);
     return {ErrorResponse(status)};
@@ -141,13 +121,13 @@ HttpAnswer CallVerb(Gateway& gateway, HttpRequest& http, const FieldDescriptor& 
 }
 
 HttpResponse ShowState(Gateway& gateway, const std::string& path) {
-  const absl::StatusOr<v1::StatsReply> stats = gateway.Stats();
   if (path == "/readyz") {
     // Needs no token, and so gives no details.
-    return stats.ok() && stats->write_failure().empty()
+    return gateway.Ready()
                ? TextResponse(200, "ready\n")
                : TextResponse(503, "changes are being refused; Stats and the log say why\n");
   }
+  const absl::StatusOr<v1::StatsReply> stats = gateway.Stats();
   if (!stats.ok()) return ErrorResponse(stats.status());
   return {200, "text/plain; version=0.0.4; charset=utf-8", gateway.metrics().Render(*stats), {}};
 }
@@ -178,13 +158,16 @@ std::optional<HttpResponse> AnswerFromHead(Gateway& gateway, const HttpRequest& 
                      " is not a name of this server; add it with --allow-host")));
   }
   const bool verb = VerbAt(request.path) != nullptr;
-  if (!probe && !verb && request.path != "/metrics") return NoSuchPath(request.path);
+  const bool schema = request.path == "/openapi.json";
+  if (!probe && !verb && !schema && request.path != "/metrics") return NoSuchPath(request.path);
   if (verb ? request.method != "POST" : request.method != "GET" && request.method != "HEAD") {
     const std::string allowed = verb ? "POST" : "GET, HEAD";
     const auto status = absl::InvalidArgumentError(request.path + " takes only " + allowed);
     return WithHeader(ErrorResponse(status, 405), "Allow", allowed);
   }
-  if (!probe && !TokenAdmits(gateway.options(), BearerToken(request.authorization))) {
+  // It is the same for every server of a release, and generators fetch it without a token.
+  if (schema) return HttpResponse{200, "application/json", OpenApiDocument(), {}};
+  if (!probe && AccessOf(gateway, request) == Access::kNone) {
     const auto status = absl::UnauthenticatedError(
         "the token is missing or wrong; send the header Authorization: Bearer TOKEN");
     gateway.CountRefusal(v1::Request::VERB_NOT_SET, status);

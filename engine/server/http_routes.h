@@ -38,7 +38,7 @@ struct HttpResponse {
   std::vector<std::pair<std::string, std::string>> headers;
 };
 
-// The response to a request that its head alone settles: /healthz, or a refusal.
+// The response to a request that its head alone settles: /healthz, /openapi.json or a refusal.
 std::optional<HttpResponse> AnswerFromHead(Gateway& gateway, const HttpRequest& request);
 
 struct HttpAnswer {

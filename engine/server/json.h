@@ -26,6 +26,9 @@ std::size_t HeldBytesOfJson(std::string_view text);
 // With every field, even those that are 0.
 absl::StatusOr<std::string> WriteJson(const google::protobuf::Message& message);
 
+// `text`, which is UTF-8, in quotes.
+std::string WriteJsonString(const std::string& text);
+
 // The longest that a number is written, with its comma.
 inline constexpr std::size_t kJsonNumberBytes = 25;
 

@@ -144,6 +144,11 @@ absl::Status WriteMessage(const Message& message, std::string& out) {
 
 }  // namespace
 
+std::string WriteJsonString(const std::string& text) {
+  std::string out;
+  return WriteText(text, out).ok() ? out : "\"\"";
+}
+
 absl::StatusOr<std::string> WriteJson(const Message& message) {
   // Growing would hold the text twice. Pages that are never written take no memory.
   constexpr std::size_t kKeysBytes = 512;

@@ -52,6 +52,9 @@ absl::Status RemoveStaleSocket(const std::string& path, const SocketAddress& tar
 
 absl::Status Listener::Open(const std::string& text, const ServerOptions& options) {
   ASSIGN_OR_RETURN(const Address address, ParseAddress(text));
+  if (address.tls && options.certificate == nullptr) {
+    return absl::InvalidArgumentError(Quote(text) + " needs --tls-cert and --tls-key");
+  }
   ASSIGN_OR_RETURN(const auto targets, Resolve(address));
   // Clients try every address of a name, but people type 127.0.0.1 for localhost.
   const auto v4 = std::ranges::find_if(
@@ -105,11 +108,12 @@ void Listener::Admit(Hub& hub, Socket socket) {
     socket.set_option(Socket::keep_alive(true), ignored);
     name = NumericName(socket.remote_endpoint(ignored));
   }
+  const Certificate* certificate = path_.empty() ? hub.options.certificate.get() : nullptr;
   if (served_ < hub.options.max_connections) {
-    make_peer_(hub, {std::move(socket), std::move(name), &served_})->Advance();
+    make_peer_(hub, {std::move(socket), std::move(name), &served_, certificate})->Start();
   } else if (refused_ < kMostRefusals) {
-    make_peer_(hub, {std::move(socket), std::move(name), &refused_})
-        ->Refuse(absl::UnavailableError(
+    make_peer_(hub, {std::move(socket), std::move(name), &refused_, certificate})
+        ->Start(absl::UnavailableError(
             absl::StrCat("the server has its limit of ", hub.options.max_connections,
                          " connections; try later, or raise --max-connections")));
   } else {

@@ -10,6 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "server/log.h"
+#include "server/stop_grace.h"
 
 namespace priorstream::server {
 namespace {
@@ -17,14 +18,11 @@ namespace {
 using std::chrono::milliseconds;
 
 constexpr milliseconds kLinger = std::chrono::seconds(2);
-// The stall timeout of a server that is stopping.
-constexpr milliseconds kStopGrace = std::chrono::seconds(5);
-// Once a peer has let that pass, for those that waited for its room.
-constexpr milliseconds kLateStopGrace(500);
 
 }  // namespace
 
-void Hub::ResumeWaiting() {
+void Hub::OnLoadChanged() {
+  gateway.metrics().SetLoad(peers.size(), budget.used());
   if (waiting.empty() || !(budget.has_room() || stopping)) return;
   asio::post(io, [resumed = std::exchange(waiting, {})] {
     for (const std::shared_ptr<Peer>& peer : resumed) peer->Guard([&] { peer->Resume(); });
@@ -33,7 +31,8 @@ void Hub::ResumeWaiting() {
 
 Peer::Peer(Hub& hub, Accepted accepted)
     : hub_(hub),
-      socket_(std::move(accepted.socket)),
+      link_(std::move(accepted.socket)),
+      certificate_(accepted.certificate),
       name_(std::move(accepted.name)),
       count_(accepted.count),
       share_(hub.budget),
@@ -49,6 +48,41 @@ Peer::~Peer() {
   --*count_;
 }
 
+void Peer::Start(const absl::Status& refusal) {
+  if (!refusal.ok()) ReportDrop("too_many", std::string(refusal.message()));
+  if (!refusal.ok() && certificate_ == nullptr) return Refuse(refusal);
+  Expect(certificate_ == nullptr ? Expecting::kRequest : Expecting::kHandshake);
+  link_.socket().async_wait(Socket::wait_read, Handler([this, refusal](const ErrorCode& error) {
+                              error ? Close() : OnGreeting(refusal);
+                            }));
+}
+
+void Peer::OnGreeting(const absl::Status& refusal) {
+  const Link::Greeting greeting = link_.PeekGreeting();
+  if (certificate_ == nullptr) {
+    if (greeting != Link::Greeting::kTls) return Advance();
+    ReportDrop("tls", "it began a TLS handshake, and this address has no --tls-cert");
+    return Refuse(absl::FailedPreconditionError("this address does not speak TLS"));
+  }
+  if (greeting == Link::Greeting::kPlain) {
+    ReportDrop("tls", "it sent plain text to an address that takes only TLS");
+    return Refuse(absl::FailedPreconditionError(
+        "this address takes only TLS; use tls://HOST:PORT, https:// or gRPC's TLS credentials"));
+  }
+  link_.Handshake(*certificate_, protocol(),
+                  Handler([this, refusal](const ErrorCode& error, std::size_t) {
+                    if (!error) {
+                      Expect(Expecting::kRequest);
+                      return refusal.ok() ? Advance() : Refuse(refusal);
+                    }
+                    // A prober that only connects and hangs up has done nothing wrong.
+                    if (!link_.tls_error().empty()) {
+                      ReportDrop("tls", "its TLS handshake failed: " + link_.tls_error());
+                    }
+                    Finish();
+                  }));
+}
+
 void Peer::Expect(Expecting expecting) {
   expecting_ = expecting;
   since_ = Clock::now();
@@ -58,8 +92,7 @@ void Peer::CheckDeadline(Clock::time_point now) {
   if (expecting_ == Expecting::kNothing) return;
   const bool idle = expecting_ == Expecting::kRequest;
   milliseconds limit = idle && trusted_ ? hub_.options.idle_timeout : hub_.options.stall_timeout;
-  const milliseconds grace = hub_.grace_spent ? kLateStopGrace : kStopGrace;
-  if (hub_.stopping && (limit == milliseconds(0) || limit > grace)) limit = grace;
+  if (hub_.stopping) limit = WhileStopping(limit, hub_.grace_spent);
   if (expecting_ == Expecting::kHangUp) limit = kLinger;
   if (limit == milliseconds(0) || now - since_ < limit) return;
   if (hub_.stopping && expecting_ == Expecting::kReading &&
@@ -68,8 +101,10 @@ void Peer::CheckDeadline(Clock::time_point now) {
   }
   if (expecting_ != Expecting::kHangUp) {
     const char* what = expecting_ == Expecting::kReading ? "it left replies unread"
-                       : idle                            ? "it was idle"
-                                                         : "it left a request unfinished";
+                       : expecting_ == Expecting::kHandshake
+                           ? "it left its TLS handshake unfinished"
+                       : idle ? "it was idle"
+                              : "it left a request unfinished";
     ReportDrop(idle ? "idle" : "stalled", absl::StrCat(what, " for ", limit.count(), " ms"));
   }
   Close();
@@ -77,8 +112,7 @@ void Peer::CheckDeadline(Clock::time_point now) {
 
 void Peer::Hold(std::size_t bytes) {
   share_.Set(bytes);
-  hub_.gateway.metrics().SetLoad(hub_.peers.size(), hub_.budget.used());
-  hub_.ResumeWaiting();
+  hub_.OnLoadChanged();
 }
 
 bool Peer::MayRead(bool unfinished) {
@@ -119,24 +153,27 @@ void Peer::Abandon(const std::exception& error) {
 // Closing a socket that has input unread resets it, which throws away output that
 // is still on its way. So the input is read until the peer hangs up.
 void Peer::Finish() {
+  Socket& socket = link_.socket();
+  link_.EndTls();
   ErrorCode error;
   int undelivered = 0;
-  if (hub_.stopping && ioctl(socket_.native_handle(), SIOCOUTQ, &undelivered) == 0 &&
-      undelivered == 0 && socket_.available(error) == 0) {
+  if (hub_.stopping && ioctl(socket.native_handle(), SIOCOUTQ, &undelivered) == 0 &&
+      undelivered == 0 && socket.available(error) == 0) {
     return Close();
   }
   ended_ = true;
-  socket_.cancel(error);
-  socket_.shutdown(Socket::shutdown_send, error);
+  OnEnd();
+  socket.cancel(error);
+  socket.shutdown(Socket::shutdown_send, error);
   Expect(Expecting::kHangUp);
   Discard();
 }
 
 void Peer::Discard() {
-  socket_.async_read_some(asio::buffer(discarded_),
-                          [self = shared_from_this()](const ErrorCode& error, std::size_t) {
-                            if (!error) self->Discard();
-                          });
+  link_.ReadSome(asio::buffer(discarded_),
+                 [self = shared_from_this()](const ErrorCode& error, std::size_t) {
+                   if (!error) self->Discard();
+                 });
 }
 
 void Peer::Close() {
@@ -144,19 +181,12 @@ void Peer::Close() {
   expecting_ = Expecting::kNothing;
   // Its own worker may be waiting for this room.
   kept_.clear();
-  ErrorCode ignored;
-  socket_.close(ignored);
+  link_.Close();
+  OnEnd();
 }
 
 void Peer::ReportDrop(const std::string& reason, const std::string& detail) {
-  hub_.gateway.metrics().CountDrop(reason);
-  Level level = Level::kDebug;
-  // Peers must not be able to fill the log.
-  if (const auto now = Clock::now(); reason != "idle" && now >= hub_.next_drop_line) {
-    hub_.next_drop_line = now + std::chrono::seconds(1);
-    level = reason == "failed" ? Level::kError : Level::kWarning;
-  }
-  Log(level, absl::StrCat("dropped ", name_, ": ", detail));
+  hub_.gateway.ReportDrop(name_, reason, detail);
 }
 
 }  // namespace priorstream::server

@@ -2,8 +2,6 @@
 #define PRIORSTREAM_SERVER_PEER_H_
 
 #include <array>
-#include <boost/asio/generic/stream_protocol.hpp>
-#include <boost/asio/io_context.hpp>
 #include <cstdint>
 #include <deque>
 #include <exception>
@@ -15,36 +13,35 @@
 
 #include "server/budget.h"
 #include "server/gateway.h"
+#include "server/link.h"
+#include "server/transport.h"
 #include "server/workers.h"
 
 // Connections. Everything here belongs to the I/O thread.
 namespace priorstream::server {
 
-namespace asio = boost::asio;
-using Protocol = asio::generic::stream_protocol;
-using Socket = asio::basic_stream_socket<Protocol, asio::io_context::executor_type>;
-using ErrorCode = boost::system::error_code;
-
 class Peer;
 
 // What the connections share.
 struct Hub {
-  Hub(asio::io_context& io, Service& service, const ServerOptions& options)
+  Hub(asio::io_context& io, Service& service, const ServerOptions& options, Transport* grpc)
       : io(io),
         options(options),
+        grpc(grpc),
         gateway(service, options),
         budget(options.max_queued_bytes, options.max_peer_bytes) {}
 
-  // Lets the peers that wait for the budget try again.
-  void ResumeWaiting();
+  // Tells the metrics, and lets the peers that wait for the budget try again.
+  void OnLoadChanged();
 
   asio::io_context& io;
   const ServerOptions& options;
+  // Null without an address for it.
+  Transport* grpc;
   Gateway gateway;
   Budget budget;
   std::unordered_set<Peer*> peers;
   std::vector<std::shared_ptr<Peer>> waiting;
-  Clock::time_point next_drop_line;
   bool stopping = false;
   Clock::time_point stopping_since{};
   // A peer has left its replies unread for all the grace since then.
@@ -57,9 +54,11 @@ struct Accepted {
   Socket socket;
   std::string name;
   std::size_t* count;
+  // Null unless it must use TLS.
+  const Certificate* certificate;
 };
 
-// What the two protocols have in common: a deadline, a share of the budget, work
+// What the protocols have in common: TLS, a deadline, a share of the budget, work
 // on another thread, and an orderly end. It is owned by its pending
 // operations, and by the hub while it waits for the budget.
 class Peer : public std::enable_shared_from_this<Peer> {
@@ -67,12 +66,12 @@ class Peer : public std::enable_shared_from_this<Peer> {
   Peer(Hub& hub, Accepted accepted);
   virtual ~Peer();
 
-  // Starts, or goes on after waiting for the budget.
+  // Starts, with the handshake if there is one. With a `refusal`, only to tell the peer of that.
+  void Start(const absl::Status& refusal = {});
+  // Reads the first request, or goes on after waiting for the budget.
   virtual void Advance() = 0;
   // Answers what has been read in full, and ends.
   virtual void Drain() = 0;
-  // In place of starting: tells the peer why it is not served.
-  virtual void Refuse(const absl::Status& status) = 0;
 
   void CheckDeadline(Clock::time_point now);
   void Resume();
@@ -91,8 +90,22 @@ class Peer : public std::enable_shared_from_this<Peer> {
   // Bytes to a read, and what a slow peer must move within the stall timeout.
   static constexpr std::size_t kChunk = std::size_t{64} << 10;
 
+  // In place of `Advance`: tells the peer why it is not served.
+  virtual void Refuse(const absl::Status& status) = 0;
+  // Its name in TLS's ALPN, if it has one.
+  virtual const char* protocol() const { return ""; }
+  // Called when the connection ends, perhaps twice.
+  virtual void OnEnd() {}
+
   // What the peer is expected to do next.
-  enum class Expecting : std::uint8_t { kNothing, kRequest, kMoreBytes, kReading, kHangUp };
+  enum class Expecting : std::uint8_t {
+    kNothing,
+    kHandshake,
+    kRequest,
+    kMoreBytes,
+    kReading,
+    kHangUp
+  };
 
   // Starts the time allowed for it.
   void Expect(Expecting expecting);
@@ -139,14 +152,16 @@ class Peer : public std::enable_shared_from_this<Peer> {
   }
 
   Hub& hub() { return hub_; }
-  Socket& socket() { return socket_; }
+  Link& link() { return link_; }
 
  private:
+  void OnGreeting(const absl::Status& refusal);
   void Discard();
   void Abandon(const std::exception& error);
 
   Hub& hub_;
-  Socket socket_;
+  Link link_;
+  const Certificate* certificate_;
   std::string name_;
   std::size_t* count_;
   Budget::Share share_;
@@ -163,6 +178,7 @@ class Peer : public std::enable_shared_from_this<Peer> {
 
 std::shared_ptr<Peer> MakeFramePeer(Hub& hub, Accepted accepted);
 std::shared_ptr<Peer> MakeHttpPeer(Hub& hub, Accepted accepted);
+std::shared_ptr<Peer> MakeGrpcPeer(Hub& hub, Accepted accepted);
 
 }  // namespace priorstream::server
 

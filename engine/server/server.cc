@@ -19,11 +19,13 @@ constexpr auto kSweepPeriod = std::chrono::milliseconds(100);
 
 class AsioServer final : public Server {
  public:
-  explicit AsioServer(ServerOptions options) : options_(std::move(options)) {}
+  AsioServer(ServerOptions options, std::shared_ptr<Transport> grpc)
+      : options_(std::move(options)), transport_(std::move(grpc)) {}
   ~AsioServer() override { Stop(); }
 
   absl::Status Open() {
     RETURN_IF_ERROR(frames_.Open(options_.listen, options_));
+    if (transport_ != nullptr) RETURN_IF_ERROR(grpc_.Open(options_.grpc, options_));
     if (options_.http.empty()) return absl::OkStatus();
     ASSIGN_OR_RETURN(const Address address, ParseAddress(options_.http));
     if (!address.host.empty()) options_.allowed_hosts.push_back(address.host);
@@ -31,10 +33,10 @@ class AsioServer final : public Server {
   }
 
   void Start(Service& service, const v1::StatsReply& earlier) override {
-    hub_ = std::make_unique<Hub>(io_, service, options_);
+    hub_ = std::make_unique<Hub>(io_, service, options_, transport_.get());
     for (const auto& model : earlier.models()) CountRows(model.name(), model.rows());
-    frames_.Accept(*hub_);
-    http_.Accept(*hub_);
+    if (transport_ != nullptr) transport_->Start(hub_->gateway, hub_->budget);
+    for (Listener* listener : {&frames_, &http_, &grpc_}) listener->Accept(*hub_);
     Sweep();
     thread_ = std::thread([this] { Run(); });
   }
@@ -46,12 +48,14 @@ class AsioServer final : public Server {
   void Stop() override {
     if (!thread_.joinable()) return;
     asio::post(io_, [this] { Drain(); });
+    if (transport_ != nullptr) transport_->Stop();
     thread_.join();
     hub_.reset();
   }
 
   std::string address() const override { return frames_.address(); }
   std::string http_address() const override { return http_.address(); }
+  std::string grpc_address() const override { return grpc_.address(); }
 
  private:
   // Peers guard their own steps. This is for what lies between those.
@@ -75,22 +79,25 @@ class AsioServer final : public Server {
     sweeper_.async_wait([this](const ErrorCode&) { Sweep(); });
     const Clock::time_point now = Clock::now();
     for (Peer* peer : hub_->peers) peer->Guard([&] { peer->CheckDeadline(now); });
+    // The transport takes and frees bytes without a word to this thread.
+    hub_->OnLoadChanged();
   }
 
   void Drain() {
     hub_->stopping = true;
     hub_->stopping_since = Clock::now();
-    frames_.Close();
-    http_.Close();
+    for (Listener* listener : {&frames_, &http_, &grpc_}) listener->Close();
     for (Peer* peer : hub_->peers) peer->Guard([peer] { peer->Drain(); });
-    hub_->ResumeWaiting();
+    hub_->OnLoadChanged();
     sweeper_.cancel();
   }
 
   ServerOptions options_;
+  std::shared_ptr<Transport> transport_;
   asio::io_context io_{1};
   Listener frames_{io_, MakeFramePeer};
   Listener http_{io_, MakeHttpPeer};
+  Listener grpc_{io_, MakeGrpcPeer};
   asio::steady_timer sweeper_{io_};
   std::unique_ptr<Hub> hub_;
   std::thread thread_;
@@ -98,8 +105,9 @@ class AsioServer final : public Server {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Server>> Server::Listen(const ServerOptions& options) {
-  auto server = std::make_unique<AsioServer>(options);
+absl::StatusOr<std::unique_ptr<Server>> Server::Listen(const ServerOptions& options,
+                                                       std::shared_ptr<Transport> grpc) {
+  auto server = std::make_unique<AsioServer>(options, std::move(grpc));
   RETURN_IF_ERROR(server->Open());
   return server;
 }

@@ -11,15 +11,18 @@
 
 namespace priorstream::server {
 
-// Serves a `Service` as frames and over HTTP. One thread moves bytes for every
+class Transport;
+
+// Serves a `Service` as frames, over HTTP and over gRPC. One thread moves bytes for every
 // connection and never blocks. Each connection's requests are parsed and run on
 // a worker thread, so that a slow call holds up its own connection alone.
 //
 // For use from one thread.
 class Server {
  public:
-  // Takes the addresses. Peers that connect wait for `Start`.
-  static absl::StatusOr<std::unique_ptr<Server>> Listen(const ServerOptions& options);
+  // Takes the addresses. Peers that connect wait for `Start`. An address for gRPC needs `grpc`.
+  static absl::StatusOr<std::unique_ptr<Server>> Listen(const ServerOptions& options,
+                                                        std::shared_ptr<Transport> grpc = nullptr);
 
   // Stops, if that has not been done.
   virtual ~Server() = default;
@@ -36,9 +39,10 @@ class Server {
   // had read in full are answered.
   virtual void Stop() = 0;
 
-  // With the port that was picked. The second is empty without HTTP.
+  // With the port that was picked. The last two are empty if they were not asked for.
   virtual std::string address() const = 0;
   virtual std::string http_address() const = 0;
+  virtual std::string grpc_address() const = 0;
 };
 
 }  // namespace priorstream::server

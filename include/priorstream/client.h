@@ -20,6 +20,9 @@ struct ClientOptions {
   // so can resend them. A request that names a producer keeps its own number:
   // that is how a restarted program skips what it has sent before.
   std::string producer;
+  // A PEM file of the authorities that may vouch for the server, in place of the system's.
+  // Giving one turns TLS on, as tls:// in the address does.
+  std::string tls_ca = {};
 };
 
 // The verbs, on a server. `CallMany` pipelines its requests. Thread-safe, but
@@ -41,8 +44,8 @@ struct ClientOptions {
 // the read to the worker that does, and until the deadline waits for one that is moving.
 class Client : public Service {
  public:
-  // `address` is HOST:PORT, [IPV6]:PORT or unix:PATH. Fails at once if nothing
-  // listens there.
+  // `address` is HOST:PORT, [IPV6]:PORT, tls://HOST:PORT or unix:PATH. Fails at once if nothing
+  // listens there or, with FailedPrecondition, if its certificate does not prove that it is HOST.
   static absl::StatusOr<std::unique_ptr<Client>> Connect(const std::string& address,
                                                          const ClientOptions& options = {});
 };

@@ -3,6 +3,7 @@
 PRIORSTREAM_BINARY names the build under test; the default is build/bin/priorstream.
 """
 
+import contextlib
 import json
 import os
 import re
@@ -10,10 +11,12 @@ import select
 import signal
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
 
+from certificates import Authority
 from replaying import UNIT_PRIOR
 from serving import OPTIONS, Web
 
@@ -55,6 +58,12 @@ class Server:
     def log(self):
         """Its standard error so far."""
         return self.log_path.read_text(errors="replace")
+
+    def await_log(self, text, count=1):
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while self.log.count(text) < count:
+            assert time.monotonic() < deadline, self.log
+            time.sleep(0.01)
 
     def stop(self, signal_number=signal.SIGTERM):
         """Signals it and returns its exit code."""
@@ -185,6 +194,46 @@ def start(serve):
     yield start
     for web in webs:
         web.connection.close()
+
+
+@pytest.fixture(scope="session")
+def has_grpc(binary):
+    command = [binary, "serve", "--listen", "nowhere", "--grpc", "nowhere"]
+    refusal = subprocess.run(command, capture_output=True, text=True).stderr
+    assert "nowhere" in refusal or "-DPRIORSTREAM_GRPC=ON" in refusal, refusal
+    return "nowhere" in refusal
+
+
+@pytest.fixture(scope="session")
+def authority(tmp_path_factory):
+    """Its `local` is the flags for a certificate of this machine's loopback."""
+    authority = Authority(tmp_path_factory.mktemp("authority"))
+    authority.local = authority.issue("local")
+    return authority
+
+
+@pytest.fixture
+def serve_all(serve, has_grpc):
+    """Starts a server on every address that the build has. Its `addresses` are by their flags, and
+    its `open(kind, ca)` gives a connection of one of the kinds in transports.py."""
+    with contextlib.ExitStack() as stack:
+
+        def serve_all(*arguments, **options):
+            flags = ["http", "grpc"] if has_grpc else ["http"]
+            server = serve(*(f"--{flag}=127.0.0.1:0" for flag in flags), *arguments, **options)
+            server.addresses = {flag: server.read_line().split()[-1] for flag in flags}
+            server.addresses["listen"] = server.address
+
+            def open_one(kind, ca=None):
+                if kind.flag not in server.addresses:
+                    pytest.skip("this build has no gRPC")
+                way = kind(server.addresses[kind.flag], ca)
+                return stack.enter_context(contextlib.closing(way))
+
+            server.open = open_one
+            return server
+
+        yield serve_all
 
 
 @pytest.fixture

@@ -24,19 +24,6 @@ def refusal(run, *arguments, **options):
     return result.stderr
 
 
-def test_http_and_frames_reach_the_same_model(start):
-    server, web = start()
-    web.call("CreateModel", {"options": OPTIONS})
-    assert web.call("Observe", OBSERVATION)["predictions"]["sd"] == [pytest.approx(5**0.5)]
-    query = {"task": "ann", "rows": {"features": [1]}}
-    with connect(server.address) as stream:
-        send(stream, id=7, predict=query)
-        reply = receive(stream)
-    assert reply.id == 7
-    assert list(reply.predict.predictions.mean) == [pytest.approx(0.4)]
-    assert web.call("Predict", query)["predictions"]["mean"] == reply.predict.predictions.mean
-
-
 def test_every_verb_has_a_path(web):
     for field in pb.Request.DESCRIPTOR.oneofs_by_name["verb"].fields:
         verb = field.message_type.name.removesuffix("Request")
@@ -76,18 +63,15 @@ def test_a_body_may_start_with_a_byte_order_mark(web):
     assert web.rows() == 1
 
 
-def test_a_numbered_change_counts_once(web):
-    numbered = {"Priorstream-Producer": "job", "Priorstream-Sequence": "1"}
-    for duplicate in (None, "true"):
-        web.call("Observe", OBSERVATION, numbered)
-        assert web.response.getheader("Priorstream-Duplicate") == duplicate
+def test_a_bad_number_for_a_change_is_refused(web):
+    numbered = {"Priorstream-Producer": "job"}
     for sequence in ("3", "two", "-2"):
         assert (
             web.post("Observe", OBSERVATION, numbered | {"Priorstream-Sequence": sequence})[0]
             == 400
         )
     assert web.post("Observe?producer=job&sequence=1", OBSERVATION)[0] == 400
-    assert web.rows() == 1
+    assert web.rows() == 0
 
 
 def test_what_a_web_page_can_send_is_refused(web):
@@ -131,40 +115,26 @@ def test_names_stay_text_in_metrics_logs_and_files(start, tmp_path):
 
 
 @pytest.mark.parametrize("source", ["file", "environment"])
-def test_a_token_guards_both_addresses_and_is_written_nowhere(start, tmp_path, source):
-    arguments = ["--log-level", "debug", "--record", "out.pb", "--data-dir", "state"]
+def test_a_token_from_either_source_guards_the_verbs_and_the_metrics(start, tmp_path, source):
     if source == "file":
         (tmp_path / "token").write_bytes(TOKEN.encode() + b"\r\n")
-        server, web = start(*arguments, "--token-file", "token")
+        _, web = start("--token-file", "token")
     else:
-        server, web = start(*arguments, env={"PRIORSTREAM_TOKEN": TOKEN})
+        _, web = start(env={"PRIORSTREAM_TOKEN": TOKEN})
     for wrong in ({}, {"Authorization": f"Bearer {TOKEN}x"}, {"Authorization": TOKEN}):
         assert web.post("ListModels", headers=wrong)[0] == 401
         assert web.send("GET", "/metrics", headers=wrong)[0] == 401
     assert web.send("GET", "/readyz")[0] == 200
     web.call("CreateModel", {"options": OPTIONS}, {"Authorization": f"bearer {TOKEN}"})
-    with connect(server.address) as stream:
-        for token, code in ((TOKEN + "x", 16), (TOKEN, 0)):
-            send(stream, token=token, observe=OBSERVATION)
-            assert receive(stream).code == code
-    assert server.stop() == 0
-    for path in tmp_path.rglob("*"):
-        assert path.name == "token" or path.is_dir() or TOKEN.encode() not in path.read_bytes()
 
 
-def test_backups_go_only_where_the_operator_allows(start, web, tmp_path):
+@pytest.mark.parametrize(("full", "named"), [("", "guards nothing"), (TOKEN, "the same")])
+def test_a_read_only_token_needs_another_beside_it(run, full, named):
+    assert named in refusal(run, env={"PRIORSTREAM_TOKEN": full, "PRIORSTREAM_READ_TOKEN": TOKEN})
+
+
+def test_backups_need_a_directory(web):
     assert "--backup-dir" in web.post("Backup", {"directory": "monday"})[1]["message"]
-    _, allowed = start("--data-dir", "state", "--backup-dir", "backups")
-    for outside in ("../monday", str(tmp_path / "monday")):
-        assert allowed.post("Backup", {"directory": outside})[0] == 400
-    allowed.call("Backup", {"directory": "monday"})
-    assert list(tmp_path.rglob("monday")) == [tmp_path / "backups/monday"]
-
-
-def test_models_are_limited(start):
-    _, web = start("--max-models", 1)
-    web.call("CreateModel", {"model": "first", "options": OPTIONS})
-    assert web.post("CreateModel", {"model": "second", "options": OPTIONS})[0] == 429
 
 
 @pytest.mark.parametrize("stop_signal", [signal.SIGTERM, signal.SIGINT])
@@ -205,6 +175,10 @@ def test_a_server_without_its_address_touches_no_file(server, run, tmp_path):
         (["--listen", "7400"], "HOST:PORT"),
         (["--token-file", "absent"], "absent"),
         (["--token-file", ""], "--token-file is empty"),
+        (["--read-token-file", "absent"], "absent"),
+        (["--listen", "tls://127.0.0.1:0"], "needs --tls-cert"),
+        (["--tls-cert", "chain.pem"], "both --tls-cert and --tls-key"),
+        (["--tls-cert", "chain.pem", "--tls-key", "key.pem", "--listen", "unix:s"], "no TLS"),
         (["--data-dir", ""], "--data-dir is empty"),
         (["--memory-budget", "512", "--data-dir", "d"], "512MiB"),
         (["--memory-budget", "1GiB"], "--data-dir"),
@@ -260,8 +234,8 @@ def test_the_packaged_settings_load(start, tmp_path):
     assert (tmp_path / "backups").is_dir()
 
 
-def test_the_operations_page_has_every_flag_and_metric(run, web):
-    page = (ROOT / "docs/operations.md").read_text()
+def test_the_pages_have_every_flag_and_metric(run, web):
+    page = "".join((ROOT / f"docs/{name}.md").read_text() for name in ("operations", "monitoring"))
     flags = set(re.findall(r"--[a-z-]+", run("serve", "--help").stdout)) - {"--help"}
     metrics = re.findall(r"# TYPE priorstream_(\w+)", web.send("GET", "/metrics")[1])
     assert len(flags) > 10

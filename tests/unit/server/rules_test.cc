@@ -66,6 +66,12 @@ TEST(Addresses, HaveThreeForms) {
   EXPECT_EQ(ParseAddress("unix:a:b").value().path, "a:b");
   EXPECT_EQ(ParseAddress("[::1]:80").value().host, "::1");
   EXPECT_EQ(ParseAddress("localhost:7400").value().port, 7400);
+  EXPECT_FALSE(ParseAddress("localhost:7400").value().tls);
+  EXPECT_TRUE(ParseAddress("tls://[::1]:80").value().tls);
+  EXPECT_EQ(ParseAddress("tls://[::1]:80").value().host, "::1");
+  for (const char* text : {"tls://", "tls://a", "tls://:80", "tls://unix:a"}) {
+    EXPECT_FALSE(ParseAddress(text).ok()) << text;
+  }
   for (const std::string& text :
        Strings{"", "7400", ":7400", "localhost", "::1:80", "[::1]", "h:65536", "h:-1",
                "h:", "unix:", "http://h:80", "unix:" + std::string(108, 'x')}) {
@@ -95,12 +101,21 @@ TEST(Access, BeyondLoopbackNeedsATokenOrTheWaiver) {
 
 TEST(Access, OnlyTheWholeTokenAdmits) {
   ServerOptions options;
-  EXPECT_TRUE(TokenAdmits(options, "anything"));
+  EXPECT_EQ(AccessOf(options, "anything"), Access::kFull);
   options.token = "secret";
-  EXPECT_TRUE(TokenAdmits(options, "secret"));
-  for (const char* wrong : {"", "secre", "secrets", "secreT", "Secret"}) {
-    EXPECT_FALSE(TokenAdmits(options, wrong)) << wrong;
+  EXPECT_EQ(AccessOf(options, ""), Access::kNone);
+  options.read_token = "reader";
+  EXPECT_EQ(AccessOf(options, "secret"), Access::kFull);
+  EXPECT_EQ(AccessOf(options, "reader"), Access::kRead);
+  for (const char* wrong : {"", "secre", "secrets", "secreT", "Secret", "reade", "readers"}) {
+    EXPECT_EQ(AccessOf(options, wrong), Access::kNone) << wrong;
   }
+}
+
+TEST(Access, AVerbOfALaterReleaseIsNotARead) {
+  const auto unknown = static_cast<v1::Request::VerbCase>(15);
+  EXPECT_TRUE(absl::IsPermissionDenied(CheckVerb(Access::kRead, unknown)));
+  EXPECT_TRUE(CheckVerb(Access::kFull, unknown).ok());
 }
 
 TEST(Access, HostMustBeAnAddressOrAKnownName) {

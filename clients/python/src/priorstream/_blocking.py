@@ -1,6 +1,7 @@
 """The blocking client: the asyncio client's coroutines, with waits that never suspend."""
 
 import functools
+import os
 from collections.abc import Callable, Coroutine
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
@@ -34,11 +35,12 @@ def _blocking(
 class Client:
     """The blocking client. It connects at its first call. Threads may share it, and take turns.
 
-    address: "HOST:PORT" or "unix:PATH".
+    address: "HOST:PORT", "tls://HOST:PORT" or "unix:PATH".
     token: for a server that asks for one. The default is $PRIORSTREAM_TOKEN.
     timeout: seconds to wait for an answer, or for a lost server to come back.
+    tls_ca: a PEM file of the authorities to trust, in place of the system's. It turns TLS on.
 
-    A pickle holds the address and timeout, and never the token. A copy is the same client.
+    A pickle holds the address, timeout and tls_ca, and never the token. A copy is the same client.
     """
 
     _verbs: AsyncClient
@@ -49,9 +51,11 @@ class Client:
         *,
         token: str | None = None,
         timeout: float = DEFAULT_TIMEOUT,
+        tls_ca: str | os.PathLike[str] | None = None,
     ) -> None:
-        self._verbs = _Verbs(address, token=token, timeout=timeout)
+        self._verbs = _Verbs(address, token=token, timeout=timeout, tls_ca=tls_ca)
         self._address, self._token, self._timeout = address, token, timeout
+        self._tls_ca = tls_ca
 
     def __copy__(self) -> Self:
         return self
@@ -60,11 +64,13 @@ class Client:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return functools.partial(type(self), timeout=self._timeout), (self._address,)
+        make = functools.partial(type(self), timeout=self._timeout, tls_ca=self._tls_ca)
+        return make, (self._address,)
 
     def _beside(self, timeout: float) -> "Client":
         """One with a connection of its own, and no longer a timeout."""
-        return Client(self._address, token=self._token, timeout=min(timeout, self._timeout))
+        timeout = min(timeout, self._timeout)
+        return Client(self._address, token=self._token, timeout=timeout, tls_ca=self._tls_ca)
 
     def __enter__(self) -> Self:
         return self

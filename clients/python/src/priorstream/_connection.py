@@ -4,6 +4,7 @@ import contextlib
 import errno
 import os
 import socket
+import ssl
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -19,6 +20,7 @@ from priorstream._errors import (
     error_for,
 )
 from priorstream._frames import frame, integer_field, take_messages
+from priorstream._tls import SCHEME, Tls, shake_hands
 from priorstream._waiting import Waiting
 from priorstream.v1.service_pb2 import Reply, Request
 
@@ -26,17 +28,21 @@ from priorstream.v1.service_pb2 import Reply, Request
 WINDOW_BYTES = 4 << 20
 # Encoding this much at a time lets the server start while the rest is being encoded.
 WRITE_BYTES = 256 << 10
+# More than a record of TLS, so that a read leaves nothing that a wait would miss.
 READ_BYTES = 64 << 10
 ID = Request.ID_FIELD_NUMBER
+_WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
 
 def parse_address(address: str) -> tuple[str, int | None]:
     """A host and its port, or the path of a Unix socket and None."""
     if address.startswith("unix:"):
         return address.removeprefix("unix:"), None
-    host, _, port = address.rpartition(":")
+    host, _, port = address.removeprefix(SCHEME).rpartition(":")
     if not host or "/" in host or not port.isdecimal() or int(port) > 65535:
-        raise InvalidArgumentError(f"the address {address!r} is neither HOST:PORT nor unix:PATH")
+        raise InvalidArgumentError(
+            f"the address {address!r} is neither HOST:PORT, tls://HOST:PORT nor unix:PATH"
+        )
     return host.strip("[]"), int(port)
 
 
@@ -72,11 +78,16 @@ class Window:
 class Connection:
     """Not for concurrent use."""
 
-    def __init__(self, address: str, token: str, timeout: float, waiting: Waiting) -> None:
+    def __init__(
+        self, address: str, token: str, timeout: float, waiting: Waiting, tls: Tls | None = None
+    ) -> None:
         if not timeout > 0:
             raise InvalidArgumentError(f"timeout = {timeout} is not a positive number of seconds")
         self._address = address
         self._place = parse_address(address)
+        if tls and self._place[1] is None:
+            raise InvalidArgumentError(f"{address} is a Unix socket, which has no TLS")
+        self._tls = tls or (Tls(None) if address.startswith(SCHEME) else None)
         self._secret = token
         self._token = Request(token=token).SerializeToString()
         self._timeout = timeout
@@ -91,8 +102,9 @@ class Connection:
         return self._timeout
 
     def beside(self, address: str, timeout: float) -> "Connection":
-        """One to another server, with the same token and no longer a timeout."""
-        return Connection(address, self._secret, min(timeout, self._timeout), self._waiting)
+        """One to another server, with the same token and TLS, and no longer a timeout."""
+        timeout = min(timeout, self._timeout)
+        return Connection(address, self._secret, timeout, self._waiting, self._tls)
 
     def close(self) -> None:
         if self._peer is not None:
@@ -147,15 +159,15 @@ class Connection:
         """Writes and reads what the socket allows. Returns whether a request was answered."""
         peer = self._peer = self._peer or await self._connect()
         # If the server has closed, its reason is still to be read.
-        with contextlib.suppress(BlockingIOError, BrokenPipeError):
-            if window.unsent:
+        with contextlib.suppress(*_WOULD_BLOCK, BrokenPipeError, ssl.SSLEOFError):
+            while window.unsent:
                 del window.unsent[: peer.send(window.unsent)]
         window.fill()
         if not await self._waiting.ready(peer, bool(window.unsent), seconds):
             raise DeadlineExceededError(f"{self._address} gave no answer in {seconds} s")
         try:
             data = peer.recv(READ_BYTES)
-        except BlockingIOError:
+        except _WOULD_BLOCK:
             return False
         if not data:
             raise ConnectionError("the server closed the connection")
@@ -203,6 +215,9 @@ class Connection:
                 )
             if code:
                 raise OSError(code, os.strerror(code))
+            if self._tls:
+                peer = secure = on_failure.enter_context(self._tls.wrap(peer, self._place[0]))
+                await shake_hands(secure, self._address, self._waiting, self._timeout)
             on_failure.pop_all()
         self._has_connected = True
         return peer

@@ -35,6 +35,7 @@ from priorstream._results import (
 from priorstream._retraction import Retraction, rows_left
 from priorstream._rows import Features, Rows, Table
 from priorstream._session import Session
+from priorstream._tls import Tls
 from priorstream._waiting import Asyncio, Waiting
 from priorstream.v1 import service_pb2 as pb
 from priorstream.v1.model_pb2 import ModelOptions
@@ -47,9 +48,10 @@ PROGRESS_DELAY = 1.0
 class AsyncClient(ItemVerbs):
     """The client for asyncio. It connects at its first call, and its callers take turns.
 
-    address: "HOST:PORT" or "unix:PATH".
+    address: "HOST:PORT", "tls://HOST:PORT" or "unix:PATH".
     token: for a server that asks for one. The default is $PRIORSTREAM_TOKEN.
     timeout: seconds to wait for an answer, or for a lost server to come back.
+    tls_ca: a PEM file of the authorities to trust, in place of the system's. It turns TLS on.
     """
 
     _waiting: ClassVar[type[Waiting]] = Asyncio
@@ -60,10 +62,12 @@ class AsyncClient(ItemVerbs):
         *,
         token: str | None = None,
         timeout: float = DEFAULT_TIMEOUT,
+        tls_ca: str | os.PathLike[str] | None = None,
     ) -> None:
         token = os.environ.get("PRIORSTREAM_TOKEN", "") if token is None else token
         waiting = self._waiting()
-        self._session = Session(Connection(address, token, timeout, waiting), waiting)
+        tls = None if tls_ca is None else Tls(os.fspath(tls_ca))
+        self._session = Session(Connection(address, token, timeout, waiting, tls), waiting)
 
     async def __aenter__(self) -> Self:
         return self
