@@ -38,10 +38,14 @@ def shell_lines(block):
 
 
 def script(page):
-    """A page's Python blocks build on each other, so they run together, after its commands."""
-    lines = [line for kind, text in blocks(page) if kind == "sh" for line in shell_lines(text)]
-    if python := "".join(text for kind, text in blocks(page) if kind == "python"):
-        lines.append(shlex.join([sys.executable, "-c", python]))
+    """A page's Python blocks build on each other, so they run together, where the last one is."""
+    python = [text for kind, text in blocks(page) if kind == "python"]
+    lines = []
+    for kind, text in blocks(page):
+        if kind == "sh":
+            lines += shell_lines(text)
+        elif kind == "python" and text == python[-1]:
+            lines.append(shlex.join([sys.executable, "-c", "".join(python)]))
     text = "\n".join(lines)
     # The ports on the page may be in use here.
     with contextlib.ExitStack() as held:
@@ -63,6 +67,11 @@ def script(page):
         "docs/recommending.md",
         "docs/evaluating.md",
         "docs/notebooks.md",
+        "docs/model.md",
+        "docs/choices.md",
+        "docs/click-logs.md",
+        "docs/bad-data.md",
+        "docs/storage.md",
     ],
 )
 def test_commands_and_snippets_run(page, binary, tmp_path):

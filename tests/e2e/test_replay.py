@@ -194,12 +194,12 @@ def test_flags_reach_the_options(log, summary):
 
 def test_noise_tails_and_limits_reach_the_options(log, run, summary):
     (log.parent / "t.csv").write_text("task,y,t\na,1,0\nb,0,1\n")
-    flags = ["t.csv", "--time", "t", "--expire-after", "1d", "--compare"]
-    given = "--noise shared --tails normal --trail 7 --max-time-jump 2d12h"
+    flags = ["t.csv", "--time", "t", "--compare"]
+    given = "--noise shared --tails normal --trail 7 --expire-after 1d --max-time-jump 2d12h"
     result = summary(*flags, *given.split(), "--data-dir", "state")
     assert {"pooled", "isolation"} <= set(result["score"])
     assert f"Options: {given}\n" in run("inspect", "--data-dir", "state").stdout
-    options = summary(*flags, "--max-time-jump", "any")["options"]
+    options = summary(*flags, "--expire-after", "1d", "--max-time-jump", "any")["options"]
     assert options["max_time_jump_microseconds"] == "0"
 
 
