@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# bare_system.sh WHEEL DEB: as root, installs and runs both in a new Debian 12 that has only Python.
+# bare_system.sh WHEEL DEB PIP: as root, installs and runs both in a new Debian 12 with only Python.
 set -euo pipefail
-readonly WHEEL=$1 DEB=$2
+readonly WHEEL=$1 DEB=$2 PIP=$3
 root=$(mktemp -d)
 trap 'rm -rf --one-file-system "$root"' EXIT
 
@@ -14,7 +14,7 @@ inside() {
 debootstrap --variant=minbase --include=python3-venv bookworm "$root" >/dev/null
 # Packages are fetched out here, with this machine's settings.
 start=$SECONDS
-python -m pip download --quiet --disable-pip-version-check --no-cache-dir --only-binary :all: \
+"$PIP" download --quiet --disable-pip-version-check --no-cache-dir --only-binary :all: \
   --python-version 3.11 --dest "$root/root/wheels" "$WHEEL"
 echo "Fetching the wheel's dependencies took $((SECONDS - start)) s"
 cp "$DEB" "$(dirname "${BASH_SOURCE[0]}")/top_ten.py" "$root/root"
