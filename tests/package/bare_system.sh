@@ -3,6 +3,7 @@
 set -euo pipefail
 readonly WHEEL=$1 DEB=$2 PIP=$3
 root=$(mktemp -d)
+chmod 755 "$root"
 trap 'rm -rf --one-file-system "$root"' EXIT
 
 # The mount of /proc ends with the command.

@@ -158,7 +158,18 @@ def test_a_refusal_ends_a_long_load_and_says_what_was_learned():
 
 NOON = datetime(2024, 5, 1, 12, 0, 0, 123_456)
 NUMBERS = [2, -1, 0.5, True, np.float32(0.1), np.float64(3), np.int64(-1), np.bool_(True), 2**70]
-NO_NUMBERS = [np.nan, np.inf, 10**400, "1.5", "x", Decimal(1), 1j, [1], np.timedelta64(1), pd.NA]
+NO_NUMBERS = [
+    np.nan,
+    np.inf,
+    10**400,
+    "1.5",
+    "x",
+    Decimal(1),
+    1j,
+    [1],
+    np.timedelta64(1, "s"),
+    pd.NA,
+]
 IDS = [7, -1, 2**64, np.int64(-3), np.uint8(3), True, "é", "", "\ud800", "i" * 1025, np.str_("nan")]
 # Each is tried in an event that is otherwise plain.
 VALUES = {
@@ -224,6 +235,7 @@ def test_a_single_event_does_not_take_the_general_way(monkeypatch):
         lambda r: pickle.loads(pickle.dumps(r)),
         lambda r: r.to_frame(),
         dataclasses.replace,
+        lambda r: sorted(vars(r).items()),
     ],
 )
 def test_a_single_event_s_result_is_an_ordinary_one(server, read):

@@ -102,7 +102,7 @@ def encoded(values: Any) -> tuple[Codes, list[str] | list[int]] | None:
     It is for text and integers that a library holds without Python's objects, and makes none for
     each row. For any other column it is None.
     """
-    if isinstance(values, pd.Series | pd.Index | ExtensionArray):
+    if isinstance(values, pd.Series | pd.Index | ExtensionArray) and values.dtype != object:
         return _pandas_encoded(getattr(values, "array", values))
     if _is(values, "polars", "Series"):
         return _polars_encoded(values)

@@ -15,7 +15,13 @@ from priorstream._blocking import Client
 from priorstream._columns import MAX_SECONDS, Floats
 from priorstream._errors import InvalidArgumentError, UnimplementedError
 from priorstream._in_process import InProcess
-from priorstream._results import ObserveResult, PredictResult, read_observe, read_predict
+from priorstream._results import (
+    ObserveResult,
+    Predictions,
+    PredictResult,
+    read_observe,
+    read_predict,
+)
 from priorstream.v1 import service_pb2 as pb
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -24,6 +30,8 @@ _EPOCH = datetime(1970, 1, 1)
 _UTC_EPOCH = _EPOCH.replace(tzinfo=timezone.utc)
 _MICROSECOND = timedelta(microseconds=1)
 _SECONDS = frozenset([float, int, np.float64, np.int64])
+# As `vars`, but it leaves a result unread.
+_fields_of: Callable[[Any], dict[str, Any]] = vars(Predictions)["__dict__"].__get__
 
 
 def _microseconds(time: Any) -> object:
@@ -46,21 +54,26 @@ class _Unread:
         raise NotImplementedError
 
     def _read(self) -> Any:
-        if (reply := self.__dict__.get("_reply")) is not None:
+        fields = _fields_of(self)
+        if (reply := fields.get("_reply")) is not None:
             result = self._parse(reply[1])
-            self.__dict__.update(vars(result) | self.__dict__)
+            fields.update(vars(result) | fields)
             object.__setattr__(self, "__class__", type(result))
-            self.__dict__.pop("_reply", None)
+            fields.pop("_reply", None)
         return self
 
     if not TYPE_CHECKING:
 
         @property
         def mean(self) -> Floats:
-            fields = self.__dict__
+            fields = _fields_of(self)
             if "mean" not in fields:
                 fields["mean"] = np.array((fields["_reply"][0],))
             return fields["mean"]
+
+        @property
+        def __dict__(self) -> dict[str, Any]:
+            return _fields_of(self._read())
 
         def __getattr__(self, name: str) -> Any:
             return object.__getattribute__(_Unread._read(self), name)
