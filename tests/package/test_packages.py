@@ -13,7 +13,7 @@ from running import BINARY, BUILD, ROOT, compile_c, run
 
 PREREQUISITES = "cmake/prerequisites.sh"
 ASK_DEBIAN_12 = f"source {PREREQUISITES}; if on_debian_12; then echo yes; fi"
-NOT_FOR_EMBEDDING = ("CLI11", "GTest", "OpenSSL", "benchmark", "simdjson", "spdlog", "tomlplusplus")
+NOT_FOR_EMBEDDING = ("CLI11", "GTest", "benchmark", "simdjson", "spdlog", "tomlplusplus")
 
 
 @pytest.fixture
@@ -53,7 +53,7 @@ def check_consumer(tmp_path, *settings):
     assert all(library in run("ldd", BINARY) for library in ("prometheus", "rocksdb"))
     for program in programs:
         assert run(program, cwd=tmp_path)
-        assert "prometheus" not in run("ldd", program)
+        assert not re.search("prometheus|libssl", run("ldd", program))
     assert "rocksdb" not in run("ldd", build / "list_models")
     with priorstream.LocalServer(binary=BINARY) as server:
         with priorstream.Client(server.address) as client:

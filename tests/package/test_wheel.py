@@ -7,8 +7,11 @@ import re
 import sys
 from pathlib import Path
 
+import grpc
 import tomllib
 
+import priorstream
+from priorstream.v1 import service_pb2 as pb
 from running import BINARY, BUILD, ROOT, run
 
 LEARN = """
@@ -51,6 +54,18 @@ def test_the_wheel(tmp_path):
     summary = run(command, "replay", "log.parquet", "--json", cwd=tmp_path, env=environment)
     assert json.loads(summary)["rows"] == 2
     assert run(command, "--help", env=environment) == run(BINARY, "--help")
+    if "PRIORSTREAM_GRPC:BOOL=OFF" not in (BUILD / "CMakeCache.txt").read_text():
+        check_grpc(site / "priorstream/bin/priorstream", f"unix:{tmp_path / 'grpc'}")
+
+
+def check_grpc(binary, address):
+    with (
+        priorstream.local("--grpc", address, binary=binary) as client,
+        grpc.insecure_channel(address) as channel,
+    ):
+        client.create_model("shop")
+        reply = channel.unary_unary("/priorstream.v1.Priorstream/ListModels")(b"", timeout=60)
+    assert pb.ListModelsReply.FromString(reply).models[0].name == "shop"
 
 
 def check_libraries(site):
