@@ -168,10 +168,10 @@ def test_calls_take_turns_when_bytes_and_threads_are_short(begin):
 
 
 def test_an_idle_stream_is_ended_and_its_channel_goes_on(begin):
-    server, way = begin("--idle-timeout", 0.3)
+    server, way = begin("--idle-timeout", 1)
     with open_stream(way.stub.CallStream) as (_, replies):
         code, details = failure(next, replies)
-    assert (code, "300 ms" in details) == (Code.UNAVAILABLE, True)
+    assert (code, "1000 ms" in details) == (Code.UNAVAILABLE, True)
     while metric(web := server.open(Http), "connections") > 1:
         web.close()
         time.sleep(0.05)

@@ -18,6 +18,7 @@ from google.protobuf.proto import parse_length_prefixed, serialize_length_prefix
 import priorstream
 from certificates import Authority
 from priorstream.v1 import service_pb2 as pb
+from serving import receive
 from transports import CREATE, OBSERVE, STATS, Frames, Grpc, Http, open_socket
 
 # Longer than a test may take, so that a client which kept trying would be noticed.
@@ -94,6 +95,7 @@ def test_sighup_changes_the_certificate_on_every_address_and_drops_nothing(
     assert [way.send([OBSERVE])[0].observe.history for way in ways] == list(range(len(ways)))
 
 
+@pytest.mark.slow
 def test_both_clients_learn_through_tls_what_they_learn_without(
     serve, run, log, predictions, authority
 ):
@@ -182,13 +184,29 @@ def test_a_handshake_must_be_modern_and_timely(serve, authority):
             assert link.recv(1) == b""
     assert "left its TLS handshake unfinished" in server.log
 
+    address = serve(*authority.local).address
+
     def shake(version):
-        command = ["openssl", "s_client", "-connect", server.address, version]
+        command = ["openssl", "s_client", "-connect", address, version]
         command += ["-cipher", "DEFAULT@SECLEVEL=0"]
         return subprocess.run(command, input="", capture_output=True, text=True)
 
     assert "alert protocol version" in shake("-tls1_1").stderr
     assert shake("-tls1_2").returncode == 0
+
+
+def test_requests_are_answered_after_a_half_close(serve, authority):
+    with contextlib.closing(Frames(serve(*authority.local).address, authority.file)) as way:
+        way.send([CREATE])
+        for _ in range(100):
+            serialize_length_prefixed(
+                pb.Request(predict={"rows": {"features": [1] * 999}}), way.stream
+            )
+        way.stream.flush()
+        with socket.fromfd(way.descriptor, socket.AF_INET, socket.SOCK_STREAM) as raw:
+            raw.shutdown(socket.SHUT_WR)
+        replies = list(iter(lambda: receive(way.stream), None))
+    assert [len(reply.predict.predictions.mean) for reply in replies] == [999] * 100
 
 
 def test_a_unix_socket_beside_tls_stays_plain(serve_all, authority, unix_address):

@@ -124,7 +124,7 @@ class Frames:
 
     def __init__(self, address, ca=None):
         with open_socket(address, ca) as link:
-            self.stream = link.makefile("rwb")
+            self.stream, self.descriptor = link.makefile("rwb"), link.fileno()
 
     def close(self):
         self.stream.close()
