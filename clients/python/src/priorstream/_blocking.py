@@ -64,8 +64,9 @@ class Client:
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        make = functools.partial(type(self), timeout=self._timeout, tls_ca=self._tls_ca)
-        return make, (self._address,)
+        # A subclass written against release 0.1 takes no tls_ca.
+        tls: dict[str, Any] = {} if self._tls_ca is None else {"tls_ca": self._tls_ca}
+        return functools.partial(type(self), timeout=self._timeout, **tls), (self._address,)
 
     def _beside(self, timeout: float) -> "Client":
         """One with a connection of its own, and no longer a timeout."""
