@@ -9,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import columns
+import embedded
 import events
 import lists
 import policies
@@ -34,6 +35,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
         speed.growth,
         speed.features,
         speed.python,
+        embedded.engine,
         workers.kafka,
         standby.standby,
         programs.latency,
@@ -94,6 +96,7 @@ def needs(sections: list[str], has_data: bool) -> list[str]:
     modules = {SECTIONS[name].__module__ for name in sections}
     wanted = {
         "programs": bool({"programs", "recommend"} & modules),
+        "extension": "embedded" in modules,
         "broker": bool({"standby", "workers"} & modules),
         "r": "refit" in sections or ("real" in modules and not has_data),
         "streams": "real" in modules and not has_data,

@@ -1,7 +1,7 @@
 """Runs the commands and snippets of the documentation, as a reader would.
 
-A page's `sh` and `python` blocks run in order, in one shell, in an empty directory. A `cpp` block
-is an excerpt of a program that tests/package builds and runs.
+A page's `sh` and `python` blocks run in order, in one shell, in an empty directory. A `cpp` or `c`
+block is an excerpt of a program that tests/package builds and runs.
 """
 
 import contextlib
@@ -18,7 +18,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
-EXAMPLES = [*ROOT.glob("docs/examples/*.cc"), *ROOT.glob("tests/package/consumer/*.cc")]
+EXAMPLES = [*ROOT.glob("docs/examples/*.c*"), *ROOT.glob("tests/package/consumer/*.cc")]
 # These fetch, build and install the project, which ./dev and tests/package cover.
 SETUP = re.compile(r"(\./dev|git clone|cd priorstream|pip install|sudo|export PATH)\b")
 ADDRESS = re.compile(r"(?:127\.0\.0\.1|localhost):(74\d\d)\b")
@@ -38,10 +38,14 @@ def shell_lines(block):
 
 
 def script(page):
-    """A page's Python blocks build on each other, so they run together, after its commands."""
-    lines = [line for kind, text in blocks(page) if kind == "sh" for line in shell_lines(text)]
-    if python := "".join(text for kind, text in blocks(page) if kind == "python"):
-        lines.append(shlex.join([sys.executable, "-c", python]))
+    """A page's Python blocks build on each other, so they run together, where the last one is."""
+    python = [text for kind, text in blocks(page) if kind == "python"]
+    lines = []
+    for kind, text in blocks(page):
+        if kind == "sh":
+            lines += shell_lines(text)
+        elif kind == "python" and text == python[-1]:
+            lines.append(shlex.join([sys.executable, "-c", "".join(python)]))
     text = "\n".join(lines)
     # The ports on the page may be in use here.
     with contextlib.ExitStack() as held:
@@ -62,6 +66,12 @@ def script(page):
         "docs/python.md",
         "docs/recommending.md",
         "docs/evaluating.md",
+        "docs/notebooks.md",
+        "docs/model.md",
+        "docs/choices.md",
+        "docs/click-logs.md",
+        "docs/bad-data.md",
+        "docs/storage.md",
     ],
 )
 def test_commands_and_snippets_run(page, binary, tmp_path):
@@ -94,7 +104,9 @@ def test_commands_and_snippets_run(page, binary, tmp_path):
 
 def test_cpp_blocks_are_excerpts_of_the_examples():
     examples = [" ".join(path.read_text().split()) for path in EXAMPLES]
-    excerpts = [(page, text) for page in PAGES for kind, text in blocks(page) if kind == "cpp"]
+    excerpts = [
+        (page, text) for page in PAGES for kind, text in blocks(page) if kind in ("c", "cpp")
+    ]
     assert {"docs/embedding.md", "docs/protocol.md"} <= {page for page, _ in excerpts}
     for page, text in excerpts:
         words = " ".join(text.split())

@@ -1,6 +1,7 @@
 """The names that `priorstream` exports."""
 
 from priorstream._blocking import Client
+from priorstream._engine import Engine
 from priorstream._errors import (
     AbortedError,
     AlreadyExistsError,
@@ -24,6 +25,7 @@ from priorstream._evaluation import Estimate, Evaluation, evaluate
 from priorstream._item_results import Catalogue, Recommendations, SimilarItems
 from priorstream._local import LocalServer, local
 from priorstream._priors import Candidate, HyperPosterior, Prior, SharedGroup
+from priorstream._replay import Replay, replay
 from priorstream._results import (
     Cache,
     ForgetResult,
@@ -49,6 +51,7 @@ __all__ = [
     "Client",
     "DataLossError",
     "DeadlineExceededError",
+    "Engine",
     "Error",
     "Estimate",
     "Evaluation",
@@ -69,6 +72,7 @@ __all__ = [
     "Prior",
     "Ranking",
     "Recommendations",
+    "Replay",
     "ResourceExhaustedError",
     "Rows",
     "SharedGroup",
@@ -80,4 +84,5 @@ __all__ = [
     "UnknownError",
     "evaluate",
     "local",
+    "replay",
 ]

@@ -64,7 +64,7 @@ class Parts:
         return pd.DataFrame(self.columns())
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Predictions:
     """An entry for each row. `log_density` and `loss` are empty for rows without labels.
 
@@ -85,6 +85,10 @@ class Predictions:
         columns = {name: getattr(self, name) for name in ("mean", "sd", "log_density", "loss")}
         columns |= {f"q{level}": values for level, values in self.quantiles.items()}
         return pd.DataFrame({k: v for k, v in columns.items() if v.size}, self.index)
+
+    def __repr__(self) -> str:
+        unknown = f"\nunknown_features: {self.unknown_features}" if self.unknown_features else ""
+        return f"{self.to_frame()!r}{unknown}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -227,6 +231,22 @@ def read_predict(
         history=message.history,
         posterior=read_posterior(message.posterior) if message.HasField("posterior") else None,
         parts=parts,
+    )
+
+
+def read_observe(
+    message: pb.ObserveReply,
+    levels: Sequence[float],
+    index: "pd.Index[Any] | None",
+    queries: Predictions | None = None,
+    duplicate: bool = False,
+) -> ObserveResult:
+    return ObserveResult(
+        **vars(read_predict(message, levels, index)),
+        log_partition=message.log_partition,
+        log_partition_error=message.log_partition_error,
+        queries=queries,
+        duplicate=duplicate,
     )
 
 
