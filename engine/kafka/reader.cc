@@ -49,6 +49,13 @@ std::optional<std::string_view> Message::header(const char* name) const {
   return std::string_view(static_cast<const char*>(value), size);
 }
 
+void Message::PackHeaders() {
+  rd_kafka_headers_t* headers = nullptr;
+  if (rd_kafka_message_detach_headers(message_.get(), &headers) == 0) {
+    rd_kafka_headers_destroy(headers);
+  }
+}
+
 absl::StatusOr<Reader> Reader::Make(const Cluster& cluster, const std::string& group, bool events) {
   for (const auto& [name, value] : cluster.properties) {
     // librdkafka takes a topic's property with that prefix too.

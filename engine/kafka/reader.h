@@ -41,6 +41,9 @@ class Message {
   Mark mark() const;
   Properties headers() const;
   std::optional<std::string_view> header(const char* name) const;
+  // Frees what those two have unpacked, which costs least while it is in the processor's cache.
+  // They can be called again.
+  void PackHeaders();
 
  private:
   Owned<rd_kafka_message_t, rd_kafka_message_destroy> message_;

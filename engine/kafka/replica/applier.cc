@@ -34,7 +34,6 @@ absl::Status Encode(const v1::Reply& reply, bool json, std::string& bytes) {
 }  // namespace
 
 bool Applier::Add(Message message) {
-  constexpr std::size_t kMostEvents = 256;
   constexpr std::size_t kMostBytes = std::size_t{1} << 20;
   const Mark mark = message.mark();
   positions_.push_back({message.next_offset(), mark.offset, mark.hash});
@@ -49,7 +48,8 @@ bool Applier::Add(Message message) {
   } else if (event.refusal = Check(event, request); !event.refusal.ok()) {
     IsChange(request) ? Disarm(request) : request.Clear();
   }
-  return events_.size() < kMostEvents && bytes_ < kMostBytes && !MakesOrDeletes(request);
+  event.message.PackHeaders();
+  return events_.size() < most_events_ && bytes_ < kMostBytes && !MakesOrDeletes(request);
 }
 
 absl::Status Applier::Check(const Event& event, const v1::Request& request) {

@@ -21,8 +21,12 @@ namespace priorstream::kafka::replica {
 class Applier {
  public:
   Applier(const Topics& topics, const stored::Founding& founding, core::Replica& replica,
-          Calls& calls)
-      : topics_(topics), founding_(founding), replica_(replica), calls_(calls) {}
+          Calls& calls, int threads)
+      : topics_(topics),
+        founding_(founding),
+        replica_(replica),
+        calls_(calls),
+        most_events_(kEventsPerThread * threads) {}
 
   // False if `Apply` must come before the next.
   bool Add(Message message);
@@ -30,9 +34,12 @@ class Applier {
   absl::StatusOr<Batch> Apply(std::int64_t first_output);
 
  private:
+  // With more, a batch's messages have left the processor's cache before their outputs are made.
+  static constexpr std::size_t kEventsPerThread = 48;
+
   struct Event {
     Message message;
-    std::optional<std::string_view> call = {};
+    std::optional<std::string> call = {};
     bool json = false;
     absl::Status refusal = {};
   };
@@ -51,6 +58,7 @@ class Applier {
   const stored::Founding& founding_;
   core::Replica& replica_;
   Calls& calls_;
+  const std::size_t most_events_;
 
   std::vector<Event> events_;
   std::vector<core::Replica::Position> positions_;

@@ -41,7 +41,7 @@ absl::Status Session::Learn(const std::stop_token& stop) {
   Input input{{station_.topics.input.name, 0},
               {std::move(admin), station_.topics},
               std::move(reader),
-              {station_.topics, founding_, *replica_, station_.calls},
+              {station_.topics, founding_, *replica_, station_.calls, options.threads},
               PriorWatch(founding_.model())};
   RETURN_IF_ERROR(input.Start(replica_->position()));
   while (!stop.stop_requested()) {
