@@ -81,7 +81,8 @@ TEST_P(ReplicaTest, EitherBringsTheCopyOnAndAThirdGoesOnFromIt) {
 
   CallAll(third, {ParseRequest("delete_model { model: '" + GetParam().model() + "' }")});
   third.Update(offset, copy);
-  EXPECT_THAT(copy, testing::ElementsAre(testing::Key(std::string(core::kCatalogKey))));
+  ASSERT_EQ(copy.size(), 1);
+  EXPECT_EQ(copy.begin()->first, core::kCatalogKey);
 }
 
 INSTANTIATE_TEST_SUITE_P(All, ReplicaTest, testing::ValuesIn(AllWorkloads()),
