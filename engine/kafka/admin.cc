@@ -132,8 +132,16 @@ absl::StatusOr<Admin::Bounds> Admin::BoundsOf(const Place& place,
       client_->get(), place.topic.c_str(), place.partition, &bounds.begin, &bounds.end,
       static_cast<int>(patience.count()));
   rd_kafka_poll(client_->get(), 0);
-  if (code != 0) return Failure(code, "find the end of " + place.Name());
-  return bounds;
+  if (code == 0) return bounds;
+  // librdkafka would go on asking the leader that it knows, though that is dead.
+  const Owned<rd_kafka_topic_t, rd_kafka_topic_destroy> topic(
+      rd_kafka_topic_new(client_->get(), place.topic.c_str(), nullptr));
+  const rd_kafka_metadata_t* answer = nullptr;
+  if (topic != nullptr && rd_kafka_metadata(client_->get(), 0, topic.get(), &answer,
+                                            static_cast<int>(patience.count())) == 0) {
+    rd_kafka_metadata_destroy(answer);
+  }
+  return Failure(code, "find the end of " + place.Name());
 }
 
 absl::Status Admin::ReadSettings(std::span<Topic> topics, std::chrono::milliseconds patience) {

@@ -76,9 +76,8 @@ def check_libraries(site):
     for program in (extension, site / "priorstream/bin/priorstream"):
         found = re.findall(r"(lib[\w+-]+)\S* => (\S+)", run("ldd", program))
         outside = {name for name, path in found if not path.startswith(str(site))}
-        assert (
-            {"libc"} <= outside <= {"libc", "libm", "libpthread", "libgcc_s", "libstdc++", "libz"}
-        )
+        of_glibc = {"libc", "libdl", "libm", "libpthread", "librt"}
+        assert {"libc"} <= outside <= of_glibc | {"libgcc_s", "libstdc++", "libz"}
 
 
 def check_licences(site):
