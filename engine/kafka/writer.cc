@@ -1,6 +1,9 @@
 #include "kafka/writer.h"
 
 #include <algorithm>
+#include <chrono>
+#include <future>
+#include <thread>
 
 #include "absl/strings/str_cat.h"
 #include "api/messages.h"
@@ -15,6 +18,17 @@ constexpr int kWaitMilliseconds = 2000;
 constexpr int kCommitMilliseconds = 10'000;
 // The lengths of a header's name and value.
 constexpr std::size_t kHeaderBytes = 8;
+
+std::shared_ptr<rd_kafka_consumer_group_metadata_t> CopyOf(
+    const rd_kafka_consumer_group_metadata_t* generation) {
+  void* bytes = nullptr;
+  std::size_t size = 0;
+  rd_kafka_consumer_group_metadata_t* copy = nullptr;
+  const Error unwritten(rd_kafka_consumer_group_metadata_write(generation, &bytes, &size));
+  const Error unread(rd_kafka_consumer_group_metadata_read(&copy, bytes, size));
+  rd_kafka_mem_free(nullptr, bytes);
+  return GroupMetadata(copy);
+}
 
 }  // namespace
 
@@ -144,10 +158,28 @@ absl::Status Transactor::Commit(absl::FunctionRef<absl::Status(Writer&)> write,
   if (status.ok()) status = Finish(offsets, generation);
   if (status.ok()) return status;
   // Where an abort fails, the next producer of this id ends the transaction as it starts.
-  const Error unaborted(rd_kafka_abort_transaction(writer_->get(), kWaitMilliseconds));
-  writer_->ForgetFailure();
-  if (unaborted != nullptr) writer_.reset();
+  if (writer_ != nullptr && Call(kWaitMilliseconds, rd_kafka_abort_transaction) == nullptr) {
+    writer_->ForgetFailure();
+  } else {
+    writer_.reset();
+  }
   return status;
+}
+
+Error Transactor::Call(int milliseconds, std::function<rd_kafka_error_t*(rd_kafka_t*, int)> call) {
+  std::packaged_task<Error()> task([handle = writer_->get(), milliseconds, call = std::move(call)] {
+    return Error(call(handle, milliseconds));
+  });
+  std::future<Error> result = task.get_future();
+  std::thread thread([task = std::move(task), kept = writer_]() mutable { task(); });
+  const std::chrono::milliseconds patience(milliseconds + kWaitMilliseconds);
+  if (result.wait_for(patience) == std::future_status::ready) {
+    thread.join();
+    return result.get();
+  }
+  thread.detach();
+  writer_.reset();
+  return Error(rd_kafka_error_new(RD_KAFKA_RESP_ERR__TIMED_OUT, "no broker has answered"));
 }
 
 absl::Status Transactor::Prepare() {
@@ -158,8 +190,8 @@ absl::Status Transactor::Prepare() {
     initialised_ = false;
   }
   if (!initialised_) {
-    const Error error(rd_kafka_init_transactions(writer_->get(), kWaitMilliseconds));
-    rd_kafka_poll(writer_->get(), 0);
+    const Error error = Call(kWaitMilliseconds, rd_kafka_init_transactions);
+    if (writer_ != nullptr) rd_kafka_poll(writer_->get(), 0);
     initialised_ = error == nullptr;
     if (!initialised_ && rd_kafka_error_is_retriable(error.get()) == 0) writer_.reset();
     RETURN_IF_ERROR(Failure(error, "prepare for transactions"));
@@ -180,13 +212,13 @@ absl::Status Transactor::Finish(const Offsets& offsets,
                                 const rd_kafka_consumer_group_metadata_t* generation) {
   RETURN_IF_ERROR(writer_->Flush());
   if (!offsets.empty()) {
-    RETURN_IF_ERROR(
-        Failure(Error(rd_kafka_send_offsets_to_transaction(writer_->get(), ListOf(offsets).get(),
-                                                           generation, kCommitMilliseconds)),
-                "commit the offsets"));
+    const auto send = [offsets, copy = CopyOf(generation)](rd_kafka_t* handle, int milliseconds) {
+      return rd_kafka_send_offsets_to_transaction(handle, ListOf(offsets).get(), copy.get(),
+                                                  milliseconds);
+    };
+    RETURN_IF_ERROR(Failure(Call(kCommitMilliseconds, send), "commit the offsets"));
   }
-  return Failure(Error(rd_kafka_commit_transaction(writer_->get(), kCommitMilliseconds)),
-                 "commit a transaction");
+  return Failure(Call(kCommitMilliseconds, rd_kafka_commit_transaction), "commit a transaction");
 }
 
 }  // namespace priorstream::kafka

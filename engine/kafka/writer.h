@@ -82,13 +82,16 @@ class Transactor {
   std::int64_t End(const Place& place) const { return writer_->End(place); }
 
  private:
+  // Makes a call of librdkafka's, which can outstay its own time limit for good when a broker has
+  // died. The writer is then left to it, and the next one fences that.
+  Error Call(int milliseconds, std::function<rd_kafka_error_t*(rd_kafka_t*, int)> call);
   absl::Status Begin();
   absl::Status Finish(const Offsets& offsets, const rd_kafka_consumer_group_metadata_t* generation);
 
   const Cluster cluster_;
   std::string id_;
   const std::size_t room_;
-  std::unique_ptr<Writer> writer_;
+  std::shared_ptr<Writer> writer_;
   bool initialised_ = false;
 };
 

@@ -85,7 +85,8 @@ class Process:
             ThreadPoolExecutor(1) as sender,
         ):
             sender.submit(connection.sendall, frames.getvalue())
-            return [proto.parse_length_prefixed(Reply, stream) for _ in requests]  # type: ignore[arg-type]
+            replies = [proto.parse_length_prefixed(Reply, stream) for _ in requests]  # type: ignore[arg-type]
+        return [reply for reply in replies if reply is not None]
 
     def pause(self) -> None:
         self.process.send_signal(signal.SIGSTOP)
