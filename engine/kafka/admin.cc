@@ -125,6 +125,22 @@ absl::Status Admin::Describe(Topic& topic) {
   return absl::IsNotFound(read) ? absl::AbortedError("") : read;
 }
 
+absl::Status Admin::DeleteBefore(const Place& place, std::int64_t offset) {
+  const std::string doing = "delete the old messages of " + place.Name();
+  const Owned<rd_kafka_DeleteRecords_t, rd_kafka_DeleteRecords_destroy> before(
+      rd_kafka_DeleteRecords_new(ListOf({{place, offset}}).get()));
+  const std::chrono::milliseconds patience(kAdminMilliseconds);
+  ASSIGN_OR_RETURN(const Answer event, Ask(doing, patience, [&](auto* options, auto* queue) {
+                     rd_kafka_DeleteRecords_t* one = before.get();
+                     rd_kafka_DeleteRecords(client_->get(), &one, 1, options, queue);
+                   }));
+  const rd_kafka_resp_err_t code =
+      rd_kafka_DeleteRecords_result_offsets(rd_kafka_event_DeleteRecords_result(event.get()))
+          ->elems[0]
+          .err;
+  return code == 0 ? absl::OkStatus() : Failure(code, doing);
+}
+
 absl::StatusOr<Admin::Bounds> Admin::BoundsOf(const Place& place,
                                               std::chrono::milliseconds patience) {
   Bounds bounds;
@@ -190,6 +206,12 @@ absl::Status Admin::Create(const std::string& name, const Shape& shape) {
   set("min.insync.replicas", absl::StrCat(shape.as_safe_as.in_sync));
   set("unclean.leader.election.enable", shape.as_safe_as.unclean ? "true" : "false");
   set("cleanup.policy", shape.compacted ? "compact" : "delete");
+  if (shape.trimmed) {
+    set("retention.ms", "-1");
+    set("retention.bytes", "-1");
+    set("segment.bytes", absl::StrCat(128 << 20));
+    set("segment.ms", "3600000");
+  }
   if (shape.compacted) {
     // Kafka compacts closed segments only. These bound a restore, and a forgotten task's stay.
     set("segment.bytes", absl::StrCat(128 << 20));

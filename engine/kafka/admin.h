@@ -21,6 +21,8 @@ class Admin {
     // It gets this one's replicas, and the rules for them.
     const Topic& as_safe_as;
     bool compacted;
+    // Whether nothing leaves it but by `DeleteBefore`.
+    bool trimmed = false;
   };
 
   struct Bounds {
@@ -41,7 +43,8 @@ class Admin {
   // asks once, and is Unavailable if no answer comes within `patience`, and NotFound if one of
   // them does not exist.
   absl::Status ReadSettings(std::span<Topic> topics, std::chrono::milliseconds patience);
-  // It asks once too.
+  // These ask once too.
+  absl::Status DeleteBefore(const Place& place, std::int64_t offset);
   absl::StatusOr<Bounds> BoundsOf(const Place& place, std::chrono::milliseconds patience);
 
  private:

@@ -27,7 +27,6 @@ absl::StatusOr<bool> NextEvent(replay::FileSource& source, int partitions, v1::R
   };
   if (request.forget_task().purge()) return refused(" is a purge, which a group cannot do");
   if (partitions > 1) {
-    if (const char* reason = WhyNotInGroup(request)) return refused(": ", reason);
     if (KeyOf(request).empty() && !request.has_update_items()) {
       return refused(" is a change that only a topic of one partition carries");
     }

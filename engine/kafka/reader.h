@@ -34,6 +34,8 @@ class Message {
   std::string_view topic() const { return rd_kafka_topic_name(message_->rkt); }
   int partition() const { return message_->partition; }
   std::int64_t offset() const { return message_->offset; }
+  // In milliseconds, or -1.
+  std::int64_t timestamp() const { return rd_kafka_message_timestamp(message_.get(), nullptr); }
   // Where to go on after this.
   std::int64_t next_offset() const { return offset() + (is_end() ? 0 : 1); }
   std::string_view key() const { return {static_cast<char*>(message_->key), message_->key_len}; }

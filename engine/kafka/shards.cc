@@ -137,7 +137,7 @@ absl::Status Shards::Restore(const Message& message) {
     return reader_.Restart(shard->log_place());
   }
   shard->copy.set_offset(message.next_offset());
-  if (message.key() == kPositionKey || message.key().starts_with(kRecordPrefix)) {
+  if (!message.key().empty() && !message.key().starts_with(kClaimPrefix)) {
     copies_.Put(shard->number, message.key(), message.value());
   }
   if (message.key() != shard->claim) return absl::OkStatus();

@@ -30,7 +30,7 @@ absl::StatusOr<Topic> SafeTopic(Admin& admin, const std::string& name, const Adm
 
 // One of the topics that only the workers use.
 absl::StatusOr<Topic> OwnTopic(Admin& admin, const std::string& name, const Admin::Shape& shape) {
-  const auto& [partitions, input, compacted] = shape;
+  const auto& [partitions, input, compacted, trimmed] = shape;
   ASSIGN_OR_RETURN(Topic topic, SafeTopic(admin, name, shape));
   if (topic.partitions != partitions) {
     return absl::FailedPreconditionError(absl::StrCat(
@@ -102,7 +102,7 @@ absl::StatusOr<Topics> PrepareTopics(const WorkerOptions& options, const std::st
   ASSIGN_OR_RETURN(topics.tasks, OwnTopic(admin, tasks, {partitions, like, true}));
   ASSIGN_OR_RETURN(topics.leader, OwnTopic(admin, leader, {1, like, true}));
   if (shares) {
-    ASSIGN_OR_RETURN(topics.sums, OwnTopic(admin, sums, {1, like, false}));
+    ASSIGN_OR_RETURN(topics.sums, OwnTopic(admin, sums, {1, like, false, /*trimmed=*/true}));
   }
   ASSIGN_OR_RETURN(topics.priors, OwnTopic(admin, priors, {1, like, true}));
   ASSIGN_OR_RETURN(topics.output, SafeTopic(admin, output, {partitions, like, false}));

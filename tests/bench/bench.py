@@ -12,6 +12,7 @@ import columns
 import embedded
 import events
 import lists
+import partitions
 import policies
 import programs
 import real
@@ -37,6 +38,7 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
         speed.python,
         embedded.engine,
         workers.kafka,
+        partitions.partitions,
         standby.standby,
         programs.latency,
         programs.capacity,
@@ -97,7 +99,7 @@ def needs(sections: list[str], has_data: bool) -> list[str]:
     wanted = {
         "programs": bool({"programs", "recommend"} & modules),
         "extension": "embedded" in modules,
-        "broker": bool({"standby", "workers"} & modules),
+        "broker": bool({"partitions", "standby", "workers"} & modules),
         "r": "refit" in sections or ("real" in modules and not has_data),
         "streams": "real" in modules and not has_data,
     }

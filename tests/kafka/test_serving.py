@@ -83,14 +83,11 @@ def test_a_server_follows_the_prior(make_group, partitions):
     with pytest.raises(priorstream.FailedPreconditionError, match="holds no tasks"):
         follower.client.get_task("u1")
     for client in (follower.client, worker.client):
-        for verb in (
-            client.recommend,
-            client.update_items,
-            client.list_items,
-            client.similar_items,
-        ):
+        for verb in (client.recommend, client.list_items, client.similar_items):
             with pytest.raises(priorstream.FailedPreconditionError, match="has no items"):
                 verb("u1")
+    with pytest.raises(priorstream.FailedPreconditionError, match="only reads"):
+        follower.client.update_items("u1")
     follower.stop()
 
 
@@ -139,7 +136,7 @@ def test_lag_is_in_the_metrics(make_group):
     leader.process.send_signal(signal.SIGSTOP)
     group.send(observe("d", [], [label]) for label in range(1000))
     series = f'priorstream_kafka_lag{{partition="1",topic="{group.topic}"}}'
-    eventually(lambda: f"{series} 744\n" in member.fetch("/metrics")[1], "the lag")
+    eventually(lambda: f"{series} 968\n" in member.fetch("/metrics")[1], "the lag")
     leader.process.send_signal(signal.SIGCONT)
     group.settle(1000)
     assert f"{series} 0\n" in member.fetch("/metrics")[1]
@@ -185,11 +182,7 @@ def test_tls_and_sasl_pass_through(make_group, broker, tmp_path):
 @pytest.mark.parametrize(
     ("flags", "named"),
     [
-        ("--prior auto", "the auto family"),
-        ("--components 2", "the mixture family"),
-        ("--loss poisson", "poisson loss"),
-        ("--task-half-life 10", "task_half_life"),
-        ("--prior-half-life 1d", "prior_half_life"),
+        ("--loss zero-one", "zero-one loss"),
         ("--expire-after 1d", "expire_after"),
         ("--beta 1", "beta"),
         ("--estimator draw", "estimator"),
