@@ -29,6 +29,8 @@ using Reported = exchange::Report;
 
 // The state is saved as this part, and one for each task of the sample and of the residuals.
 constexpr std::string_view kLearnerPart = "learner";
+// Far more than a transaction can have. The count of rows must not overflow.
+constexpr std::uint64_t kMostRows = std::uint64_t{1} << 32;
 
 TaskRecord RecordOf(const google::protobuf::RepeatedField<double>& numbers) {
   return {numbers.begin(), numbers.end()};
@@ -113,6 +115,7 @@ class LinearLead final : public Lead {
         !std::ranges::all_of(report.sampled(), fits)) {
       return Invalid("the report has a task that does not fit the model");
     }
+    if (report.scores().rows() > kMostRows) return Invalid("the report has too many rows");
     if (report.scores().epoch() > snapshot().ensemble.epoch()) {
       return Invalid("the report's scores are under a version that this group did not publish");
     }
@@ -212,6 +215,7 @@ class LinearLead final : public Lead {
 
   bool Fits(const Reported::Task& reported) const {
     const Index columns = snapshot().features.columns();
+    if (reported.rows() > kMostRows) return false;
     Task task;
     return std::ranges::all_of(
         std::array{&reported.before(), &reported.record()}, [&](auto* record) {
