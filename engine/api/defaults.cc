@@ -34,6 +34,27 @@ Options Fitted(const Options& options, Options values) {
 
 }  // namespace
 
+bool CanChange(const google::protobuf::FieldDescriptor& option) {
+  switch (option.number()) {
+    case Options::kTaskHalfLifeFieldNumber:
+    case Options::kPriorHalfLifeFieldNumber:
+    case Options::kExpireAfterMicrosecondsFieldNumber:
+    case Options::kMaxTimeJumpMicrosecondsFieldNumber:
+    case Options::kLabelRangeFieldNumber:
+      return true;
+    default:
+      return false;
+  }
+}
+
+Options OptionsThat(bool can_change, Options options) {
+  for (int i = 0; i < Options::descriptor()->field_count(); ++i) {
+    const google::protobuf::FieldDescriptor* option = Options::descriptor()->field(i);
+    if (CanChange(*option) != can_change) Options::GetReflection()->ClearField(&options, option);
+  }
+  return options;
+}
+
 bool UsesTime(const Options& options) {
   return options.task_half_life().has_microseconds() ||
          options.prior_half_life().has_microseconds() || options.expire_after_microseconds() > 0;

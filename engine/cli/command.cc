@@ -71,6 +71,16 @@ absl::Status SetFlag(Flag& flag, const std::string& text) {
   return absl::OkStatus();
 }
 
+absl::Status RefuseEmptyValues(const Flags& flags) {
+  for (const Flag& flag : flags.all()) {
+    auto* const* text = std::get_if<std::string*>(&flag.target);
+    if (flag.given && text != nullptr && (*text)->empty()) {
+      return absl::InvalidArgumentError(flag.name + " is empty; give it a value or leave it out");
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status CheckCount(const char* flag, std::uint64_t count, std::uint64_t most) {
   if (count >= 1 && count <= most) return absl::OkStatus();
   return absl::InvalidArgumentError(

@@ -59,6 +59,10 @@ class Flags {
 // Stores `text` in the flag's target, or says why it does not fit.
 absl::Status SetFlag(Flag& flag, const std::string& text);
 
+// As from an unset shell variable. Taken as absent, an empty --data-dir would
+// store nothing and an empty --token-file would let everyone in.
+absl::Status RefuseEmptyValues(const Flags& flags);
+
 // Fails unless the flag's `count` is from 1 to `most`.
 absl::Status CheckCount(const char* flag, std::uint64_t count, std::uint64_t most);
 

@@ -202,7 +202,7 @@ class Recommend final : public Command {
       console_.Warn(absl::StrCat(replay::Counted(tasks.rows(), "task"), " ", what,
                                  " (first: ", tasks.first(), ")"));
     };
-    warn(unknown_tasks_, "had no rows in the model, and got the prior's best");
+    warn(unknown_tasks_, "had no rows in the model, and got the list for a newcomer");
     warn(short_lists_, "had fewer than " + replay::Counted(top_, "item") + " to choose from");
     console_.Erase();
     if (out_path_ == "-") return;

@@ -58,18 +58,6 @@ absl::Status ApplyConfig(const std::string& path, Flags& flags) {
   return absl::OkStatus();
 }
 
-// As from an unset shell variable. Taken as absent, an empty --data-dir would
-// store nothing and an empty --token-file would let everyone in.
-absl::Status RefuseEmptyValues(const Flags& flags) {
-  for (const Flag& flag : flags.all()) {
-    auto* const* text = std::get_if<std::string*>(&flag.target);
-    if (flag.given && text != nullptr && (*text)->empty()) {
-      return absl::InvalidArgumentError(flag.name + " is empty; give it a value or leave it out");
-    }
-  }
-  return absl::OkStatus();
-}
-
 absl::StatusOr<std::chrono::milliseconds> ToTimeout(const char* name, double seconds) {
   if (seconds < 0 || seconds > 1e9) {
     return absl::InvalidArgumentError(

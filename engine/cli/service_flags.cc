@@ -17,8 +17,8 @@ void ServiceFlags::Declare(Flags& flags) {
             "Use the server at HOST:PORT, tls://HOST:PORT or unix:PATH");
   flags.Add("--token-file", "FILE", &token_file,
             "Holds the server's token; otherwise $PRIORSTREAM_TOKEN does");
-  flags.Add("--tls-ca", "FILE", &tls_ca,
-            "Use TLS, and trust these authorities and not the system's");
+  tls_ca_flag = &flags.Add("--tls-ca", "FILE", &tls_ca,
+                           "Use TLS, and trust these authorities and not the system's");
   flags.Add("--data-dir", "DIR", &engine.data_dir, "Use the state in this directory");
 }
 
@@ -27,6 +27,10 @@ absl::StatusOr<std::unique_ptr<Service>> ServiceFlags::Open() const {
     return absl::InvalidArgumentError("give either --server or --data-dir, not both");
   }
 
+  // Taken as absent, it would send the token in the clear.
+  if (tls_ca_flag != nullptr && tls_ca_flag->given && tls_ca.empty()) {
+    return absl::InvalidArgumentError("--tls-ca is empty; give it a file, or leave it out");
+  }
   if (server.empty() && !tls_ca.empty())
     return absl::InvalidArgumentError("--tls-ca needs --server");
   if (server.empty()) return Engine::Open(engine);

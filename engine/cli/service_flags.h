@@ -21,6 +21,7 @@ struct ServiceFlags {
   EngineOptions engine;
   // Wait for a server's reply however long it takes.
   bool patient = false;
+  const Flag* tls_ca_flag = nullptr;
 
   // --server, --token-file, --tls-ca and --data-dir.
   void Declare(Flags& flags);

@@ -2,6 +2,7 @@
 #include <map>
 #include <string>
 
+#include "api/defaults.h"
 #include "api/status_macros.h"
 #include "cli/command.h"
 #include "cli/model_flags.h"
@@ -38,6 +39,7 @@ class UpdateCommand final : public Command {
   }
 
   absl::Status Run(const Flags& flags) override {
+    RETURN_IF_ERROR(RefuseEmptyValues(flags));
     v1::UpdateModelRequest request;
     bool given = false;
     for (Flag* flag : options_) {
@@ -61,12 +63,8 @@ class UpdateCommand final : public Command {
     ASSIGN_OR_RETURN(const replay::ModelView before, ViewChosenModel(*service, choice.name));
     request.set_model(before.stats.name());
     // On top of the fixed options, as some flags change a part of one.
-    v1::ModelOptions& options = *request.mutable_options() = before.options;
-    for (const auto& [flag, name] : ChangeableFlags()) {
-      v1::ModelOptions::GetReflection()->ClearField(
-          &options, v1::ModelOptions::descriptor()->FindFieldByName(name));
-    }
-    RETURN_IF_ERROR(choice.adjust(options));
+    *request.mutable_options() = OptionsThat(/*can_change=*/false, before.options);
+    RETURN_IF_ERROR(choice.adjust(*request.mutable_options()));
     RETURN_IF_ERROR(service->UpdateModel(request).status());
 
     ASSIGN_OR_RETURN(const replay::ModelView after, ViewChosenModel(*service, request.model()));

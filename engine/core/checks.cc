@@ -175,7 +175,8 @@ absl::Status CheckContents(const v1::Request& request) {
 
 absl::Status UnknownModel(const std::string& name) {
   return absl::NotFoundError(
-      absl::StrCat("model = ", Quote(name), " does not exist; create it with CreateModel"));
+      absl::StrCat("model = ", Quote(name),
+                   " does not exist; create it with CreateModel (in Python, create_model)"));
 }
 
 }  // namespace priorstream::core

@@ -21,15 +21,8 @@ constexpr const char* kChangeable =
     "task_half_life, prior_half_life, expire_after_microseconds, max_time_jump_microseconds and "
     "label_range";
 
-// Null for an option that can change.
 const char* WhyFixed(const FieldDescriptor& option) {
   switch (option.number()) {
-    case Options::kTaskHalfLifeFieldNumber:
-    case Options::kPriorHalfLifeFieldNumber:
-    case Options::kExpireAfterMicrosecondsFieldNumber:
-    case Options::kMaxTimeJumpMicrosecondsFieldNumber:
-    case Options::kLabelRangeFieldNumber:
-      return nullptr;
     case Options::kFeaturesFieldNumber:
       return "the stored rows have these columns. A new feature needs no change: send it by name";
     case Options::kSharedFieldNumber:
@@ -57,7 +50,7 @@ const FieldDescriptor* FirstDifference(const Options& a, const Options& b, bool 
   if (a.has_items() != b.has_items()) return Options::descriptor()->FindFieldByName("items");
   for (int i = 0; i < Options::descriptor()->field_count(); ++i) {
     const std::vector<const FieldDescriptor*> option = {Options::descriptor()->field(i)};
-    if (only_fixed && WhyFixed(*option[0]) == nullptr) continue;
+    if (only_fixed && CanChange(*option[0])) continue;
     google::protobuf::util::MessageDifferencer differencer;
     if (!differencer.CompareWithFields(a, b, option, option)) return option[0];
   }
@@ -83,7 +76,11 @@ absl::Status CheckSameOptions(const std::string& model, const Options& given, co
                               const Options& first) {
   const absl::StatusOr<Options> as_first = ResolvedLike(first, given);
   if (as_first.ok() && FirstDifference(*as_first, first, false) == nullptr) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const Options options, ResolvedLike(now, given));
+  ASSIGN_OR_RETURN(Options options, ResolvedLike(now, given));
+  // A model that has stopped using time still has its limit.
+  if (!options.has_max_time_jump_microseconds()) {
+    options.set_max_time_jump_microseconds(now.max_time_jump_microseconds());
+  }
   const FieldDescriptor* fixed = FirstDifference(options, now, true);
   const FieldDescriptor* option = fixed != nullptr ? fixed : FirstDifference(options, now, false);
   if (option == nullptr) return absl::OkStatus();
@@ -98,6 +95,11 @@ absl::StatusOr<Options> ChangedOptions(const Options& now, const v1::UpdateModel
   const google::protobuf::Reflection& reflection = *Options::GetReflection();
   std::vector<const FieldDescriptor*> given;
   reflection.ListFields(request.options(), &given);
+  if (given.empty() && request.clear().empty()) {
+    return absl::InvalidArgumentError(
+        "there is nothing to change; set an option, or name one in clear to turn it off, as in "
+        "clear: [\"expire_after_microseconds\"]");
+  }
   Options options = now;
   for (const FieldDescriptor* option : given) reflection.ClearField(&options, option);
   options.MergeFrom(request.options());

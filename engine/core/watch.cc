@@ -73,6 +73,22 @@ double LossOfAnyExpert(const v1::ModelOptions& options, const RowColumns& rows, 
   return std::accumulate(losses.begin(), losses.end(), 0.0) / static_cast<double>(experts);
 }
 
+// After a long spell of labels in the wrong unit, the sums may be so large that rows of the usual
+// size are lost to rounding. Then they all start again.
+void KeepCounting(double loss, double baseline_loss, stored::Watch& watch) {
+  constexpr double kLeastShare = 0x1p-36;
+  constexpr std::uint32_t kRun = 64;
+  if (loss == 0 || baseline_loss == 0) return;
+  const bool drowned = loss < kLeastShare * watch.sums().loss() ||
+                       baseline_loss < kLeastShare * watch.sums().baseline_loss();
+  watch.set_drowned_rows(drowned ? watch.drowned_rows() + 1 : 0);
+  if (watch.drowned_rows() < kRun) return;
+  watch.mutable_sums()->Clear();
+  watch.set_drowned_rows(0);
+  watch.set_recent_rows(0);
+  watch.set_recent_weight(0);
+}
+
 }  // namespace
 
 void WatchRows(const v1::ModelOptions& options, const learn::Observation& observation,
@@ -97,12 +113,14 @@ void WatchRows(const v1::ModelOptions& options, const learn::Observation& observ
                             : kind.has_choice() ? observation.baseline[history - scored.history]
                                                 : LossOfAnyExpert(options, scored.rows, i);
     const double most = kMostLoss * (kind.has_squared() ? scored.sd[i] * scored.sd[i] : 1);
-    const auto counted = [&](double loss) { return weight * std::fmin(std::fmax(loss, 0), most); };
-    sums.set_weight(sums.weight() + weight);
-    sums.set_loss(sums.loss() + counted(scored.loss[i]));
+    const auto counted = [&](double of) { return weight * std::fmin(std::fmax(of, 0), most); };
+    const double loss = counted(scored.loss[i]);
     // Of the first row the baseline knows no more than the model.
-    const bool first = labelled && watch.recent_rows() == 0;
-    sums.set_baseline_loss(sums.baseline_loss() + counted(first ? scored.loss[i] : baseline));
+    const double baseline_loss = labelled && watch.recent_rows() == 0 ? loss : counted(baseline);
+    KeepCounting(loss, baseline_loss, watch);
+    sums.set_weight(sums.weight() + weight);
+    sums.set_loss(sums.loss() + loss);
+    sums.set_baseline_loss(sums.baseline_loss() + baseline_loss);
     if (history++ == 0) sums.set_cold_weight(sums.cold_weight() + weight);
     if (has_interval) {
       sums.set_interval_weight(sums.interval_weight() + weight);

@@ -151,7 +151,8 @@ absl::Status CheckLinearRows(const v1::ModelOptions& options, const RowColumns& 
                              const char* field, Labels labels, int count) {
   if (!rows.losses.empty()) return Invalid(field, ".losses is for experts loss only");
   if (labels == Labels::kRequired && Size(rows.labels) != count) {
-    return Invalid(field, ".labels is empty, but each of the ", count, " rows needs a label");
+    return Invalid(field, ".labels is empty, but each of the ", count,
+                   " rows needs a label (in Python, y=). A log without labels needs choice loss");
   }
   if (labels == Labels::kForbidden && !rows.labels.empty()) {
     return Invalid(field, ".labels must be empty: these rows are only predicted");
@@ -173,7 +174,9 @@ absl::Status CheckItems(const v1::ModelOptions& options, const RowColumns& rows,
                         int count) {
   if (!options.has_items()) {
     if (rows.items.empty()) return absl::OkStatus();
-    return Invalid(field, ".items is set, but the model was created without options.items");
+    return Invalid(
+        field,
+        ".items is set, but the model was created without options.items (items=True, --item)");
   }
   if (Size(rows.items) != count) return Invalid(field, ".items is empty, but every row needs one");
   for (int i = 0; i < count; ++i) {

@@ -82,10 +82,10 @@ void LogAuditor::Warn(const Listeners& listeners) const {
   }
   // Equal labels in a short log may be chance, and items make choices the likelier cause.
   if (labels_ >= (has_items_ ? 5 : 100) && label_changes_ == 0) {
-    listeners.Warn(absl::StrCat(
-        "the label is ", Number(label_), " in all ", Counted(labels_, "row"),
-        ", so there is nothing to learn from it; if each row is an item that its task chose, pass "
-        "--loss choice"));
+    listeners.Warn(absl::StrCat("the label is ", Number(label_), " in all ",
+                                Counted(labels_, "row"),
+                                "; if each row is an item that its task chose, pass "
+                                "--loss choice"));
   }
   if (stray_labels_.rows() > 0) {
     listeners.Warn(absl::StrCat("the label is outside --label-range ", range_, " ",

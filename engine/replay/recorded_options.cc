@@ -1,5 +1,8 @@
 #include "replay/recorded_options.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "api/defaults.h"
 #include "api/status_macros.h"
 
@@ -44,6 +47,26 @@ absl::Status AdaptRecordedOptions(const ModelChoice::Adjust& adjust,
     options.set_trail_rows(first.trail_rows());
   }
   options = filled(options);
+  return absl::OkStatus();
+}
+
+absl::Status AdaptRecordedUpdate(const ModelChoice::Adjust& adjust, const v1::ModelOptions& options,
+                                 v1::UpdateModelRequest& update) {
+  v1::ModelOptions flagged = OptionsThat(/*can_change=*/false, options);
+  RETURN_IF_ERROR(adjust(flagged));
+  const google::protobuf::Reflection& reflection = *v1::ModelOptions::GetReflection();
+  v1::UpdateModelRequest kept;
+  kept.set_model(update.model());
+  *kept.mutable_options() = update.options();
+  for (int i = 0; i < v1::ModelOptions::descriptor()->field_count(); ++i) {
+    const google::protobuf::FieldDescriptor* option = v1::ModelOptions::descriptor()->field(i);
+    if (!CanChange(*option) || reflection.HasField(flagged, option)) {
+      reflection.ClearField(kept.mutable_options(), option);
+    } else if (std::ranges::count(update.clear(), option->name()) > 0) {
+      kept.add_clear(std::string(option->name()));
+    }
+  }
+  update = std::move(kept);
   return absl::OkStatus();
 }
 

@@ -13,6 +13,11 @@ namespace priorstream::replay {
 absl::Status AdaptRecordedOptions(const ModelChoice::Adjust& adjust,
                                   const v1::ModelOptions* existing, v1::ModelOptions& options);
 
+// Leaves of a recorded update only what can change, and what `adjust` does not set for the whole
+// replay of a model with these `options`. Its other options were the recorded model's own.
+absl::Status AdaptRecordedUpdate(const ModelChoice::Adjust& adjust, const v1::ModelOptions& options,
+                                 v1::UpdateModelRequest& update);
+
 }  // namespace priorstream::replay
 
 #endif  // PRIORSTREAM_REPLAY_RECORDED_OPTIONS_H_

@@ -61,6 +61,11 @@ class RecordingSource final : public FileSource {
       if (request.has_delete_model()) choice_.existing.erase(*name);
       if (request.has_create_model())
         RETURN_IF_ERROR(Create(*request.mutable_create_model(), ours));
+      if (ours && request.has_update_model()) {
+        v1::UpdateModelRequest& update = *request.mutable_update_model();
+        RETURN_IF_ERROR(AdaptRecordedUpdate(choice_.adjust, options_, update));
+        if (update.clear().empty() && update.options().ByteSizeLong() == 0) continue;
+      }
       if (ours) RETURN_IF_ERROR(CheckRows(request));
       if (request.has_observe()) origin.use = ours ? Origin::Use::kScored : Origin::Use::kShown;
       if (keeps_bookmark_) {

@@ -144,7 +144,10 @@ class Runner {
     options_.listeners.Warn(
         "the model " + Show(model_) +
         " existed already, and this run does not know which items its tasks had had: a repeat of "
-        "one is a miss for the model, and popularity's lists may hold them");
+        "one is a miss for the model, and popularity's lists may hold them. If it had learned "
+        "these "
+        "same rows, they now count twice and the scores mean nothing: take them back with "
+        "--retract, and use --producer NAME to send only a log's new rows");
     return absl::OkStatus();
   }
 

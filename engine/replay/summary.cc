@@ -144,7 +144,7 @@ std::string TaskCalibrationLines(const TaskCalibration& by_task) {
   if (!by_task.worst.empty()) text += "The worst:\n";
   for (const TaskCalibration::Task& task : by_task.worst) {
     absl::StrAppend(&text, "- ", Percentage(task.coverage), " of ", Counted(task.rows, "row"),
-                    " in ", Printable(task.name), "\n");
+                    " in task ", Printable(task.name), "\n");
   }
   return text;
 }

@@ -42,7 +42,8 @@ class Batch {
     if (access == Access::kNone) {
       return Refuse(credentials->id, v1::Request::VERB_NOT_SET,
                     absl::UnauthenticatedError(
-                        "the token is missing or wrong; put the server's in every request"));
+                        "the token is missing or wrong; put the server's in every request, or give "
+                        "the command --token-file or $PRIORSTREAM_TOKEN"));
     }
     const absl::StatusOr<Scanned> scanned = ScanRequest(message);
     if (!scanned.ok()) return Refuse(credentials->id, v1::Request::VERB_NOT_SET, scanned.status());

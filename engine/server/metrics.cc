@@ -29,16 +29,14 @@ using prometheus::Registry;
 constexpr std::array kSecondsBuckets = {1e-4,  2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01,
                                         0.025, 0.05,   0.1,  0.25, 1.0,    5.0,  30.0};
 
-constexpr std::array<std::pair<const char*, const char*>, RowCounts::Figures().size()> kFollowed = {
-    {
-        {"wild_rows_total", "Rows that lay so far out that they counted for little."},
-        {"weight_total", "The weight of the rows learned."},
-        {"loss_total", "Their weighted loss, each scored before it was learned."},
-        {"baseline_loss_total", "The same for a guess that knows nothing of the task or the row."},
-        {"cold_weight_total", "The weight of the rows that were their task's first."},
-        {"interval_weight_total", "The weight of the rows that had a 90% interval."},
-        {"covered_weight_total", "The weight of those whose label fell in it."},
-    }};
+constexpr std::array<std::pair<const char*, const char*>, RowCounts::Sums().size()> kSums = {{
+    {"weight_total", "The weight of the rows learned."},
+    {"loss_total", "Their weighted loss, each scored before it was learned."},
+    {"baseline_loss_total", "The same for a guess that knows nothing of the task or the row."},
+    {"cold_weight_total", "The weight of the rows that were their task's first."},
+    {"interval_weight_total", "The weight of the rows that had a 90% interval."},
+    {"covered_weight_total", "The weight of those whose label fell in it."},
+}};
 
 Family<Counter>& Counters(Registry& registry, const std::string& name, const std::string& help) {
   return prometheus::BuildCounter().Name("priorstream_" + name).Help(help).Register(registry);
@@ -61,17 +59,17 @@ void AddModel(const v1::StatsReply::Model& model, RowCounts& rows, Registry& reg
   const auto gauge = [&](const char* name, const char* help, auto value) {
     Gauges(registry, name, help).Add(labels).Set(static_cast<double>(value));
   };
-  Counters(registry, "rows_total", "Rows learned.")
-      .Add(labels)
-      .Increment(static_cast<double>(rows.Of(model.name())));
-  const v1::StatsReply::Sums& sums = model.sums();
-  const RowCounts::Figures figures =
-      rows.Follow(model.name(), {static_cast<double>(model.wild_rows()), sums.weight(), sums.loss(),
-                                 sums.baseline_loss(), sums.cold_weight(), sums.interval_weight(),
-                                 sums.covered_weight()});
-  for (std::size_t k = 0; k < figures.size(); ++k) {
-    Counters(registry, kFollowed[k].first, kFollowed[k].second).Add(labels).Increment(figures[k]);
-  }
+  const auto counter = [&](const char* name, const char* help, auto value) {
+    Counters(registry, name, help).Add(labels).Increment(static_cast<double>(value));
+  };
+  counter("rows_total", "Rows learned.", rows.Of(model.name()));
+  counter("wild_rows_total", "Rows that lay so far out that they counted for little.",
+          rows.FollowWild(model.name(), model.wild_rows()));
+  const v1::StatsReply::Sums& now = model.sums();
+  const RowCounts::Sums sums = rows.FollowSums(
+      model.name(), {now.weight(), now.loss(), now.baseline_loss(), now.cold_weight(),
+                     now.interval_weight(), now.covered_weight()});
+  for (std::size_t k = 0; k < sums.size(); ++k) counter(kSums[k].first, kSums[k].second, sums[k]);
   gauge("tasks", "Tasks held.", model.tasks());
   gauge("tasks_in_memory", "Tasks held in memory.", model.tasks_in_memory());
   gauge("prior_version", "The version of the prior in use.", model.prior_version());

@@ -20,8 +20,8 @@ class RowCounts {
  public:
   // So many deleted models keep their counts, for a successor to go on from.
   static constexpr std::size_t kRetired = 4096;
-  // The wild rows, and those of `StatsReply.Sums`.
-  using Figures = std::array<double, 7>;
+  // Those of `StatsReply.Sums`.
+  using Sums = std::array<double, 6>;
 
   void Add(const std::string& model, std::uint64_t rows) {
     const std::scoped_lock lock(mutex_);
@@ -34,15 +34,24 @@ class RowCounts {
     return found == counts_.end() ? 0 : found->second.rows;
   }
 
-  // Figures that no reply tells of. This follows the highest that `Stats` has given for each model.
-  Figures Follow(const std::string& model, Figures figures) {
+  // The wild rows under this name. No reply tells of those, so this follows the highest
+  // `figure` that `Stats` has given for each model.
+  std::uint64_t FollowWild(const std::string& model, std::uint64_t figure) {
     const std::scoped_lock lock(mutex_);
     Counts& counts = counts_[model];
-    for (std::size_t k = 0; k < figures.size(); ++k) {
-      counts.highest[k] = std::max(counts.highest[k], figures[k]);
-      figures[k] = counts.of_deleted[k] + counts.highest[k];
-    }
-    return figures;
+    counts.wild = std::max(counts.wild, figure);
+    return counts.wild_of_deleted + counts.wild;
+  }
+
+  // Likewise, unless the sums have started again. Prometheus allows for that, but would take a
+  // small fall for it too.
+  Sums FollowSums(const std::string& model, const Sums& sums) {
+    const std::scoped_lock lock(mutex_);
+    Sums& highest = counts_[model].sums;
+    const auto held = [](double now, double most) { return now >= most / 2; };
+    if (!std::ranges::equal(sums, highest, held)) highest = {};
+    for (std::size_t k = 0; k < sums.size(); ++k) highest[k] = std::max(highest[k], sums[k]);
+    return highest;
   }
 
   void Created(const std::string& model) {
@@ -53,9 +62,8 @@ class RowCounts {
   void Deleted(const std::string& model) {
     const std::scoped_lock lock(mutex_);
     Counts& counts = counts_[model];
-    for (std::size_t k = 0; k < counts.highest.size(); ++k) {
-      counts.of_deleted[k] += std::exchange(counts.highest[k], 0);
-    }
+    counts.wild_of_deleted += std::exchange(counts.wild, 0);
+    counts.sums = {};
     retired_.push_back(model);
     if (retired_.size() <= kRetired) return;
     counts_.erase(retired_.front());
@@ -65,8 +73,9 @@ class RowCounts {
  private:
   struct Counts {
     std::uint64_t rows = 0;
-    Figures highest{};
-    Figures of_deleted{};
+    std::uint64_t wild = 0;
+    std::uint64_t wild_of_deleted = 0;
+    Sums sums{};
   };
 
   mutable std::mutex mutex_;

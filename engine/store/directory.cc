@@ -95,8 +95,10 @@ absl::StatusOr<std::unique_ptr<Directory>> Directory::Lock(Disk disk, const std:
   std::unique_ptr<Directory> directory(new Directory(disk, absolute, lock));
   if (flock(lock, LOCK_EX | LOCK_NB) == 0) return directory;
   if (errno != EWOULDBLOCK) return Unusable(path, {errno, std::generic_category()});
-  return absl::FailedPreconditionError(absl::StrCat(
-      Named(path), " is locked: it is in use by another process or engine; stop that one first"));
+  return absl::FailedPreconditionError(
+      absl::StrCat(Named(path),
+                   " is locked: it is in use by another process or engine; stop or close that one "
+                   "first, or if it is a server, go through it (--server)"));
 }
 
 absl::StatusOr<std::unique_ptr<Directory>> Directory::Open(Disk disk, const std::string& path,

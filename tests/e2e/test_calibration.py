@@ -40,7 +40,9 @@ def test_poor_calibration_is_shown_and_warned_of(uneven, run, tmp_path):
     done = run("replay", "log.csv", *PLAIN, "--report", "report.html")
     assert "poorly calibrated" in done.stderr
     assert "--noise auto" in done.stderr
-    assert done.stdout.split("The worst:\n")[1].splitlines()[0].endswith(f"100 rows in {MARKUP}")
+    assert (
+        done.stdout.split("The worst:\n")[1].splitlines()[0].endswith(f"100 rows in task {MARKUP}")
+    )
     page = (tmp_path / "report.html").read_text()
     assert "<h2>Calibration by task</h2>" in page
     assert MARKUP not in page

@@ -139,3 +139,14 @@ def test_a_change_is_recorded_and_survives_a_kill(serve, run, summary):
     replayed = summary("whole.pb", "--compare")
     assert (stored["tasks"], stored["options"]) == (2, replayed["options"])
     assert stored["prior"] == replayed["prior"]
+
+    other = summary("whole.pb", "--noise", "shared", "--task-half-life", "1000")
+    assert other["options"]["noise"] == "NOISE_SHARED"
+    assert other["options"]["task_half_life"] == {"rows": 1000}
+    assert other["tasks"] == 2
+
+
+def test_an_empty_value_is_not_taken_for_an_absent_one(server, run):
+    for flags in (["inspect", "--tls-ca", ""], ["update", "--task-half-life", ""]):
+        said = run(*flags, "--server", server.address, check=False).stderr
+        assert f"{flags[1]} is empty" in said

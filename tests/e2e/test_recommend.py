@@ -52,7 +52,7 @@ def test_lists_are_best_first_and_ids_stay_text(shop):
     result = shop("recommend", "--for", "ann,-1", "--for", "ann", "--top", 5)
     rest = ["é", "Good, The", "'=1+1", "007"]
     assert lists(result.stdout) == {"ann": [*rest, "dull"], "'-1": ["best", *rest]}
-    assert """1 task had no rows in the model, and got the prior's best (first: "-1")""" in (
+    assert """1 task had no rows in the model, and got the list for a newcomer (first: "-1")""" in (
         result.stderr
     )
     replied = shop.web.call("Recommend", {"task": "ann", "k": 5})

@@ -116,12 +116,8 @@ class ChoiceLearner final : public Learner {
   std::uint64_t prior_version() const override { return learned_.weights.steps(); }
 
   std::optional<std::int64_t> TimeOf(const TaskRecord& task) const override {
-    std::array<Choice, kWindow> latest;
-    std::optional<std::int64_t> newest;
-    for (const Choice& row : std::span(latest).first(History(task).Latest(latest))) {
-      if (row.time != kUntimed) newest = std::max(newest, std::optional(WholeTime(row.time)));
-    }
-    return newest;
+    const double newest = History(task).Get(History::kNewest);
+    return newest == kUntimed ? std::nullopt : std::optional(WholeTime(newest));
   }
 
   absl::Status Retract(const v1::RetractRequest& request, TaskRecord& task, Host& host) override {

@@ -90,6 +90,9 @@ std::size_t History::Latest(std::span<Choice> out) const {
 
 void Append(const Choice& row, TaskRecord& record) {
   if (record.empty()) record.resize(History::kFields);
+  double& newest = record[History::kNewest];
+  const bool first = record[History::kRows] == 0 || newest == kUntimed;
+  if (first || (row.time != kUntimed && row.time > newest)) newest = row.time;
   if (4 * record[History::kDistinct] >= 3 * record[History::kSlots]) Rehash(record);
   CountRow(row, 1, record);
   WriteRows({&row, 1}, record);

@@ -45,6 +45,8 @@ class History {
     // The number of its rows before the first page, and before the first in the record.
     kDropped,
     kPaged,
+    // The latest time among all the rows that it has had, or `kUntimed`.
+    kNewest,
     kSlots,
     kFields,
   };

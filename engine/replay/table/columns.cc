@@ -110,8 +110,10 @@ bool ListsParent(const std::vector<std::string>& list, const std::string& name) 
                      [&](auto& entry) { return folded.starts_with(Fold(entry) + "."); });
 }
 
+// A column of that name is meant, if there is one. So the Python package writes "[]".
 bool AsksForNoFeatures(const TableOptions& options) {
-  return options.features.size() == 1 && options.features.front() == "none";
+  return options.features.size() == 1 &&
+         (options.features.front() == "none" || options.features.front() == "[]");
 }
 
 bool MayHaveTags(const TableOptions& options) {

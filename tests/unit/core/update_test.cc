@@ -78,6 +78,21 @@ TEST(UpdateTest, ChoicesWithoutATimeStillGiveScores) {
   EXPECT_TRUE(std::isfinite(list.scores(0)));
 }
 
+TEST(UpdateTest, ATaskIsAsOldAsItsNewestRowInWhateverOrderTheyCame) {
+  for (const std::string loss : {"choice", "squared"}) {
+    const auto engine = MustOpen();
+    Must(*engine, "create_model { options { items {} loss {" + loss + " {} } } }");
+    const auto row = [&](const char* task, int item, std::int64_t time) {
+      Must(*engine, absl::StrCat("observe { task: '", task, "' rows { items: '", item,
+                                 "' times: ", time, loss == "choice" ? "" : " labels: 1", " } }"));
+    };
+    row("other", 0, kToday);
+    for (int i = 0; i < 70; ++i) row("backwards", i, kToday - 100 * std::int64_t{i});
+    ASSERT_EQ(Change(*engine, "expire_after_microseconds: 50").code(), 0);
+    EXPECT_EQ(StatsOf(*engine).tasks(), 2) << loss;
+  }
+}
+
 TEST(UpdateTest, ATimeInTheWrongUnitIsNamedBeforeItExpiresEveryoneElse) {
   const auto engine = MustOpen();
   Must(*engine, kCreateExact);
@@ -179,6 +194,7 @@ TEST(UpdateTest, AnOptionThatCannotChangeSaysWhyAndNothingIsApplied) {
            {"options { label_range { low: 2 high: 1 } }", "label_range"},
            {"options { max_time_jump_microseconds: -1 }", "negative"},
            {"options { label_range { high: 1 } } clear: 'label_range'", "both"},
+           {"options { expire_after_microseconds: 0 }", "name one in clear"},
            {"clear: 'half_life'", "no option"}}) {
     EXPECT_TRUE(
         Fails(Send(*engine, "update_model {" + request + "}"), Code::kInvalidArgument, part));
@@ -207,6 +223,10 @@ TEST(UpdateTest, TheFirstCreateModelAndTheCurrentOneAreNoError) {
   }
   EXPECT_TRUE(Fails(Send(*engine, create("items {}")), Code::kAlreadyExists, "items differs"));
   EXPECT_TRUE(Fails(Send(*engine, create("seed: 1")), Code::kAlreadyExists, "another name"));
+
+  Must(*engine, "create_model { model: 'm' options { task_half_life { microseconds: 9 } } }");
+  Must(*engine, "update_model { model: 'm' clear: 'task_half_life' }");
+  Must(*engine, "create_model { model: 'm' }");
 }
 
 TEST(UpdateTest, AChangeAndItsReversalLeaveEveryModelAsItWas) {

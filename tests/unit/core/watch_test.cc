@@ -64,6 +64,22 @@ TEST(WatchTest, AWildLabelOrWeightLeavesTheSumsAbleToCount) {
   EXPECT_NEAR((after.baseline_loss() - before.baseline_loss()) / 1000, 5, 1.5);
 }
 
+TEST(WatchTest, AfterASpellInTheWrongUnitTheSumsStartAgain) {
+  const auto engine = MustOpen();
+  Must(*engine,
+       "create_model { options { family { fixed { prior {"
+       " components { weight: 1 mean: 0 covariance: 1e16 } noise_variance: 1e16 } } } } }");
+  FeedLevels(*engine, 0, 10, 1e9);
+  ASSERT_GT(StatsOf(*engine).sums().loss(), 1e19);
+  FeedLevels(*engine, 10, 10, 0);
+  const v1::StatsReply::Sums before = StatsOf(*engine).sums();
+  EXPECT_EQ(before.weight(), 100 - 63);
+  const double loss = FeedLevels(*engine, 20, 100, 0).loss();
+  const v1::StatsReply::Sums after = StatsOf(*engine).sums();
+  EXPECT_NEAR(after.loss() - before.loss(), loss, 1e-6);
+  EXPECT_NEAR((after.baseline_loss() - before.baseline_loss()) / 1000, 5, 1.5);
+}
+
 TEST(WatchTest, EachLossHasItsBaseline) {
   // The second row's loss, after a first that had the label 1 or the item x.
   const double rate = 0.75;

@@ -117,11 +117,18 @@ TEST_F(Loaded, WildRowsTotalFollowsTheServicesFigure) {
 
 TEST(RowsTotal, WildRowsNeverFall) {
   RowCounts counts;
-  EXPECT_EQ(counts.Follow("m", {5})[0], 5);
-  EXPECT_EQ(counts.Follow("m", {4})[0], 5);
+  EXPECT_EQ(counts.FollowWild("m", 5), 5);
+  EXPECT_EQ(counts.FollowWild("m", 4), 5);
   counts.Deleted("m");
   counts.Created("m");
-  EXPECT_EQ(counts.Follow("m", {2})[0], 7);
+  EXPECT_EQ(counts.FollowWild("m", 2), 7);
+}
+
+TEST(RowsTotal, SumsHideARollbackAndShowANewStart) {
+  RowCounts counts;
+  EXPECT_EQ(counts.FollowSums("m", {100, 1e18}), (RowCounts::Sums{100, 1e18}));
+  EXPECT_EQ(counts.FollowSums("m", {98, 1e18}), (RowCounts::Sums{100, 1e18}));
+  EXPECT_EQ(counts.FollowSums("m", {70, 3}), (RowCounts::Sums{70, 3}));
 }
 
 TEST(RowsTotal, ForgetsOnlyTheOldestOfTheDeleted) {

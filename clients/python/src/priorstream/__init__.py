@@ -27,4 +27,5 @@ else:
     def _load() -> None:
         from priorstream import _public
 
-        globals().update({name: getattr(_public, name) for name in [*_public.__all__, "__all__"]})
+        for name in [*_public.__all__, "__all__"]:
+            globals().setdefault(name, getattr(_public, name))

@@ -144,7 +144,7 @@ def _parts(files: list[tuple[str, str]]) -> Iterator[Part]:
                 is_parquet = bool(name) or file.read(3) == b"PAR"
             parquet = _open_parquet(path) if is_parquet else None
             schema = parquet.schema_arrow if parquet else _open_arrow(path)[0]
-            if last is None or not schema.equals(last):
+            if last is None or not schema.equals(last, check_metadata=True):
                 last, found, seen = schema, {}, Counter[str]()
                 for leaf in leaves(schema):
                     found[leaf.column.name, seen[leaf.column.name]] = leaf
@@ -152,20 +152,29 @@ def _parts(files: list[tuple[str, str]]) -> Iterator[Part]:
         yield Part(path, name, is_parquet, parquet.metadata.num_rows if parquet else 0, found)
 
 
+def _joined(first: wire.Column, column: wire.Column, part: str) -> wire.Column:
+    """What a column is, given what it is in one more part. A clash matters only if it is used."""
+    if first.type == "null":
+        return column
+    if column.type == "null" or first.kind == wire.UNREADABLE:
+        return first
+    if column.kind != first.kind and {column.kind, first.kind} != {wire.NAMES, wire.CATEGORIES}:
+        now, before = (
+            f"categories of {c.type}" if c.kind == wire.CATEGORIES else c.type
+            for c in (column, first)
+        )
+        clash = f"{now} in {part}, and {before} in the parts before"
+        return first._replace(kind=wire.UNREADABLE, type=clash, unasked=wire.USED)
+    order = [wire.LEFT_OUT, wire.USED, wire.REFUSED]
+    return max(first, column, key=lambda each: order.index(each.unasked))
+
+
 def _united(parts: list[Part]) -> dict[Key, wire.Column]:
     """The columns of any part, and then those that the folders' names give."""
     columns: dict[Key, wire.Column] = {}
     for part in parts:
         for key, (column, _, _) in part.leaves.items():
-            first = columns.get(key)
-            if first is None or first.type == "null":
-                first = columns[key] = column
-            kinds = {column.kind, first.kind}
-            if len(kinds) > 1 and kinds != {wire.NAMES, wire.CATEGORIES} and column.type != "null":
-                raise ValueError(
-                    f'column "{column.name}" has the type {column.type} in {part.name}, and '
-                    f"{first.type} in the parts before; write them all with one type"
-                )
+            columns[key] = _joined(columns.get(key, column), column, part.name)
     values: dict[str, set[str]] = {}
     for part in parts:
         for name, value in part.partitions.items():

@@ -149,9 +149,25 @@ def _polars_encoded(values: Any) -> tuple[Codes, list[Any]] | None:
     return codes.to_numpy(), distinct.to_list()
 
 
+def without_dictionary(values: Any) -> Any:
+    """Decodes an Arrow column chunk by chunk, since Arrow cannot join or cast all dictionaries."""
+    arrow = sys.modules["pyarrow"]
+    if not arrow.types.is_dictionary(values.type):
+        return values
+    kind = values.type.value_type
+    # `take` lacks the views.
+    kind = {"string_view": arrow.large_string(), "binary_view": arrow.large_binary()}.get(
+        str(kind), kind
+    )
+    if not isinstance(values, arrow.ChunkedArray):
+        return values.dictionary.cast(kind).take(values.indices)
+    return arrow.chunked_array(map(without_dictionary, values.chunks), kind)
+
+
 def _arrow_encoded(values: Any) -> tuple[Codes, list[Any]] | None:
     arrow = sys.modules["pyarrow"]
-    kind = values.type.value_type if arrow.types.is_dictionary(values.type) else values.type
+    values = without_dictionary(values)
+    kind = values.type
     is_text = str(kind) in ("string", "large_string", "string_view")
     if not (is_text or arrow.types.is_integer(kind)) or not len(values):
         return None
@@ -195,8 +211,7 @@ def _pandas_cells(values: Any) -> NDArray[Any]:
 
 
 def _arrow_cells(values: Any) -> NDArray[Any]:
-    if _is(values.type, "pyarrow", "DictionaryType"):
-        values = values.cast(values.type.value_type)
+    values = without_dictionary(values)
     if _is(values.type, "pyarrow", "BaseExtensionType"):
         # What is stored need not be the value: a pandas period is stored as an integer.
         return _listed(list(values))

@@ -172,7 +172,7 @@ class Engine(Client):
                 "In a clone, run `./dev wheel`, and `pip install --force-reinstall dist/*.whl`; "
                 "or use a server, with priorstream.Client"
             ) from None
-        path = b"" if data_dir is None else os.fsencode(data_dir)
+        path = b"" if data_dir is None else os.fsencode(os.path.expanduser(data_dir))
         if data_dir is not None and (not path or b"\0" in path):
             raise InvalidArgumentError(
                 f"data_dir = {data_dir!r} is no path; give None to keep the models in memory"
@@ -209,6 +209,10 @@ class Engine(Client):
     def close(self) -> None:
         """Stores everything, once the calls under way have ended. Later calls are refused."""
         self._close()
+
+    def backup(self, directory: str | os.PathLike[str]) -> int:
+        """Copies the state into a new directory. Returns its bytes."""
+        return super().backup(os.path.expanduser(directory))
 
     observe = _quick_for_a_row(Client.observe, _Observed)
     predict = _quick_for_a_row(Client.predict, _Predicted)

@@ -13,7 +13,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from priorstream import _wire as wire
-from priorstream._containers import Column, _is, _listed, frame_columns, is_frame, list_cells
+from priorstream._containers import (
+    Column,
+    _is,
+    _listed,
+    frame_columns,
+    is_frame,
+    list_cells,
+    without_dictionary,
+)
 from priorstream._errors import InvalidArgumentError
 from priorstream._named import LISTS
 
@@ -134,7 +142,7 @@ def _arrow_sources(table: Any) -> list[Source]:
 
     def source(leaf: Leaf) -> Source:
         def encode(rows: slice) -> wire.Array:
-            array = table.column(leaf.field)[rows]
+            array = without_dictionary(table.column(leaf.field)[rows])
             return leaf.encode(array.combine_chunks() if hasattr(array, "chunks") else array)
 
         return Source(leaf.column, encode)

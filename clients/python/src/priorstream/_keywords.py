@@ -78,7 +78,7 @@ def _texts(name: str, value: Any, names: Sequence[str]) -> list[str]:
     if name in COLUMN_LISTS and _is_several(value):
         # The flag would split a name at its commas, so such a column goes by its number.
         listed = [str(names.index(c) + 1) if c in names and "," in c else str(c) for c in value]
-        return listed or (["none"] if name == "features" else [])
+        return listed or (["[]"] if name == "features" else [])
     if name == "skip":
         periods = value if isinstance(value, list) else [value]
         return ["..".join(map(_text, p)) if _is_several(p) else _text(p) for p in periods]

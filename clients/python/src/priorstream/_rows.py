@@ -202,7 +202,7 @@ class Table:
         elif isinstance(x, pd.Series):
             raise InvalidArgumentError(
                 f"{self._x} is a Series, which could be a column or a row; "
-                "use to_frame() or to_dict()"
+                "use to_frame() or to_dict(), or if these are labels, pass them as y="
             )
         elif isinstance(x, Mapping):
             self._add_named([x])

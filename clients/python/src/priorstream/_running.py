@@ -70,7 +70,8 @@ def run(
         for name in PATHS:
             value = given.get(name)
             is_made = value is True and name in (table, "report")
-            given[name] = files.new() if is_made else _path(name, value) if value else None
+            is_absent = value is None or value is False
+            given[name] = files.new() if is_made else None if is_absent else _path(name, value)
         _translate_model_options(given, files)
         words = list(flags(given, frame.names if frame else []))
         path = files.new() if frame else _path("log", log)
@@ -105,7 +106,7 @@ def run(
 
 def _path(name: str, value: Any) -> str:
     """Such that it is neither a flag nor the "-" of a pipe."""
-    if not isinstance(value, str | os.PathLike):
+    if not isinstance(value, str | os.PathLike) or not value:
         raise InvalidArgumentError(f"{name} = {value!r} is not valid: give a path")
     path = os.path.expanduser(value)
     return f"./{path}" if path.startswith("-") else path

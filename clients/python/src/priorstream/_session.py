@@ -50,6 +50,7 @@ class Session:
             return await self._call(request, patient)
 
     async def create(self, model: str, request: Request) -> Reply:
+        model = model or "default"
         async with self._turn():
             reply = await self._call(request)
             # The name may be a deleted model's, whose numbers went with it.
@@ -79,6 +80,7 @@ class Session:
         server has are checked against it, and answered as duplicates without being sent. `former`
         are the same requests in the bytes that release 0.1 hashed, so that its loads are known too.
         """
+        model = model or "default"
         async with self._turn():
             requests = iter(requests)
             digest = hashlib.sha256()
