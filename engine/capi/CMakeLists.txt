@@ -1,7 +1,7 @@
 # The Python extension shares this.
-add_library(priorstream_serialised STATIC EXCLUDE_FROM_ALL serialised.cc ../server/prescan.cc)
+add_library(priorstream_serialised STATIC EXCLUDE_FROM_ALL serialised.cc)
 priorstream_defaults(priorstream_serialised)
-target_link_libraries(priorstream_serialised PUBLIC priorstream::core PRIVATE absl::inlined_vector)
+target_link_libraries(priorstream_serialised PUBLIC priorstream::core)
 
 add_library(priorstream_c SHARED c.cc)
 add_library(priorstream::c ALIAS priorstream_c)

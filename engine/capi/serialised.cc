@@ -6,10 +6,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "api/messages.h"
+#include "api/prescan.h"
 #include "api/reuse.h"
 #include "api/status_macros.h"
 #include "priorstream/limits.h"
-#include "server/prescan.h"
 
 namespace priorstream::capi {
 namespace {
@@ -23,7 +23,7 @@ absl::Status Parse(std::string_view bytes, v1::Request& request) {
                                                    " bytes, and the limit is ", limits::kFrameBytes,
                                                    "; send fewer rows at once"));
   }
-  ASSIGN_OR_RETURN(const server::Scanned scanned, server::ScanRequest(bytes));
+  ASSIGN_OR_RETURN(const Scanned scanned, ScanRequest(bytes));
   if (!ParseReusing(bytes, request)) {
     return absl::InvalidArgumentError(
         "the bytes are not a serialised priorstream.v1.Request, or hold text that is not UTF-8");
@@ -71,7 +71,7 @@ void CallSerialised(Service& service, std::span<const std::string_view> requests
       parsed[waiting].Clear();
       flush();
       v1::Reply refusal;
-      if (const auto envelope = server::ReadCredentials(bytes.substr(0, limits::kFrameBytes))) {
+      if (const auto envelope = ReadCredentials(bytes.substr(0, limits::kFrameBytes))) {
         refusal.set_id(envelope->id);
       }
       SetError(status, refusal);

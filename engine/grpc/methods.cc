@@ -5,10 +5,10 @@
 
 #include "api/frame.h"
 #include "api/messages.h"
+#include "api/prescan.h"
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/wire_format_lite.h"
 #include "grpc/standard_services.h"
-#include "server/prescan.h"
 #include "server/verbs.h"
 
 namespace priorstream::rpc {
@@ -58,7 +58,7 @@ void RefuseMalformed(server::Gateway& gateway, std::string_view frames,
       "the message is not the method's request in protobuf, with its strings in UTF-8");
   gateway.CountRefusal(v1::Request::VERB_NOT_SET, status);
   v1::Reply reply;
-  if (const auto credentials = server::ReadCredentials(last)) reply.set_id(credentials->id);
+  if (const auto credentials = ReadCredentials(last)) reply.set_id(credentials->id);
   SetError(status, reply);
   AppendFrame(reply, result.replies).IgnoreError();
   result.malformed = absl::OkStatus();

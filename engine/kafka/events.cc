@@ -5,12 +5,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "api/messages.h"
+#include "api/prescan.h"
 #include "api/status_macros.h"
 #include "core/checks.h"
 #include "learn/checks.h"
 #include "priorstream/limits.h"
 #include "server/json.h"
-#include "server/prescan.h"
 
 namespace priorstream::kafka {
 namespace {
@@ -29,7 +29,7 @@ absl::Status Parse(std::string_view value, Content& event) {
   }
   event.json = IsJson(value);
   if (event.json) return server::ReadJson(value, "the value", event.request);
-  RETURN_IF_ERROR(server::CheckEntries(value));
+  RETURN_IF_ERROR(CheckEntries(value));
   if (event.request.ParseFromArray(value.data(), static_cast<int>(value.size()))) {
     return absl::OkStatus();
   }

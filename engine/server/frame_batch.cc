@@ -8,10 +8,10 @@
 #include "absl/strings/str_cat.h"
 #include "api/frame.h"
 #include "api/messages.h"
+#include "api/prescan.h"
 #include "api/reuse.h"
 #include "priorstream/limits.h"
 #include "server/access.h"
-#include "server/prescan.h"
 #include "server/reply_size.h"
 
 namespace priorstream::server {

@@ -14,11 +14,11 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "api/messages.h"
+#include "api/parse_limits.h"
 #include "api/status_macros.h"
 #include "priorstream/v1/service.pb.h"
 #include "server/json.h"
 #include "server/json_tokens.h"
-#include "server/parse_limits.h"
 
 namespace priorstream::server {
 namespace {

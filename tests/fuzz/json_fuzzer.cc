@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <iterator>
 
+#include "api/prescan.h"
 #include "fuzz/fuzzer.h"
 #include "google/protobuf/stubs/logging.h"
 #include "google/protobuf/util/json_util.h"
 #include "google/protobuf/util/message_differencer.h"
 #include "server/json.h"
-#include "server/prescan.h"
 #include "support/workload.h"
 
 namespace priorstream::fuzz {
@@ -49,7 +49,7 @@ void TryInput(std::string_view input) {
   Require(input.empty() || util::JsonStringToMessage({input.data(), input.size()}, &theirs).ok(),
           "protobuf takes what we take: " + std::string(input));
   Require(Same(ours, theirs, !MayNest(input)), "protobuf reads the same request");
-  Require(server::CheckEntries(ours.SerializeAsString()).ok(), "it could be sent as a frame");
+  Require(CheckEntries(ours.SerializeAsString()).ok(), "it could be sent as a frame");
 
   const std::string written = server::WriteJson(ours).value();
   v1::Request again;

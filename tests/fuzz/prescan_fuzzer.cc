@@ -1,16 +1,16 @@
 // The scan of a serialised request, against what protobuf's parser makes of it.
 
+#include "api/prescan.h"
 #include "fuzz/fuzzer.h"
 #include "google/protobuf/stubs/logging.h"
-#include "server/prescan.h"
 #include "support/workload.h"
 
 namespace priorstream::fuzz {
 
 void TryInput(std::string_view input) {
   const google::protobuf::LogSilencer silence;
-  const absl::StatusOr<server::Scanned> scanned = server::ScanRequest(input);
-  const std::optional<server::Credentials> credentials = server::ReadCredentials(input);
+  const absl::StatusOr<Scanned> scanned = ScanRequest(input);
+  const std::optional<Credentials> credentials = ReadCredentials(input);
   v1::Request request;
   if (!request.ParseFromArray(input.data(), static_cast<int>(input.size()))) return;
   Require(credentials && credentials->id == request.id() && credentials->token == request.token(),
@@ -18,7 +18,7 @@ void TryInput(std::string_view input) {
 
   const std::size_t with_unknown = request.ByteSizeLong();
   request.DiscardUnknownFields();
-  Require(server::CheckEntries(request.SerializeAsString()).ok(), "we take what protobuf writes");
+  Require(CheckEntries(request.SerializeAsString()).ok(), "we take what protobuf writes");
   if (!scanned.ok()) return;
   Require(scanned->has_unknown_fields || request.ByteSizeLong() == with_unknown,
           "nothing is set aside unnoticed");

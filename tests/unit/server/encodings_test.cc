@@ -4,12 +4,12 @@
 #include <limits>
 #include <random>
 
+#include "api/parse_limits.h"
+#include "api/prescan.h"
 #include "google/protobuf/util/json_util.h"
 #include "google/protobuf/util/message_differencer.h"
 #include "server/frame_batch.h"
 #include "server/json.h"
-#include "server/parse_limits.h"
-#include "server/prescan.h"
 #include "unit/server/fixture.h"
 
 namespace priorstream::server {

@@ -1,5 +1,5 @@
-#ifndef PRIORSTREAM_SERVER_PRESCAN_H_
-#define PRIORSTREAM_SERVER_PRESCAN_H_
+#ifndef PRIORSTREAM_API_PRESCAN_H_
+#define PRIORSTREAM_API_PRESCAN_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -10,7 +10,7 @@
 #include "absl/status/statusor.h"
 
 // What is checked of a serialised `Request` before it is parsed.
-namespace priorstream::server {
+namespace priorstream {
 
 struct Credentials {
   std::uint64_t id = 0;
@@ -36,6 +36,6 @@ absl::StatusOr<Scanned> ScanRequest(std::string_view request);
 // The verdict alone.
 absl::Status CheckEntries(std::string_view request);
 
-}  // namespace priorstream::server
+}  // namespace priorstream
 
-#endif  // PRIORSTREAM_SERVER_PRESCAN_H_
+#endif  // PRIORSTREAM_API_PRESCAN_H_

@@ -1,4 +1,4 @@
-#include "server/prescan.h"
+#include "api/prescan.h"
 
 #include <algorithm>
 #include <utility>
@@ -7,12 +7,12 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
 #include "api/messages.h"
+#include "api/parse_limits.h"
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/wire_format_lite.h"
 #include "priorstream/v1/service.pb.h"
-#include "server/parse_limits.h"
 
-namespace priorstream::server {
+namespace priorstream {
 namespace {
 
 using google::protobuf::FieldDescriptor;
@@ -257,4 +257,4 @@ absl::StatusOr<Scanned> ScanRequest(std::string_view request) { return WireScann
 
 absl::Status CheckEntries(std::string_view request) { return ScanRequest(request).status(); }
 
-}  // namespace priorstream::server
+}  // namespace priorstream

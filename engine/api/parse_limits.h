@@ -1,5 +1,5 @@
-#ifndef PRIORSTREAM_SERVER_PARSE_LIMITS_H_
-#define PRIORSTREAM_SERVER_PARSE_LIMITS_H_
+#ifndef PRIORSTREAM_API_PARSE_LIMITS_H_
+#define PRIORSTREAM_API_PARSE_LIMITS_H_
 
 #include <cstddef>
 
@@ -11,7 +11,7 @@
 // to send and over a hundred to hold, so the frame limit alone does not bound that. Of the
 // requests within limits.h, only those with many shared values pass these, and a `Recommend` with
 // three lists near their limits.
-namespace priorstream::server {
+namespace priorstream {
 
 // In all the lists of a request, which has at most two `Rows`: of messages, of strings
 // and of integers, each.
@@ -40,6 +40,6 @@ inline absl::Status TooManyKeys(const std::string& map) {
                                                  " features"));
 }
 
-}  // namespace priorstream::server
+}  // namespace priorstream
 
-#endif  // PRIORSTREAM_SERVER_PARSE_LIMITS_H_
+#endif  // PRIORSTREAM_API_PARSE_LIMITS_H_
