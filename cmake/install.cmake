@@ -40,6 +40,7 @@ install(FILES cmake/alerts.yml DESTINATION ${CMAKE_INSTALL_DATADIR}/priorstream)
 
 if(PRIORSTREAM_PYTHON)
   set(in_wheel COMPONENT wheel EXCLUDE_FROM_ALL)
+  install(FILES cmake/alerts.yml DESTINATION priorstream ${in_wheel})
   install(TARGETS priorstream_python DESTINATION priorstream ${in_wheel})
   install(TARGETS priorstream DESTINATION priorstream/bin ${in_wheel})
   install(DIRECTORY proto/priorstream/ DESTINATION priorstream ${in_wheel})
