@@ -182,7 +182,8 @@ void StartReply(const v1::Request& request, v1::Reply& reply) {
 
 absl::Status UnknownModel(const std::string& name) {
   return absl::NotFoundError(
-      absl::StrCat("model = ", Quote(name), " does not exist; create it with CreateModel"));
+      absl::StrCat("model = ", Quote(name),
+                   " does not exist; create it with CreateModel (in Python, create_model)"));
 }
 
 }  // namespace priorstream::core

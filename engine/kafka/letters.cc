@@ -2,12 +2,12 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "api/prescan.h"
 #include "api/reuse.h"
 #include "api/status_macros.h"
 #include "learn/checks.h"
 #include "priorstream/limits.h"
 #include "server/json.h"
-#include "server/prescan.h"
 
 namespace priorstream::kafka {
 
@@ -24,7 +24,7 @@ absl::Status ParseEvent(std::string_view value, v1::Request& request, bool& json
   // No serialised `Request` begins with a brace, white space or a byte-order mark.
   json = std::string_view("{ \t\r\n\xEF").find(value.front()) != std::string_view::npos;
   if (json) return server::ReadJson(value, "the value", request);
-  RETURN_IF_ERROR(server::CheckEntries(value));
+  RETURN_IF_ERROR(CheckEntries(value));
   if (ParseReusing(value, request)) return absl::OkStatus();
   return Invalid("the value is not a priorstream.v1.Request, in protobuf or in JSON");
 }

@@ -8,10 +8,10 @@
 #include "absl/strings/str_cat.h"
 #include "api/frame.h"
 #include "api/messages.h"
+#include "api/prescan.h"
 #include "api/reuse.h"
 #include "priorstream/limits.h"
 #include "server/access.h"
-#include "server/prescan.h"
 #include "server/reply_size.h"
 
 namespace priorstream::server {
@@ -42,7 +42,8 @@ class Batch {
     if (access == Access::kNone) {
       return Refuse(credentials->id, v1::Request::VERB_NOT_SET,
                     absl::UnauthenticatedError(
-                        "the token is missing or wrong; put the server's in every request"));
+                        "the token is missing or wrong; put the server's in every request, or give "
+                        "the command --token-file or $PRIORSTREAM_TOKEN"));
     }
     const absl::StatusOr<Scanned> scanned = ScanRequest(message);
     if (!scanned.ok()) return Refuse(credentials->id, v1::Request::VERB_NOT_SET, scanned.status());
