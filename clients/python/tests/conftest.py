@@ -12,8 +12,10 @@ ROOT = Path(__file__).resolve().parents[3]
 
 
 @pytest.fixture(autouse=True, scope="session")
-def _default_binary():
+def _environment():
     os.environ.setdefault("PRIORSTREAM_BINARY", str(ROOT / "build/bin/priorstream"))
+    # A Python that a test starts imports the package under test.
+    os.environ["PYTHONPATH"] = str(Path(priorstream.__file__).parents[1])
 
 
 @pytest.fixture
