@@ -20,7 +20,8 @@ add_custom_command(
           --descriptor_set_out ${schema}.pb ${protos}
   COMMAND ${CMAKE_COMMAND} -DIN=${schema}.pb -DOUT=${schema}.inc -P ${CMAKE_CURRENT_SOURCE_DIR}/embed.cmake
   DEPENDS ${protos} embed.cmake)
-target_sources(priorstream_server PRIVATE ${schema}.inc)
+add_custom_target(priorstream_schema DEPENDS ${schema}.inc)
+add_dependencies(priorstream_server priorstream_schema)
 
 # GCC warns of the fences in Asio's handlers. The threads here meet only at mutexes.
 target_compile_options(priorstream_server PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
