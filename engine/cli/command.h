@@ -34,6 +34,7 @@ struct Flag {
   // Empty hides it from --help.
   std::string group;
   bool given = false;
+  bool shows_choices = true;
 };
 
 class Flags {

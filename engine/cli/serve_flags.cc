@@ -212,11 +212,4 @@ absl::Status ServeFlags::ResolveTls() {
   return absl::OkStatus();
 }
 
-absl::Status MakeBackupDirectory(const std::string& path) {
-  std::error_code error;
-  if (!path.empty()) std::filesystem::create_directories(path, error);
-  if (!error) return absl::OkStatus();
-  return absl::ErrnoToStatus(error.value(), "cannot create --backup-dir " + Quote(path));
-}
-
 }  // namespace priorstream::cli

@@ -53,9 +53,6 @@ class ServeFlags {
   double stall_seconds_ = 0;
 };
 
-// Does nothing for an empty path.
-absl::Status MakeBackupDirectory(const std::string& path);
-
 }  // namespace priorstream::cli
 
 #endif  // PRIORSTREAM_CLI_SERVE_FLAGS_H_

@@ -1,13 +1,12 @@
 #include "kafka/worker.h"
 
 #include <chrono>
-#include <mutex>
 #include <thread>
 
 #include "absl/strings/str_cat.h"
-#include "api/defaults.h"
 #include "api/messages.h"
 #include "api/status_macros.h"
+#include "core/checks.h"
 #include "kafka/cleanup.h"
 #include "kafka/front.h"
 #include "kafka/leading.h"
@@ -21,7 +20,6 @@ namespace {
 using Phase = Shard::Phase;
 
 constexpr auto kIdleWait = std::chrono::milliseconds(20);
-constexpr auto kLivelyWait = std::chrono::milliseconds(2);
 // The longest that one round restores changelogs and takes in reports.
 constexpr auto kControlTime = std::chrono::milliseconds(100);
 
@@ -37,9 +35,9 @@ stored::Holder NewHolder(const std::string& address) {
 class Rounds {
  public:
   Rounds(const WorkerOptions& options, const stored::Charter& charter, Topics topics,
-         Copies& copies, Front& front, Admin admin, Reader events, Reader control, Reader sums)
+         Copies& copies, Front& front, Admin admin, Reader events, Reader control)
       : options_(options),
-        flags_(charter),
+        charter_(charter),
         topics_(std::move(topics)),
         front_(front),
         cleanup_(std::move(admin), topics_),
@@ -49,8 +47,7 @@ class Rounds {
                     std::min({topics_.output.room, topics_.dead_letters.room, topics_.tasks.room,
                               topics_.leader.room, topics_.sums.room, topics_.priors.room})),
         shards_(topics_, copies, control_, transactor_),
-        listening_(topics_, priors_, front, std::move(sums)),
-        learning_(topics_, charter_, codec_, copies, shards_, events_, listening_, front),
+        learning_(topics_, codec_, copies, shards_, events_),
         leading_(topics_, codec_, copies, shards_, control_) {}
 
   absl::Status Run(const std::stop_token& stop) {
@@ -69,64 +66,37 @@ class Rounds {
   absl::Status Round() {
     RETURN_IF_ERROR(cleanup_.CheckAtTimes());
     RETURN_IF_ERROR(FollowGroup());
-    if (membership_ != nullptr && membership_->in_doubt()) {
-      std::this_thread::sleep_for(kIdleWait);
-      return absl::OkStatus();
-    }
     RETURN_IF_ERROR(Settle(shards_.Claim(GroupId())));
     std::vector<Record> records;
-    ASSIGN_OR_RETURN(const bool heard, Listen());
     ASSIGN_OR_RETURN(const bool busy, ReadControl(records));
-    RETURN_IF_ERROR(CheckVersion());
-    if (heard || busy) last_news_ = std::chrono::steady_clock::now();
+    RETURN_IF_ERROR(AdoptVersion());
     RETURN_IF_ERROR(StartRestored(records));
     leading_.Work(records);
-    const bool idle = !busy && !heard && !AwaitsControl() && !AwaitsSums() && records.empty();
-    RETURN_IF_ERROR(learning_.Work(idle ? Patience() : std::chrono::milliseconds(0), records));
+    const bool idle = !busy && !AwaitsControl() && records.empty();
+    RETURN_IF_ERROR(learning_.Work(idle ? kIdleWait : std::chrono::milliseconds(0), records));
     RETURN_IF_ERROR(Commit(records));
-    leading_.Trim(cleanup_.admin());
     Show();
     return membership_ != nullptr && membership_->generation() != nullptr ? shards_.Sweep()
                                                                           : absl::OkStatus();
   }
 
   std::uint64_t GroupId() const {
-    return priors_.charter() == nullptr ? 0 : priors_.charter()->id();
-  }
-
-  // A round waits for one reader, and something may come to another meanwhile.
-  std::chrono::milliseconds Patience() const {
-    const bool lively = std::chrono::steady_clock::now() < last_news_ + std::chrono::seconds(1);
-    return lively ? kLivelyWait : kIdleWait;
+    return priors_.published() == nullptr ? 0 : priors_.published()->version.charter().id();
   }
 
   // Whether the next thing to do comes with the group's own topics, and not with an event.
-  bool AwaitsSums() const { return listening_.member() == nullptr || learning_.blocked(); }
   bool AwaitsControl() {
-    return priors_.charter() == nullptr || std::ranges::any_of(shards_.all(), [](auto& shard) {
-             return shard.second.phase == Phase::kRestoring;
-           });
-  }
-
-  // True if there was anything to hear.
-  absl::StatusOr<bool> Listen() {
-    const bool waits = AwaitsSums() && !AwaitsControl();
-    const std::shared_ptr<const Published> shown = listening_.shown();
-    absl::StatusOr<bool> heard =
-        listening_.Listen(waits ? Patience() : std::chrono::milliseconds(0));
-    if (shown != listening_.shown()) Show();
-    if (!absl::IsAborted(heard.status())) return heard;
-    RETURN_IF_ERROR(StartAgain(/*member_too=*/true));
-    return true;
+    return priors_.published() == nullptr || learning_.blocked() ||
+           std::ranges::any_of(shards_.all(),
+                               [](auto& shard) { return shard.second.phase != Phase::kRunning; });
   }
 
   // Joins only after the charter has been checked, so that wrong flags disturb nobody.
   absl::Status FollowGroup() {
     if (!priors_.caught_up()) return absl::OkStatus();
     if (membership_ == nullptr) {
-      ASSIGN_OR_RETURN(membership_,
-                       Membership::Join(options_.cluster, options_.group, topics_.input.name,
-                                        Place{topics_.sums.name, 0}));
+      ASSIGN_OR_RETURN(membership_, Membership::Join(options_.cluster, options_.group,
+                                                     {topics_.input.name, topics_.sums.name}));
     }
     expiry_ = std::chrono::steady_clock::now() + membership_->session();
     ASSIGN_OR_RETURN(const std::vector<Membership::Change> changes, membership_->Poll());
@@ -150,7 +120,7 @@ class Rounds {
     while (std::chrono::steady_clock::now() < end) {
       const bool waits = !busy && AwaitsControl();
       ASSIGN_OR_RETURN(const std::optional<Message> message,
-                       control_.Next(waits ? Patience() : std::chrono::milliseconds(0)));
+                       control_.Next(waits ? kIdleWait : std::chrono::milliseconds(0)));
       if (!message) break;
       busy = true;
       if (message->topic() == topics_.priors.name) {
@@ -165,14 +135,15 @@ class Rounds {
     return busy;
   }
 
-  absl::Status CheckVersion() {
+  absl::Status AdoptVersion() {
     const std::uint64_t group = GroupId();
     ASSIGN_OR_RETURN(const bool fresh, priors_.Refresh());
     if (!fresh) return absl::OkStatus();
-    if (group != 0) return group == GroupId() ? absl::OkStatus() : LostTopic();
-    RETURN_IF_ERROR(CheckCharter(flags_, *priors_.charter()));
-    charter_ = *priors_.charter();
-    return absl::OkStatus();
+    RETURN_IF_ERROR(CheckCharter(charter_, priors_.published()->version.charter()));
+    if (group != 0 && group != GroupId()) return LostTopic();
+    // Readers get it before any task that was learned under it.
+    Show();
+    return learning_.Adopt(*priors_.published());
   }
 
   absl::Status LostTopic() const {
@@ -194,9 +165,10 @@ class Rounds {
       if (shard.phase != Phase::kRestored) continue;
       if (!IsOfThisGroup(shard)) return LostTopic();
       if (number == shards_.leader_number()) {
-        RETURN_IF_ERROR(leading_.Start(shard, flags_));
+        RETURN_IF_ERROR(leading_.Start(shard, charter_));
       } else {
-        if (listening_.member() == nullptr) continue;
+        // Its tasks may have features that only a later version knows.
+        if (priors_.published()->learner->prior_version() < shard.position.version()) continue;
         RETURN_IF_ERROR(learning_.Start(shard));
         shard.position.set_group(GroupId());
         records.push_back(HolderRecord(topics_.priors, number, self_));
@@ -230,28 +202,18 @@ class Rounds {
     if (records.empty()) return absl::OkStatus();
     // A position moves past a hole only once the input is known not to be compacted.
     absl::Status status = learning_.passed_hole() ? cleanup_.Check() : absl::OkStatus();
-    const auto write = [&](Writer& writer) {
-      RETURN_IF_ERROR(learning_.Send(writer));
-      for (const Record& record : records) RETURN_IF_ERROR(writer.Send(record));
-      return absl::OkStatus();
-    };
-    if (status.ok()) status = transactor_.Commit(write, offsets, membership_->generation());
+    if (status.ok()) status = transactor_.Commit(records, offsets, membership_->generation());
     RETURN_IF_ERROR(Settle(status));
     if (status.ok() && options_.on_learned) options_.on_learned(options_.model, learning_.rows());
-    if (!status.ok()) return StartAgain(learning_.reported());
-    // A reader finds a task and its pages as of one commit.
-    const std::lock_guard alone(front_.mutex());
-    learning_.Committed();
-    return shards_.Committed(records, group);
-  }
+    if (status.ok()) learning_.Committed();
+    if (status.ok()) return shards_.Committed(records, group);
 
-  // What is in memory is ahead of Kafka, or may be: every shard starts again from there.
-  absl::Status StartAgain(bool member_too) {
+    // What is in memory is ahead of Kafka, or may be: every shard starts again from there.
     for (auto& [number, shard] : shards_.all()) {
       if (shard.phase == Phase::kRunning) RETURN_IF_ERROR(StopShard(shard));
     }
-    Show();
-    return member_too ? listening_.Restart() : absl::OkStatus();
+    return priors_.published() == nullptr ? absl::OkStatus()
+                                          : learning_.Adopt(*priors_.published());
   }
 
   // Notes how a transaction went, and passes on only a failure that lasts.
@@ -264,18 +226,17 @@ class Rounds {
   }
 
   void Show() {
-    View view{listening_.shown(), std::vector<View::Partition>(topics_.input.partitions)};
+    View view{priors_.published(), std::vector<View::Partition>(topics_.input.partitions)};
     const bool joined = membership_ != nullptr && membership_->generation() != nullptr;
     view.trouble = joined ? trouble_ : "this worker is not a member of its group just now";
     if (joined) view.expiry = expiry_;
     view.sums = learning_.sums();
-    view.shared_bytes = listening_.MemoryBytes();
     for (const auto& [number, holder] : priors_.holders()) {
       if (number < 0 || number >= topics_.input.partitions) continue;
       const Shard* shard = shards_.Find(number);
       View::Partition& partition = view.partitions[number];
-      partition.held = holder.worker() == self_.worker() && shard != nullptr &&
-                       shard->phase == Phase::kRunning && learning_.Knows(number);
+      partition.held =
+          holder.worker() == self_.worker() && shard != nullptr && shard->phase == Phase::kRunning;
       if (partition.held) partition.position = shard->position;
       const bool ours = holder.worker() == self_.worker() ||
                         (!holder.address().empty() && holder.address() == options_.address);
@@ -296,28 +257,23 @@ class Rounds {
   }
 
   const WorkerOptions& options_;
-  // This worker's flags, and from the first version on the group's charter.
-  const stored::Charter& flags_;
-  stored::Charter charter_ = flags_;
+  const stored::Charter& charter_;
   const stored::Holder self_ = NewHolder(options_.address);
   const Topics topics_;
   const EventCodec codec_{topics_, charter_};
   Front& front_;
   CleanupWatch cleanup_;
 
-  // The input, and the topics that are read while that has to wait, but for what `listening_`
-  // reads.
+  // The input, and all other topics: those are read while the input has to wait.
   Reader events_;
   Reader control_;
   Transactor transactor_;
   std::unique_ptr<Membership> membership_;
 
   std::chrono::steady_clock::time_point expiry_;
-  std::chrono::steady_clock::time_point last_news_;
 
   Priors priors_{self_};
   Shards shards_;
-  Listening listening_;
   Learning learning_;
   Leading leading_;
   std::string trouble_;
@@ -341,9 +297,8 @@ class Worker final : public Participant {
     ASSIGN_OR_RETURN(Admin admin, Admin::Make(options_.cluster, stop));
     ASSIGN_OR_RETURN(Reader events, Reader::Make(options_.cluster, options_.group, true));
     ASSIGN_OR_RETURN(Reader control, Reader::Make(options_.cluster, options_.group, false));
-    ASSIGN_OR_RETURN(Reader sums, Reader::Make(options_.cluster, options_.group, false));
     return Rounds(options_, charter_, std::move(topics), *copies_, front_, std::move(admin),
-                  std::move(events), std::move(control), std::move(sums))
+                  std::move(events), std::move(control))
         .Run(stop);
   }
 
@@ -356,16 +311,20 @@ class Worker final : public Participant {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Participant>> MakeSharingWorker(WorkerOptions options) {
-  // The candidates of `auto` together would outgrow a message.
-  constexpr int kWidestAutomatic = 128;
-  if (!options.model_options.has_family() &&
-      options.model_options.features_size() > kWidestAutomatic) {
-    options.model_options.mutable_family()->mutable_gaussian();
+absl::StatusOr<std::unique_ptr<Participant>> MakeWorker(WorkerOptions options) {
+  RETURN_IF_ERROR(CheckTopicName("--topic", options.input.topic));
+  RETURN_IF_ERROR(CheckTopicName("--group", options.group));
+  for (const auto& [flag, name] : {std::pair("--output-topic", options.output_topic),
+                                   {"--dead-letter-topic", options.dead_letter_topic}}) {
+    if (!name.empty()) RETURN_IF_ERROR(CheckTopicName(flag, name));
   }
-  v1::ModelOptions filled = options.model_options;
-  FillNewDefaults(filled);
-  RETURN_IF_ERROR(learn::ResolveGroupOptions(std::move(filled)).status());
+  v1::Request create;
+  create.mutable_create_model()->set_model(options.model);
+  *create.mutable_create_model()->mutable_options() = options.model_options;
+  RETURN_IF_ERROR(core::CheckEnvelope(create));
+  RETURN_IF_ERROR(core::CheckContents(create));
+  options.model = ModelOf(create);
+  ASSIGN_OR_RETURN(options.model_options, learn::ResolveGroupOptions(options.model_options));
   ASSIGN_OR_RETURN(auto copies, Copies::Open(options.data_dir, options.cache_bytes));
   return std::make_unique<Worker>(std::move(options), std::move(copies));
 }
