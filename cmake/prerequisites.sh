@@ -40,6 +40,7 @@ python   python3-venv         python3
 extension python3-dev         python3-config
 e2e      chromium             chromium
 e2e      curl                 curl
+e2e      openssl              openssl
 e2e      zstd                 zstd
 package  git                  git
 wheel    binutils             nm
