@@ -52,7 +52,8 @@ install(TARGETS priorstream_c LIBRARY ${in_c})
 install(FILES include/priorstream/c.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/priorstream ${in_c})
 install(FILES ${PROJECT_BINARY_DIR}/priorstream.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig ${in_c})
 
-# These two have fixed paths, so only the package installs them.
+# These have fixed paths, so only the package installs them.
+install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/priorstream DESTINATION lib OPTIONAL COMPONENT service EXCLUDE_FROM_ALL)
 install(FILES cmake/priorstream.service DESTINATION /lib/systemd/system COMPONENT service EXCLUDE_FROM_ALL)
 install(FILES cmake/priorstream.toml DESTINATION /etc/priorstream COMPONENT service EXCLUDE_FROM_ALL)
 

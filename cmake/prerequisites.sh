@@ -114,15 +114,20 @@ need_promtool() {
   )
 }
 
-# Installs a requirements file into build/venv, unless it has been, and puts that on the PATH.
-need_python() {
-  local requirements=$1 stamp=build/venv/${1//\//-}
+# Makes build/venv, and puts it on the PATH.
+need_venv() {
   need python
   [[ -x build/venv/bin/pip ]] || python3 -m venv build/venv
+  PATH=$PWD/build/venv/bin:$PATH
+}
+
+# Installs a requirements file into build/venv, unless it has been.
+need_python() {
+  local requirements=$1 stamp=build/venv/${1//\//-}
+  need_venv
   if ! cmp --silent "$requirements" "$stamp"; then
     say "Installing into build/venv with pip: $(grep -v '^#' "$requirements" | xargs)"
     build/venv/bin/pip install --quiet --disable-pip-version-check --requirement "$requirements"
     cp "$requirements" "$stamp"
   fi
-  PATH=$PWD/build/venv/bin:$PATH
 }

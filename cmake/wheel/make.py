@@ -1,5 +1,6 @@
 """Makes a wheel that runs on other machines, from a build tree: make.py BUILD DIRECTORY."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -59,9 +60,10 @@ def rename_symbols(tree: Path, scratch: Path) -> None:
             run("patchelf", "--rename-dynamic-symbols", scratch / "names", file)
 
 
-def add_licences(tree: Path) -> None:
+def add_licences(tree: Path, private: Path) -> None:
     # auditwheel puts a hash into each name.
     files = [re.sub(r"-[0-9a-f]{8}\.", ".", p.name) for p in (tree / "priorstream.libs").iterdir()]
+    files = [file for file in files if not (private / file).exists()]
     owners = run("dpkg-query", "--search", *(f"*/{file}" for file in files))
     packages = sorted({line.partition(":")[0] for line in owners.splitlines()} | {*HEADER_PACKAGES})
     licences = next(tree.glob("*.dist-info")) / "licenses"
@@ -73,6 +75,9 @@ def add_licences(tree: Path) -> None:
                 shutil.copy(common, licences / "common-licenses")
     line = "${Package}: ${source:Package}=${source:Version}\n"
     sources = run("dpkg-query", "--show", f"--showformat={line}", *packages)
+    if private.exists():
+        shutil.copy(private / "LICENSE", licences / "librdkafka")
+        sources += "\nIt also holds " + (private / "README").read_text().partition(". ")[0] + ".\n"
     (licences / "README").write_text(NOTICE + sources)
 
 
@@ -84,10 +89,13 @@ def make(build: Path, directory: Path, scratch: Path) -> Path:
         *("--no-deps", "--no-build-isolation", ROOT),
         *(f"--config-settings={setting}" for setting in settings),
     )
+    # The libraries that the command in the tree loads in place of the system's.
+    private = build / "lib/priorstream"
+    os.environ["LD_LIBRARY_PATH"] = str(private)
     module("auditwheel", "repair", "--zip-compression-level=0", "-w", repaired, only(plain))
     module("wheel", "unpack", "--dest", unpacked, only(repaired))
     rename_symbols(only(unpacked), scratch)
-    add_licences(only(unpacked))
+    add_licences(only(unpacked), private)
     packed.mkdir()
     module("wheel", "pack", "--dest-dir", packed, only(unpacked))
     directory.mkdir(exist_ok=True)

@@ -9,6 +9,9 @@ target_link_libraries(priorstream PRIVATE priorstream::gibbs priorstream::core p
                                           priorstream::client priorstream::replay priorstream::rates)
 if(PRIORSTREAM_KAFKA)
   target_link_libraries(priorstream PRIVATE priorstream::kafka)
+  # The packages bring a current librdkafka there. Where there is none, the system's is loaded.
+  set(private_libraries "$ORIGIN/../lib/priorstream")
+  set_target_properties(priorstream PROPERTIES BUILD_RPATH ${private_libraries} INSTALL_RPATH ${private_libraries})
 endif()
 if(PRIORSTREAM_GRPC)
   target_link_libraries(priorstream PRIVATE priorstream::grpc)

@@ -34,7 +34,6 @@ struct Flag {
   // Empty hides it from --help.
   std::string group;
   bool given = false;
-  bool shows_choices = true;
 };
 
 class Flags {

@@ -43,7 +43,7 @@ std::string HelpFor(const Flag& flag) {
   if (auto* const* big = std::get_if<std::uint64_t*>(&flag.target)) shown = absl::StrCat(**big);
   if (auto* const* real = std::get_if<double*>(&flag.target)) shown = Number(**real);
   std::string help = flag.help;
-  if (!flag.choices.empty() && flag.shows_choices) {
+  if (!flag.choices.empty()) {
     absl::StrAppend(&help, ": ", absl::StrJoin(flag.choices, ", "));
   }
   if (!shown.empty() && shown != "0") absl::StrAppend(&help, " (default: ", shown, ")");

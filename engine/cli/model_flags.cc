@@ -1,7 +1,6 @@
 #include "cli/model_flags.h"
 
 #include <algorithm>
-#include <map>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
@@ -72,31 +71,11 @@ v1::Prior SpelledAsModel(v1::Prior prior, const v1::ModelOptions& options) {
   return prior;
 }
 
-void ShowOnlyGroupFlags(Flags& flags, std::size_t first) {
-  const std::map<std::string, std::string> shown = {
-      {"--model", "The model's name (default: default)"},
-      {"--loss", "squared (the default) or logistic"},
-      {"--prior", "gaussian (the default) or diagonal"},
-      {"--label-range", ""},
-      {"--no-intercept", ""},
-      {"--seed", ""},
-      {"--alpha", ""}};
-  for (std::size_t i = first; i < flags.all().size(); ++i) {
-    Flag& flag = flags.all()[i];
-    const auto found = shown.find(flag.name);
-    flag.group = found == shown.end() ? "" : kModelGroup;
-    if (found == shown.end() || found->second.empty()) continue;
-    flag.help = found->second;
-    flag.shows_choices = false;
-  }
-}
-
 }  // namespace
 
 void SetLoss(const std::string& name, v1::Loss& loss) { SetKind(name, loss); }
 
-void ModelFlags::Declare(Flags& flags, Use use) {
-  const std::size_t first = flags.all().size();
+void ModelFlags::Declare(Flags& flags) {
   flags.Group(kModelGroup);
   flags.Add("--model", "NAME", &name_, "The model (default: default, or a recording's first)");
   flags.Add("--loss", "LOSS", &loss_, "Squared by default; choice for a log with no label")
@@ -156,7 +135,6 @@ void ModelFlags::Declare(Flags& flags, Use use) {
   flags.Add("--particles", "N", &particles_, "For Monte Carlo inference");
 
   flags.Group(kModelGroup);
-  if (use == Use::kGroup) ShowOnlyGroupFlags(flags, first);
 }
 
 bool ModelFlags::IsOption(const Flag& flag) {

@@ -16,10 +16,8 @@ namespace priorstream::cli {
 // A flag for every field of `ModelOptions` that a file's columns do not set.
 class ModelFlags {
  public:
-  // --help shows a group only the flags that it can use. It refuses the others by name.
-  enum class Use : std::uint8_t { kAny, kGroup };
   // Flags that are added next come under the heading of the model.
-  void Declare(Flags& flags, Use use = Use::kAny);
+  void Declare(Flags& flags);
 
   // Reads the prior files. The choice changes only what a flag was given for, and
   // borrows this object and `flags`.

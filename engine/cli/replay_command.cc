@@ -189,8 +189,8 @@ class Replay final : public Command {
   // As for a model that lasts, a file is checked whole before any of it is written.
   absl::Status Produce(const Flags& flags) {
     for (const Flag& flag : flags.all()) {
-      const bool about_rows =
-          flag.name == "FILE" || flag.name == "--model" || flag.name == "--loss";
+      const bool about_rows = flag.name == "FILE" || flag.name == "--model" ||
+                              flag.name == "--loss" || flag.name == "--producer";
       if (!flag.given || about_rows || TableFlags::Owns(flag) || TimeFlags::Owns(flag) ||
           KafkaFlags::Owns(flag))
         continue;
@@ -201,11 +201,15 @@ class Replay final : public Command {
     ASSIGN_OR_RETURN(const kafka::Cluster cluster, kafka_flags_.Cluster());
     replay::Listeners listeners = InputListeners();
     if (input_->is_regular()) {
-      RETURN_IF_ERROR(CheckWhole(std::exchange(listeners, {}), kafka::CheckFeed));
+      ASSIGN_OR_RETURN(const int partitions, kafka::PartitionsOf(cluster, kafka_flags_.input()));
+      const auto check = [&](replay::FileSource& whole, const std::function<void()>& on_progress) {
+        return kafka::CheckFeed(whole, partitions, on_progress);
+      };
+      RETURN_IF_ERROR(CheckWhole(std::exchange(listeners, {}), check));
     }
     ASSIGN_OR_RETURN(const auto source, input_->Read(table_, choice_, listeners));
     const absl::StatusOr<kafka::Fed> fed =
-        kafka::Feed(*source, cluster, kafka_flags_.input(),
+        kafka::Feed(*source, cluster, kafka_flags_.input(), options_.producer,
                     [this](std::uint64_t rows) { console_.Progress("writing", rows, *input_); });
     console_.Erase();
     RETURN_IF_ERROR(input_->Named(fed.status()));
@@ -213,11 +217,24 @@ class Replay final : public Command {
               << replay::Counted(fed->events, "event") << " to topic " << kafka_flags_.input().topic
               << "\n"
               << replay::LeftOutLine(source->left_out());
-    if (const auto& features = source->options().features(); !features.empty()) {
-      std::cout << "Its workers need --features " << replay::Printable(absl::StrJoin(features, ","))
+    if (fed->earlier_events > 0) {
+      std::cout << "Earlier runs had written " << replay::Counted(fed->earlier_events, "event")
                 << "\n";
     }
+    if (const std::string needed = WorkerFlags(source->options()); !needed.empty()) {
+      std::cout << "Its workers need" << replay::Printable(needed) << "\n";
+    }
     return absl::OkStatus();
+  }
+
+  // Those that follow from a log's columns.
+  std::string WorkerFlags(const v1::ModelOptions& options) const {
+    std::string text;
+    if (!options.features().empty())
+      text += " --features " + absl::StrJoin(options.features(), ",");
+    if (options.has_items()) text += " --item " + (table_.item.empty() ? "item" : table_.item);
+    const auto& shared = options.shared().columns();
+    return shared.empty() ? text : text + " --shared " + absl::StrJoin(shared, ",");
   }
 
   replay::Listeners InputListeners() {

@@ -1,4 +1,3 @@
-#include <filesystem>
 #include <memory>
 
 #include "absl/strings/str_cat.h"
@@ -18,13 +17,6 @@ namespace {
 
 using server::Level;
 using server::Log;
-
-absl::Status MakeBackupDirectory(const std::string& path) {
-  std::error_code error;
-  if (!path.empty()) std::filesystem::create_directories(path, error);
-  if (!error) return absl::OkStatus();
-  return absl::ErrnoToStatus(error.value(), "cannot create --backup-dir " + Quote(path));
-}
 
 // Null without a path.
 absl::StatusOr<std::unique_ptr<replay::Recorder>> OpenRecorder(Service& service,

@@ -212,4 +212,11 @@ absl::Status ServeFlags::ResolveTls() {
   return absl::OkStatus();
 }
 
+absl::Status MakeBackupDirectory(const std::string& path) {
+  std::error_code error;
+  if (!path.empty()) std::filesystem::create_directories(path, error);
+  if (!error) return absl::OkStatus();
+  return absl::ErrnoToStatus(error.value(), "cannot create --backup-dir " + Quote(path));
+}
+
 }  // namespace priorstream::cli

@@ -53,6 +53,9 @@ class ServeFlags {
   double stall_seconds_ = 0;
 };
 
+// Does nothing for an empty path.
+absl::Status MakeBackupDirectory(const std::string& path);
+
 }  // namespace priorstream::cli
 
 #endif  // PRIORSTREAM_CLI_SERVE_FLAGS_H_

@@ -21,9 +21,13 @@ absl::StatusOr<std::unique_ptr<Participant>> MakeFollower(const Cluster&, const 
   return NotBuilt();
 }
 
-absl::Status CheckFeed(replay::FileSource&, const std::function<void()>&) { return NotBuilt(); }
+absl::StatusOr<int> PartitionsOf(const Cluster&, const Input&) { return NotBuilt(); }
 
-absl::StatusOr<Fed> Feed(replay::FileSource&, const Cluster&, const Input&,
+absl::Status CheckFeed(replay::FileSource&, int, const std::function<void()>&) {
+  return NotBuilt();
+}
+
+absl::StatusOr<Fed> Feed(replay::FileSource&, const Cluster&, const Input&, const std::string&,
                          const std::function<void(std::uint64_t)>&) {
   return NotBuilt();
 }

@@ -1,3 +1,4 @@
+#include <filesystem>
 #include <functional>
 
 #include "api/address.h"
@@ -15,6 +16,8 @@
 namespace priorstream::cli {
 namespace {
 
+constexpr char kOnePartition[] = "On a topic of one partition";
+
 class Work final : public Command {
  public:
   void Declare(Flags& flags) override {
@@ -22,7 +25,7 @@ class Work final : public Command {
     flags.Add("--advertise", "ADDRESS", &options_.address,
               "Where other workers send clients (default: that of --listen)");
     kafka_flags_.DeclareCluster(flags);
-    kafka_flags_.DeclareInput(flags, "The events: Observe and ForgetTask requests, keyed by task");
+    kafka_flags_.DeclareInput(flags, "The events: requests, keyed by task");
     flags.Add("--group", "NAME", &options_.group, "The consumer group, which names its topics");
     flags.Add("--output-topic", "NAME", &options_.output_topic, "Default: GROUP.predictions");
     flags.Add("--dead-letter-topic", "NAME", &options_.dead_letter_topic,
@@ -31,16 +34,27 @@ class Work final : public Command {
     flags.Add("--data-dir", "DIR", &options_.data_dir,
               "Keep this worker's tasks here, and not in memory");
     flags.Add("--cache", "SIZE", &cache_, "Memory for reading them");
-    model_flags_.Declare(flags, ModelFlags::Use::kGroup);
+    flags.Group(kOnePartition);
+    flags.Add("--memory-budget", "SIZE", &budget_, "With --data-dir (default: 8 times --cache)");
+    flags.Add("--threads", "N", &options_.threads, "Threads that share a batch of events");
+    flags.Add("--checkpoint-every", "SECONDS", &checkpoint_seconds_,
+              "How often the state goes to Kafka");
+    flags.Add("--backup-dir", "DIR", &backup_dir_, "Allow Backup, into this directory only");
+    model_flags_.Declare(flags);
     flags.Add("--features", "A,B", &features_, "The columns of the events' features, in order");
+    flags.Add("--item", "NAME", &item_, "The events have items, whatever their column was called");
+    flags.Add("--shared", "A,B", &shared_, "The columns of the events' shared values, in order");
+    flags.Add("--time", "NAME", &time_, "Changes nothing, as events bring their own times");
     server_flags_.DeclareGuards(flags);
   }
 
   absl::Status Run(const Flags& given) override {
     Daemon::IgnoreHarmlessSignals();
     Flags flags = given;
-    ASSIGN_OR_RETURN(const ServeOptions serving, server_flags_.Resolve(flags));
+    ASSIGN_OR_RETURN(ServeOptions serving, server_flags_.Resolve(flags));
     RETURN_IF_ERROR(ResolveOptions(flags));
+    if (!backup_dir_.empty()) serving.server.backup_dir = std::filesystem::absolute(backup_dir_);
+    RETURN_IF_ERROR(MakeBackupDirectory(serving.server.backup_dir));
     const Daemon daemon(serving.log_level, serving.server);
     ASSIGN_OR_RETURN(const auto server, daemon.Listen());
     if (flags.Given("--listen") && options_.address.empty()) {
@@ -63,12 +77,39 @@ class Work final : public Command {
     ASSIGN_OR_RETURN(options_.cluster, kafka_flags_.Cluster());
     options_.input = kafka_flags_.input();
     ASSIGN_OR_RETURN(options_.cache_bytes, server::ParseSize("--cache", cache_));
+    RETURN_IF_ERROR(ResolveOnePartition(flags));
     if (!options_.address.empty()) RETURN_IF_ERROR(ParseAddress(options_.address).status());
     SplitAtCommas(features_);
     options_.model_options.mutable_features()->Assign(features_.begin(), features_.end());
+    SplitAtCommas(shared_);
+    for (const std::string& name : shared_)
+      options_.model_options.mutable_shared()->add_columns(name);
+    if (!item_.empty()) options_.model_options.mutable_items();
     ASSIGN_OR_RETURN(const replay::ModelChoice choice, model_flags_.Choose(flags));
     options_.model = choice.name;
     return choice.adjust(options_.model_options);
+  }
+
+  absl::Status ResolveOnePartition(const Flags& flags) {
+    for (const Flag& flag : flags.all()) {
+      if (flag.given && flag.group == kOnePartition) options_.one_partition_flag = flag.name;
+    }
+    RETURN_IF_ERROR(CheckCount("--threads", options_.threads, 256));
+    if (checkpoint_seconds_ < 0.1 || checkpoint_seconds_ > 86'400) {
+      return absl::InvalidArgumentError("--checkpoint-every " + Number(checkpoint_seconds_) +
+                                        " is outside 0.1 to 86400 seconds");
+    }
+    options_.checkpoint_interval = std::chrono::round<std::chrono::milliseconds>(
+        std::chrono::duration<double>(checkpoint_seconds_));
+    if (budget_.empty()) return absl::OkStatus();
+    if (options_.data_dir.empty() || flags.Given("--cache")) {
+      return absl::InvalidArgumentError(
+          "--memory-budget needs --data-dir, where cold tasks stay, and takes the place of "
+          "--cache");
+    }
+    ASSIGN_OR_RETURN(const std::size_t budget, server::ParseSize("--memory-budget", budget_));
+    options_.cache_bytes = budget / kafka::kBudgetPerCache;
+    return absl::OkStatus();
   }
 
   static absl::StatusOr<std::string> Advertised(const server::Server& server) {
@@ -82,12 +123,18 @@ class Work final : public Command {
   KafkaFlags kafka_flags_;
   ModelFlags model_flags_;
   std::vector<std::string> features_;
+  std::vector<std::string> shared_;
+  std::string item_;
+  std::string time_;
+  std::string budget_;
+  double checkpoint_seconds_ = 60;
+  std::string backup_dir_;
   std::string cache_ = "256MiB";
   kafka::WorkerOptions options_;
 };
 
 const bool kWorker = Register<Work>(
-    "worker", "Learn a Kafka topic's tasks, as one member of a consumer group",
+    "worker", "Learn a Kafka topic, as one member of a consumer group",
     "priorstream worker --brokers localhost:9092 --topic ratings --group shop --features x1,x2");
 
 }  // namespace

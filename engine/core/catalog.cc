@@ -270,6 +270,9 @@ void Catalog::Export(store::Changes& changes) const {
 }
 
 std::vector<std::shared_ptr<Model>> Catalog::Seal() {
+  // With room for all, so that no writer waits for it to grow. Pages that stay unused cost nothing.
+  const std::size_t most = commons_.changed_bytes + commons_.changed_learner_bytes;
+  commons_.draft.changes = std::make_unique<store::Changes>(most + most / 4 + (1 << 20));
   ExportNames(*commons_.draft.changes);
   deleted_.clear();
   std::vector<std::shared_ptr<Model>> sealed;
@@ -283,6 +286,18 @@ std::size_t Catalog::LargestLearnerBytes() const {
   std::size_t largest = 0;
   for (const auto& model : All()) largest = std::max(largest, model->learner_bytes());
   return largest;
+}
+
+std::optional<std::string> Catalog::SavedLearner(const std::string& name) const {
+  const std::shared_ptr<Model> model = Find(name);
+  return model == nullptr ? std::nullopt : std::optional(model->SavedLearner());
+}
+
+// In small pieces, since readers wait for each.
+void Catalog::EvictDownTo(std::size_t limit) {
+  const std::size_t piece = std::clamp<std::size_t>(limit / 16, 1, std::size_t{128} << 10);
+  while (commons_.bytes > limit && Evict(piece)) {
+  }
 }
 
 bool Catalog::Evict(std::size_t wanted) {

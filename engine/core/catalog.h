@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -44,10 +45,14 @@ class Catalog {
   std::vector<std::shared_ptr<Model>> Seal();
   std::size_t LargestLearnerBytes() const;
 
-  // Evicts from the model that has most to give. False if none has anything.
-  bool Evict(std::size_t wanted);
+  // Evicts tasks until memory is within `limit`, or none is left that is stored.
+  void EvictDownTo(std::size_t limit);
+  // No change may be under way. Nothing if there is no such model.
+  std::optional<std::string> SavedLearner(const std::string& name) const;
 
  private:
+  // From the model that has most to give. False if none has anything.
+  bool Evict(std::size_t wanted);
   std::shared_ptr<Model> Find(const std::string& name) const;
   std::vector<std::shared_ptr<Model>> All() const;
   void ExportNames(store::Changes& changes) const;

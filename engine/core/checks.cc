@@ -173,6 +173,13 @@ absl::Status CheckContents(const v1::Request& request) {
   }
 }
 
+void StartReply(const v1::Request& request, v1::Reply& reply) {
+  reply.set_id(request.id());
+  reply.set_code(0);
+  reply.clear_message();
+  reply.set_duplicate(false);
+}
+
 absl::Status UnknownModel(const std::string& name) {
   return absl::NotFoundError(
       absl::StrCat("model = ", Quote(name),

@@ -20,6 +20,9 @@ absl::Status CheckContents(const v1::Request& request);
 
 absl::Status UnknownModel(const std::string& name);
 
+// Begins the request's reply. It leaves the result, whose memory the next one may reuse.
+void StartReply(const v1::Request& request, v1::Reply& reply);
+
 }  // namespace priorstream::core
 
 #endif  // PRIORSTREAM_CORE_CHECKS_H_

@@ -12,6 +12,7 @@
 #include "api/messages.h"
 #include "api/row_block.h"
 #include "api/status_macros.h"
+#include "core/checks.h"
 #include "core/state.h"
 #include "core/tuning.h"
 #include "store/backup.h"
@@ -37,14 +38,6 @@ absl::Status CheckOptions(const EngineOptions& options) {
                      " needs a data directory to keep cold tasks in; set both or neither"));
   }
   return absl::OkStatus();
-}
-
-// Leaves the result, whose memory the next one may reuse.
-void StartReply(const v1::Request& request, v1::Reply& reply) {
-  reply.set_id(request.id());
-  reply.set_code(0);
-  reply.clear_message();
-  reply.set_duplicate(false);
 }
 
 // Runs requests on the current `State`, and replaces that when the disk fails and

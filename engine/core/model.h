@@ -103,6 +103,8 @@ class Model final : learn::Pages {
   std::uint64_t number() const { return number_; }
   const std::string& name() const { return name_; }
   v1::ModelOptions options() const;
+  // No change may be under way.
+  std::string SavedLearner() const { return learner_->Save(); }
   // Needs the gate to itself.
   std::size_t learner_bytes() const { return learner_bytes_; }
   // Of its tasks in memory, those that could be evicted, roughly.

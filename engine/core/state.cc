@@ -20,12 +20,6 @@ std::size_t CacheBytes(std::size_t budget) {
   return budget == 0 ? 64 * kMiB : std::max(budget / 8, kMiB / 4);
 }
 
-// A checkpoint holds two copies of the changed tasks, and buffers take a third.
-std::size_t ResidentLimit(std::size_t budget) {
-  if (budget == 0) return SIZE_MAX;
-  return budget - budget / 8 - 3 * std::min(budget / 16, kLargeCheckpoint);
-}
-
 bool Frees(const v1::Request& request) {
   return request.has_delete_model() || request.has_forget_task();
 }
@@ -43,6 +37,24 @@ bool IsWithin(const std::string& path, const std::string& directory) {
 }  // namespace
 
 std::string ThisRelease() { return PRIORSTREAM_RELEASE; }
+
+// A checkpoint holds two copies of the changed tasks, and buffers take a third.
+std::size_t ResidentLimit(std::size_t budget) {
+  if (budget == 0) return SIZE_MAX;
+  return budget - budget / 8 - 3 * std::min(budget / 16, kLargeCheckpoint);
+}
+
+absl::Status CheckBackupDirectory(const std::string& directory, const std::string& data_dir) {
+  if (directory.empty() || directory.find('\0') != std::string::npos) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("directory = ", Quote(directory), " is no path; name a new directory"));
+  }
+  if (!data_dir.empty() && IsWithin(directory, data_dir)) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "directory = ", Quote(directory), " is within the data directory; name one outside it"));
+  }
+  return absl::OkStatus();
+}
 
 State::State(const Setting& setting)
     : setting_(setting),
@@ -187,13 +199,6 @@ void State::Relieve(double before) {
   EvictExcess();
 }
 
-// In small pieces, since readers wait for each.
-void State::EvictExcess() {
-  const std::size_t piece = std::clamp<std::size_t>(resident_limit_ / 16, 1, kMiB / 8);
-  while (commons_.bytes > resident_limit_ && catalog_.Evict(piece)) {
-  }
-}
-
 absl::Status State::SpoilOnError(absl::Status status) {
   if (!status.ok()) {
     journal_->Fail(status);
@@ -204,14 +209,8 @@ absl::Status State::SpoilOnError(absl::Status status) {
 
 absl::Status State::Backup(const v1::BackupRequest& request, v1::BackupReply& reply) {
   const std::string& directory = request.directory();
-  if (directory.empty() || directory.find('\0') != std::string::npos) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("directory = ", Quote(directory), " is no path; name a new directory"));
-  }
-  if (database_ != nullptr && IsWithin(directory, setting_.directory->path())) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "directory = ", Quote(directory), " is within the data directory; name one outside it"));
-  }
+  RETURN_IF_ERROR(
+      CheckBackupDirectory(directory, database_ == nullptr ? "" : setting_.directory->path()));
   const std::shared_lock scanning(commons_.scans);
   ASSIGN_OR_RETURN(const auto backup, store::BackupWriter::Create(setting_.tuning.disk, directory));
 

@@ -23,6 +23,11 @@ inline constexpr std::size_t kMiB = std::size_t{1} << 20;
 // The changed tasks that make a checkpoint due where memory and the disk are ample.
 inline constexpr std::size_t kLargeCheckpoint = 512 * kMiB;
 
+// The part of a memory budget that tasks, items and learners may take.
+std::size_t ResidentLimit(std::size_t budget);
+// `data_dir` is empty in memory.
+absl::Status CheckBackupDirectory(const std::string& directory, const std::string& data_dir);
+
 // Whether the request asks for space on the disk to be freed before its reply.
 inline bool Reclaims(const v1::Request& request) {
   return request.has_delete_model() || request.forget_task().purge();
@@ -102,7 +107,7 @@ class State {
   absl::Status Read(const v1::Request& request, v1::Reply& reply);
   // Keeps memory and the journal within their bounds, after a step that began at this backlog.
   void Relieve(double before);
-  void EvictExcess();
+  void EvictExcess() { catalog_.EvictDownTo(resident_limit_); }
 
   // The work since the last checkpoint, where 1 makes the next one due.
   double Backlog() const;

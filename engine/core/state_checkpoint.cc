@@ -98,9 +98,6 @@ absl::Status State::WriteCheckpoint() {
   std::unique_lock gate(commons_.gate);
   if (spoiled()) return journal_->failure();
   journal_->Cut();
-  // With room for all, so that no writer waits for it to grow. Pages that stay unused cost nothing.
-  const std::size_t most = commons_.changed_bytes + commons_.changed_learner_bytes;
-  commons_.draft.changes = std::make_unique<store::Changes>(most + most / 4 + kMiB);
   fixed_bytes_ = commons_.changed_learner_bytes.load();
   sealed_room_ = RoomForChanges();
   const std::vector<std::shared_ptr<Model>> models = catalog_.Seal();

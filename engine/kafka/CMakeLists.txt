@@ -1,5 +1,5 @@
 priorstream_library(kafka)
-priorstream_protos(priorstream_kafka ${PROJECT_SOURCE_DIR}/engine kafka/stored.proto)
+priorstream_protos(priorstream_kafka ${PROJECT_SOURCE_DIR}/engine kafka/stored.proto kafka/replica/stored.proto)
 target_link_libraries(
   priorstream_kafka
   PUBLIC priorstream::api priorstream::replay

@@ -35,6 +35,8 @@ void TakeSettings(const rd_kafka_ConfigResource_t* result, Topic& topic) {
   };
   const auto bytes = static_cast<std::size_t>(number("max.message.bytes", 1 << 20));
   topic.room = std::clamp(bytes, 2 * kFramingBytes, kCreatedMessageBytes) - kFramingBytes;
+  topic.in_sync = static_cast<int>(number("min.insync.replicas", 1));
+  topic.unclean = settings["unclean.leader.election.enable"] == "true";
   topic.compacted = absl::StrContains(settings["cleanup.policy"], "compact");
   topic.expires = absl::StrContains(settings["cleanup.policy"], "delete");
   topic.tombstone_life = std::chrono::milliseconds(number("delete.retention.ms", 86'400'000));
@@ -42,8 +44,11 @@ void TakeSettings(const rd_kafka_ConfigResource_t* result, Topic& topic) {
 
 }  // namespace
 
-absl::StatusOr<Admin> Admin::Make(const Cluster& cluster, const std::stop_token& stop) {
-  ASSIGN_OR_RETURN(auto client, Client::Make(cluster, {.required = {{"transactional.id", ""}}}));
+absl::StatusOr<Admin> Admin::Make(const Cluster& cluster, const std::stop_token& stop, Ends ends) {
+  const Properties required = {
+      {"transactional.id", ""},
+      {"isolation.level", ends == Ends::kDecided ? "read_committed" : "read_uncommitted"}};
+  ASSIGN_OR_RETURN(auto client, Client::Make(cluster, {.required = required}));
   return Admin(std::move(client), stop);
 }
 
@@ -115,7 +120,44 @@ absl::Status Admin::Describe(Topic& topic) {
   topic.partitions = metadata->topics[0].partition_cnt;
   if (topic.partitions == 0) return Failure(RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE, doing);
   topic.replicas = metadata->topics[0].partitions[0].replica_cnt;
-  return ReadSettings({&topic, 1}, kAdminPatience);
+  const absl::Status read = ReadSettings({&topic, 1}, kAdminPatience);
+  // Another broker may not have heard of it yet.
+  return absl::IsNotFound(read) ? absl::AbortedError("") : read;
+}
+
+absl::Status Admin::DeleteBefore(const Place& place, std::int64_t offset) {
+  const std::string doing = "delete the old messages of " + place.Name();
+  const Owned<rd_kafka_DeleteRecords_t, rd_kafka_DeleteRecords_destroy> before(
+      rd_kafka_DeleteRecords_new(ListOf({{place, offset}}).get()));
+  const std::chrono::milliseconds patience(kAdminMilliseconds);
+  ASSIGN_OR_RETURN(const Answer event, Ask(doing, patience, [&](auto* options, auto* queue) {
+                     rd_kafka_DeleteRecords_t* one = before.get();
+                     rd_kafka_DeleteRecords(client_->get(), &one, 1, options, queue);
+                   }));
+  const rd_kafka_resp_err_t code =
+      rd_kafka_DeleteRecords_result_offsets(rd_kafka_event_DeleteRecords_result(event.get()))
+          ->elems[0]
+          .err;
+  return code == 0 ? absl::OkStatus() : Failure(code, doing);
+}
+
+absl::StatusOr<Admin::Bounds> Admin::BoundsOf(const Place& place,
+                                              std::chrono::milliseconds patience) {
+  Bounds bounds;
+  const rd_kafka_resp_err_t code = rd_kafka_query_watermark_offsets(
+      client_->get(), place.topic.c_str(), place.partition, &bounds.begin, &bounds.end,
+      static_cast<int>(patience.count()));
+  rd_kafka_poll(client_->get(), 0);
+  if (code == 0) return bounds;
+  // librdkafka would go on asking the leader that it knows, though that is dead.
+  const Owned<rd_kafka_topic_t, rd_kafka_topic_destroy> topic(
+      rd_kafka_topic_new(client_->get(), place.topic.c_str(), nullptr));
+  const rd_kafka_metadata_t* answer = nullptr;
+  if (topic != nullptr && rd_kafka_metadata(client_->get(), 0, topic.get(), &answer,
+                                            static_cast<int>(patience.count())) == 0) {
+    rd_kafka_metadata_destroy(answer);
+  }
+  return Failure(code, "find the end of " + place.Name());
 }
 
 absl::Status Admin::ReadSettings(std::span<Topic> topics, std::chrono::milliseconds patience) {
@@ -144,6 +186,9 @@ absl::Status Admin::ReadSettings(std::span<Topic> topics, std::chrono::milliseco
     if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED) {
       return Failure(code, doing(topic), "the right DescribeConfigs is missing");
     }
+    if (code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) {
+      return absl::NotFoundError("topic " + Quote(topic.name) + " has been deleted");
+    }
     if (code != 0) return Failure(code, doing(topic));
     TakeSettings(*result, topic);
   }
@@ -153,12 +198,20 @@ absl::Status Admin::ReadSettings(std::span<Topic> topics, std::chrono::milliseco
 absl::Status Admin::Create(const std::string& name, const Shape& shape) {
   const std::string doing = "create topic " + Quote(name);
   const Owned<rd_kafka_NewTopic_t, rd_kafka_NewTopic_destroy> topic(
-      rd_kafka_NewTopic_new(name.c_str(), shape.partitions, shape.replicas, nullptr, 0));
+      rd_kafka_NewTopic_new(name.c_str(), shape.partitions, shape.as_safe_as.replicas, nullptr, 0));
   const auto set = [&](const char* key, const std::string& value) {
     rd_kafka_NewTopic_set_config(topic.get(), key, value.c_str());
   };
   set("max.message.bytes", absl::StrCat(kCreatedMessageBytes));
+  set("min.insync.replicas", absl::StrCat(shape.as_safe_as.in_sync));
+  set("unclean.leader.election.enable", shape.as_safe_as.unclean ? "true" : "false");
   set("cleanup.policy", shape.compacted ? "compact" : "delete");
+  if (shape.trimmed) {
+    set("retention.ms", "-1");
+    set("retention.bytes", "-1");
+    set("segment.bytes", absl::StrCat(128 << 20));
+    set("segment.ms", "3600000");
+  }
   if (shape.compacted) {
     // Kafka compacts closed segments only. These bound a restore, and a forgotten task's stay.
     set("segment.bytes", absl::StrCat(128 << 20));

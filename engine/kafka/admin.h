@@ -18,19 +18,34 @@ class Admin {
  public:
   struct Shape {
     int partitions;
-    int replicas;
+    // It gets this one's replicas, and the rules for them.
+    const Topic& as_safe_as;
     bool compacted;
+    // Whether nothing leaves it but by `DeleteBefore`.
+    bool trimmed = false;
   };
 
-  static absl::StatusOr<Admin> Make(const Cluster& cluster, const std::stop_token& stop);
+  struct Bounds {
+    std::int64_t begin = 0;
+    std::int64_t end = 0;
+  };
+  // Whether a partition ends after its last message, or before its first open transaction.
+  enum class Ends : std::uint8_t { kWritten, kDecided };
+
+  static absl::StatusOr<Admin> Make(const Cluster& cluster, const std::stop_token& stop,
+                                    Ends ends = Ends::kDecided);
 
   // These wait for a broker that is away. The first is NotFound if there is no such topic.
   absl::StatusOr<Topic> Find(const std::string& name);
   absl::StatusOr<Topic> FindOrCreate(const std::string& name, const Shape& shape);
 
   // Brings the topics' settings up to date, those that they inherit from the broker too. It
-  // asks once, and is Unavailable if no answer comes within `patience`.
+  // asks once, and is Unavailable if no answer comes within `patience`, and NotFound if one of
+  // them does not exist.
   absl::Status ReadSettings(std::span<Topic> topics, std::chrono::milliseconds patience);
+  // These ask once too.
+  absl::Status DeleteBefore(const Place& place, std::int64_t offset);
+  absl::StatusOr<Bounds> BoundsOf(const Place& place, std::chrono::milliseconds patience);
 
  private:
   using Answer = Owned<rd_kafka_event_t, rd_kafka_event_destroy>;

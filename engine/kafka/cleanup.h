@@ -14,7 +14,18 @@ absl::Status CheckInputCleanup(const Topic& input);
 // For one of the topics that only the workers use.
 absl::Status CheckOwnCleanup(const Topic& topic, bool compacted);
 
-// Notices a policy that changes while a worker runs.
+// Offsets of the input that hold no event. Transactions leave such holes, and so does compaction.
+class Holes {
+ public:
+  // Warns of the first, and each time that their total has grown tenfold.
+  void Note(const Place& place, std::int64_t begin, std::int64_t end);
+
+ private:
+  std::int64_t offsets_ = 0;
+  std::int64_t told_offsets_ = 0;
+};
+
+// Notices a policy that changes, or a topic that is deleted, while a worker runs.
 class CleanupWatch {
  public:
   // `topics` have just been checked.
@@ -25,11 +36,14 @@ class CleanupWatch {
   // The same every few seconds, and OK if there is no answer.
   absl::Status CheckAtTimes();
 
+  Admin& admin() { return admin_; }
+
  private:
   static constexpr std::chrono::seconds kInterval{5};
 
   Admin admin_;
   const Topics& topics_;
+  bool missed_ = false;
   std::chrono::steady_clock::time_point due_ = std::chrono::steady_clock::now() + kInterval;
 };
 

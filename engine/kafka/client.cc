@@ -6,7 +6,11 @@
 #include <array>
 #include <atomic>
 #include <chrono>
+#include <future>
+#include <random>
+#include <thread>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "api/messages.h"
 #include "api/status_macros.h"
@@ -63,7 +67,44 @@ void LogLine(const rd_kafka_t*, int level, const char* facility, const char* tex
   }
 }
 
+absl::Status Refusal(rd_kafka_t* handle, const char* reason) {
+  std::string text = absl::StrCat("Kafka refuses the credentials: ", reason);
+  // Before that release it sent its nonce twice, which the brokers no longer pass.
+  constexpr int kScramMended = 0x020601ff;
+  if (rd_kafka_version() < kScramMended &&
+      absl::StartsWith(PropertyOf(handle, "sasl.mechanisms"), "SCRAM")) {
+    absl::StrAppend(&text, ". They may be right: this is librdkafka ", rd_kafka_version_str(),
+                    ", and SCRAM with Kafka 4 needs 2.6.1 or later. The Debian package and the "
+                    "wheel of priorstream bring one");
+  }
+  return absl::UnauthenticatedError(text);
+}
+
+// librdkafka waits for this, and keeps the group's assignment apart from what it fetches.
+void Acknowledge(rd_kafka_t* consumer, rd_kafka_resp_err_t event) {
+  const bool gained = event == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
+  const PartitionList none = ListOf({});
+  if (absl::NullSafeStringView(rd_kafka_rebalance_protocol(consumer)) == "COOPERATIVE") {
+    const auto change = gained ? rd_kafka_incremental_assign : rd_kafka_incremental_unassign;
+    const Error error(change(consumer, none.get()));
+  } else {
+    rd_kafka_assign(consumer, gained ? none.get() : nullptr);
+  }
+}
+
 }  // namespace
+
+std::uint64_t RandomId() {
+  std::random_device device;
+  return std::uniform_int_distribution<std::uint64_t>(1)(device);
+}
+
+std::string PropertyOf(rd_kafka_t* handle, const char* name) {
+  std::array<char, 256> text{};
+  std::size_t size = text.size() - 1;
+  rd_kafka_conf_get(rd_kafka_conf(handle), name, text.data(), &size);
+  return text.data();
+}
 
 std::string Place::Name() const {
   return absl::StrCat("partition ", partition, " of topic ", Quote(topic));
@@ -119,35 +160,60 @@ absl::StatusOr<std::unique_ptr<Client>> Client::Make(const Cluster& cluster, Set
   std::unique_ptr<Client> client(new Client(std::move(setup)));
   client->SetCallbacks(conf.get());
   std::array<char, 512> text{};
-  client->handle_.reset(rd_kafka_new(client->setup_.type, conf.get(), text.data(), text.size()));
+  const rd_kafka_type_t type = client->hooks_->setup.type;
+  client->handle_.reset(rd_kafka_new(type, conf.get(), text.data(), text.size()));
   if (client->handle_ == nullptr) {
     return absl::InvalidArgumentError(
-        absl::StrCat("the Kafka properties are refused: ", text.data()));
+        absl::StrCat("the Kafka properties are refused: ", text.data(),
+                     absl::StrContains(text.data(), "GSSAPI")
+                         ? " For Kerberos, use your system's librdkafka; see docs/kafka.md"
+                         : ""));
   }
   std::ignore = conf.release();  // The handle has taken it.
-  if (client->setup_.type == RD_KAFKA_CONSUMER) rd_kafka_poll_set_consumer(client->get());
+  if (type == RD_KAFKA_CONSUMER) rd_kafka_poll_set_consumer(client->get());
   return client;
 }
 
+// librdkafka can wait for ever here: for a rebalance, or for a topic that has been deleted.
+Client::~Client() {
+  constexpr auto kPatience = std::chrono::seconds(3);
+  if (handle_ == nullptr) return;
+  rd_kafka_set_log_level(get(), 0);
+  hooks_->setup.on_delivery = [](auto&&...) {};
+  hooks_->setup.on_rebalance = [](auto&&...) {};
+  std::packaged_task<void()> end([hooks = hooks_.release(), handle = handle_.release()] {
+    if (hooks->setup.type == RD_KAFKA_CONSUMER) rd_kafka_consumer_close(handle);
+    // Release 2.0 aborts on a member that has half joined. The process is about to end anyway.
+    if (hooks->joining) return;
+    rd_kafka_destroy(handle);
+    delete hooks;
+  });
+  const std::future<void> ended = end.get_future();
+  std::thread thread(std::move(end));
+  ended.wait_for(kPatience) == std::future_status::ready ? thread.join() : thread.detach();
+}
+
 void Client::SetCallbacks(rd_kafka_conf_t* conf) {
-  rd_kafka_conf_set_opaque(conf, this);
+  rd_kafka_conf_set_opaque(conf, hooks_.get());
   rd_kafka_conf_set_log_cb(conf, LogLine);
   // These errors are in the log already, and librdkafka goes on trying by itself.
-  rd_kafka_conf_set_error_cb(conf, [](rd_kafka_t*, int code, const char* reason, void* self) {
+  rd_kafka_conf_set_error_cb(conf, [](rd_kafka_t* handle, int code, const char* why, void* hooks) {
     if (code != RD_KAFKA_RESP_ERR__AUTHENTICATION) return;
-    static_cast<Client*>(self)->refusal_ =
-        absl::UnauthenticatedError(absl::StrCat("Kafka refuses the credentials: ", reason));
+    static_cast<Hooks*>(hooks)->refusal = Refusal(handle, why);
   });
-  if (setup_.on_delivery) {
+  if (hooks_->setup.on_delivery) {
     rd_kafka_conf_set_dr_msg_cb(conf,
-                                [](rd_kafka_t*, const rd_kafka_message_t* message, void* self) {
-                                  static_cast<Client*>(self)->setup_.on_delivery(*message);
+                                [](rd_kafka_t*, const rd_kafka_message_t* message, void* hooks) {
+                                  static_cast<Hooks*>(hooks)->setup.on_delivery(*message);
                                 });
   }
-  if (setup_.on_rebalance) {
+  if (hooks_->setup.on_rebalance) {
     rd_kafka_conf_set_rebalance_cb(conf, [](rd_kafka_t* handle, rd_kafka_resp_err_t event,
-                                            rd_kafka_topic_partition_list_t* list, void* self) {
-      static_cast<Client*>(self)->setup_.on_rebalance(handle, event, list);
+                                            rd_kafka_topic_partition_list_t* list, void* hooks) {
+      static_cast<Hooks*>(hooks)->setup.on_rebalance(handle, event, list);
+      if (event == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS)
+        static_cast<Hooks*>(hooks)->joining = false;
+      Acknowledge(handle, event);
     });
   }
 }

@@ -57,6 +57,12 @@ inline absl::Status Stopped() { return absl::CancelledError("stopped"); }
 enum class Concern : std::uint8_t { kLibrary, kBroker, kEvents };
 void WarnSparingly(Concern concern, const std::string& text);
 
+// A number that no other worker has drawn.
+std::uint64_t RandomId();
+
+// The value that a property has for this client.
+std::string PropertyOf(rd_kafka_t* handle, const char* name);
+
 class Client {
  public:
   struct Setup {
@@ -64,7 +70,8 @@ class Client {
     // The user's properties go over the first, and under the second.
     Properties defaults = {};
     Properties required = {};
-    // Both are called from `rd_kafka_poll` and its like.
+    // Both are called from `rd_kafka_poll` and its like. A member of a group only hears of its
+    // partitions, and fetches none.
     std::function<void(const rd_kafka_message_t&)> on_delivery = {};
     std::function<void(rd_kafka_t*, rd_kafka_resp_err_t, rd_kafka_topic_partition_list_t*)>
         on_rebalance = {};
@@ -72,17 +79,26 @@ class Client {
 
   // Does not wait for a broker.
   static absl::StatusOr<std::unique_ptr<Client>> Make(const Cluster& cluster, Setup setup);
+  // Leaves any group. It takes a few seconds at most, whatever the state of the cluster.
+  ~Client();
 
   rd_kafka_t* get() const { return handle_.get(); }
   // Not OK once a broker has refused the credentials.
-  const absl::Status& refusal() const { return refusal_; }
+  const absl::Status& refusal() const { return hooks_->refusal; }
 
  private:
-  explicit Client(Setup setup) : setup_(std::move(setup)) {}
+  // What librdkafka's callbacks use, which may outlast this.
+  struct Hooks {
+    Setup setup;
+    absl::Status refusal = {};
+    // Of a member of a group, until its first assignment.
+    bool joining = static_cast<bool>(setup.on_rebalance);
+  };
+
+  explicit Client(Setup setup) : hooks_(new Hooks{std::move(setup)}) {}
   void SetCallbacks(rd_kafka_conf_t* conf);
 
-  const Setup setup_;
-  absl::Status refusal_;
+  std::unique_ptr<Hooks> hooks_;
   Owned<rd_kafka_t, rd_kafka_destroy> handle_;
 };
 

@@ -137,14 +137,15 @@ absl::StatusOr<std::unique_ptr<Copies>> Copies::Open(const std::string& director
   return std::make_unique<DiskCopies>(path, *std::move(database));
 }
 
-absl::StatusOr<learn::TaskRecord> Copies::GetTask(int number, std::string_view id) const {
-  ASSIGN_OR_RETURN(const std::string bytes, Get(number, RecordKey(id)));
+absl::Status Copies::GetNumbers(int number, std::string_view key,
+                                learn::TaskRecord& numbers) const {
+  ASSIGN_OR_RETURN(const std::string bytes, Get(number, key));
   if (bytes.size() % sizeof(double) != 0) {
-    return absl::DataLossError("the changelog's record of task " + Quote(id) + " is damaged");
+    return absl::DataLossError("the changelog's record " + Quote(key) + " is damaged");
   }
-  learn::TaskRecord record(bytes.size() / sizeof(double));
-  if (!record.empty()) std::memcpy(record.data(), bytes.data(), bytes.size());
-  return record;
+  numbers.resize(bytes.size() / sizeof(double));
+  if (!numbers.empty()) std::memcpy(numbers.data(), bytes.data(), bytes.size());
+  return absl::OkStatus();
 }
 
 }  // namespace priorstream::kafka

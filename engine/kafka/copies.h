@@ -14,10 +14,16 @@ namespace priorstream::kafka {
 
 // A changelog's keys. Under the first comes a task's id, or the name of a part of the leader.
 inline constexpr std::string_view kRecordPrefix = "r";
+inline constexpr std::string_view kPagePrefix = "g";
+inline constexpr std::string_view kCheckpointPrefix = "k";
 inline constexpr std::string_view kPositionKey = "p";
 inline constexpr std::string_view kClaimPrefix = "c";
 
 inline std::string RecordKey(std::string_view id) { return std::string(kRecordPrefix).append(id); }
+
+inline std::string PageKey(std::string_view task, std::uint64_t number) {
+  return std::string(kPagePrefix).append(std::to_string(number)).append("/").append(task);
+}
 
 // A worker's copies of changelogs, each under a number: the latest committed value
 // of every key. They can be read from Kafka again, so nothing is synced. A crash
@@ -45,8 +51,8 @@ class Copies {
   // Saves what a crash would lose.
   virtual absl::Status Save() = 0;
 
-  // Empty if there is no such task.
-  absl::StatusOr<learn::TaskRecord> GetTask(int number, std::string_view id) const;
+  // A task's record or a page. It is empty if there is none.
+  absl::Status GetNumbers(int number, std::string_view key, learn::TaskRecord& numbers) const;
 };
 
 }  // namespace priorstream::kafka

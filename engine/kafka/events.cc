@@ -1,11 +1,10 @@
 #include "kafka/events.h"
 
 #include <algorithm>
+#include <array>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "api/messages.h"
-#include "api/prescan.h"
 #include "api/status_macros.h"
 #include "core/checks.h"
 #include "learn/checks.h"
@@ -13,59 +12,31 @@
 #include "server/json.h"
 
 namespace priorstream::kafka {
-namespace {
 
 using learn::Invalid;
 
-// No serialised `Request` begins with a brace, white space or a byte-order mark.
-bool IsJson(std::string_view value) {
-  return std::string_view("{ \t\r\n\xEF").find(value.front()) != std::string_view::npos;
-}
-
-absl::Status Parse(std::string_view value, Content& event) {
-  if (value.empty()) return Invalid("the value is empty; to delete a task, send a ForgetTask");
-  if (value.size() > limits::kFrameBytes) {
-    return Invalid("the value has ", value.size(), " bytes; the limit is ", limits::kFrameBytes);
-  }
-  event.json = IsJson(value);
-  if (event.json) return server::ReadJson(value, "the value", event.request);
-  RETURN_IF_ERROR(CheckEntries(value));
-  if (event.request.ParseFromArray(value.data(), static_cast<int>(value.size()))) {
-    return absl::OkStatus();
-  }
-  return Invalid("the value is not a priorstream.v1.Request, in protobuf or in JSON");
-}
-
-Properties OriginOf(const Message& message) {
-  return {{"priorstream-topic", std::string(message.topic())},
-          {"priorstream-partition", absl::StrCat(message.partition())},
-          {"priorstream-offset", absl::StrCat(message.offset())}};
-}
-
-}  // namespace
-
-std::string FeaturesHeader(const v1::ModelOptions& options) {
-  return absl::StrJoin(options.features(), ",");
-}
-
 Content EventCodec::Decode(const Sent& sent) const {
   Content content;
-  content.status = Parse(sent.value, content);
-  if (content.status.ok()) content.status = Check(sent, content.request);
+  Decode(sent, content);
   return content;
 }
 
-Event EventCodec::Read(Message message) const {
-  if (message.is_end()) return {{}, std::move(message)};
-  const Sent sent{message.key(), message.value(), message.partition(),
-                  message.header(kFeaturesHeader)};
-  return {Decode(sent), std::move(message)};
+void EventCodec::Decode(const Sent& sent, Content& content) const {
+  content.status = ParseEvent(sent.value, content.request, content.json);
+  if (content.status.ok()) content.status = Check(sent, content.request);
+}
+
+void EventCodec::Read(const Message& message, Content& content) const {
+  Decode({message.key(), message.value(), message.partition(), message.header(kFeaturesHeader)},
+         content);
 }
 
 absl::Status EventCodec::Check(const Sent& sent, const v1::Request& request) const {
-  if (const char* reason = WhyNotInGroup(request)) return Invalid(reason);
-  if (!request.has_observe() && !request.has_forget_task()) {
-    return Invalid("the value must be a priorstream.v1.Request with observe or forget_task set");
+  if (!request.has_observe() && !request.has_retract() && !request.has_forget_task() &&
+      !request.has_update_items()) {
+    return Invalid(
+        "in a group of several partitions, the value must be a priorstream.v1.Request with "
+        "observe, retract, forget_task or update_items set");
   }
   if (!request.producer().empty() || request.sequence() != 0) {
     return Invalid(
@@ -81,8 +52,12 @@ absl::Status EventCodec::Check(const Sent& sent, const v1::Request& request) con
   if (request.forget_task().purge()) {
     return Invalid("purge is set, but a worker cannot rewrite Kafka's files; send it without");
   }
-  const std::string& task =
-      request.has_observe() ? request.observe().task() : request.forget_task().task();
+  if (request.has_update_items()) {
+    // Its output has the same key.
+    if (sent.key.size() <= limits::kNameBytes) return absl::OkStatus();
+    return Invalid("the key has ", sent.key.size(), " bytes; the limit is ", limits::kNameBytes);
+  }
+  const std::string& task = KeyOf(request);
   if (sent.key != task) {
     return Invalid("the key is ", Quote(sent.key), " and must be the task's id, ", Quote(task));
   }
@@ -92,7 +67,7 @@ absl::Status EventCodec::Check(const Sent& sent, const v1::Request& request) con
                    topics_.input.partitions, "; set the producer's partitioner to ",
                    charter_.partitioner());
   }
-  if (request.has_observe() && sent.features && *sent.features != features_) {
+  if (!request.has_forget_task() && sent.features && *sent.features != features_) {
     return Invalid("the event has the features ", Quote(*sent.features), ", and the group's are ",
                    Quote(features_));
   }
@@ -120,29 +95,47 @@ absl::Status EventCodec::CheckOutputSize(const Content& event,
                  " has room for ", topics_.output.room, "; send fewer rows in one event");
 }
 
-absl::StatusOr<Record> EventCodec::Output(const Event& event, const v1::Reply& reply) const {
-  const std::string_view key = event.message.key();
-  Record record{&topics_.output,
-                PartitionOf(key, charter_.partitioner(), topics_.output.partitions),
-                std::string(key), "", OriginOf(event.message)};
-  if (event.json) {
-    ASSIGN_OR_RETURN(record.value, server::WriteJson(reply));
-  } else {
-    reply.SerializeToString(&record.value);
-  }
-  return record;
+Record EventCodec::DeadLetter(const Message& message, const absl::Status& reason) const {
+  return kafka::DeadLetter(topics_.dead_letters, message, reason);
 }
 
-Record EventCodec::DeadLetter(const Message& message, const absl::Status& reason) const {
-  const Topic& topic = topics_.dead_letters;
-  Properties ours = OriginOf(message);
-  ours.emplace_back("priorstream-reason", reason.message());
-  Record record{&topic, message.partition() % topic.partitions, std::string(message.key()),
-                std::string(message.value()), message.headers()};
-  record.headers.insert(record.headers.end(), ours.begin(), ours.end());
-  if (record.bytes() <= topic.room) return record;
-  ours.back().second += " (the message is too large to be copied here)";
-  return {&topic, record.partition, record.key.substr(0, limits::kNameBytes), "", ours};
+void Outputs::Clear() {
+  outputs_.clear();
+  bytes_.clear();
+}
+
+absl::Status Outputs::Add(const Message& event, bool json, const v1::Reply& reply) {
+  bytes_ += event.key();
+  if (json) {
+    ASSIGN_OR_RETURN(const std::string text, server::WriteJson(reply));
+    bytes_ += text;
+  } else {
+    reply.AppendToString(&bytes_);
+  }
+  outputs_.push_back({event.offset(), event.partition(),
+                      static_cast<std::uint32_t>(event.key().size()), bytes_.size()});
+  return absl::OkStatus();
+}
+
+absl::Status Outputs::Send(Writer& writer) const {
+  const auto view = [](const absl::AlphaNum& text) {
+    return std::string_view(text.data(), text.size());
+  };
+  std::size_t begin = 0;
+  for (const Output& output : outputs_) {
+    const std::string_view both = std::string_view(bytes_).substr(begin, output.end - begin);
+    const std::string_view key = both.substr(0, output.key_bytes);
+    const absl::AlphaNum partition(output.partition);
+    const absl::AlphaNum offset(output.offset);
+    const std::array<Header, 3> origin = {{{"priorstream-topic", topics_.input.name},
+                                           {"priorstream-partition", view(partition)},
+                                           {"priorstream-offset", view(offset)}}};
+    RETURN_IF_ERROR(writer.Send(topics_.output,
+                                PartitionOf(key, charter_.partitioner(), topics_.output.partitions),
+                                key, both.substr(key.size()), origin));
+    begin = output.end;
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace priorstream::kafka

@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "kafka/letters.h"
 #include "kafka/reader.h"
 #include "kafka/stored.pb.h"
 #include "kafka/topics.h"
@@ -15,27 +16,8 @@
 // The messages that users write and read: events, their outputs and dead letters.
 namespace priorstream::kafka {
 
-inline constexpr char kNoRetract[] =
-    "a Kafka group keeps no rows, and so cannot run Retract; use ForgetTask, or a server with a "
-    "data directory";
-inline constexpr char kNoItems[] =
-    "a Kafka group has no items, and so cannot run Recommend, UpdateItems, ListItems or "
-    "SimilarItems; use Rank with candidates, or a server with a data directory";
-
-// Why no group can run the request's verb, or null.
-inline const char* WhyNotInGroup(const v1::Request& request) {
-  if (request.has_retract()) return kNoRetract;
-  const bool of_items = request.has_recommend() || request.has_update_items() ||
-                        request.has_list_items() || request.has_similar_items();
-  return of_items ? kNoItems : nullptr;
-}
-
 // The key of a report in the sums topic.
 inline constexpr char kReportKey[] = "report";
-
-// An event may name its columns in this header, with commas between them.
-inline constexpr char kFeaturesHeader[] = "priorstream-features";
-std::string FeaturesHeader(const v1::ModelOptions& options);
 
 // What a producer has chosen of a message.
 struct Sent {
@@ -47,14 +29,10 @@ struct Sent {
 };
 
 struct Content {
-  // An `Observe` or a `ForgetTask` in its right partition, unless `status` says why not.
+  // A change that a member can make, in its right partition, unless `status` says why not.
   v1::Request request = {};
   absl::Status status = {};
   bool json = false;
-};
-
-struct Event : Content {
-  Message message;
 };
 
 class EventCodec {
@@ -63,20 +41,48 @@ class EventCodec {
       : topics_(topics), charter_(charter), features_(FeaturesHeader(charter.options())) {}
 
   Content Decode(const Sent& sent) const;
-  Event Read(Message message) const;
+  // It overwrites `content`, and reuses its memory.
+  void Read(const Message& message, Content& content) const;
   // For an `Observe`, under a version whose coefficients have these names.
   absl::Status CheckOutputSize(const Content& event, const std::vector<std::string>& names) const;
-  // In the event's own encoding.
-  absl::StatusOr<Record> Output(const Event& event, const v1::Reply& reply) const;
   // It fits its topic, whatever the message.
   Record DeadLetter(const Message& message, const absl::Status& reason) const;
 
  private:
+  void Decode(const Sent& sent, Content& content) const;
   absl::Status Check(const Sent& sent, const v1::Request& request) const;
 
   const Topics& topics_;
   const stored::Charter& charter_;
   const std::string features_;
+};
+
+// Those of one transaction, close together.
+class Outputs {
+ public:
+  Outputs(const Topics& topics, const stored::Charter& charter)
+      : topics_(topics), charter_(charter) {}
+
+  std::size_t bytes() const { return bytes_.size(); }
+  void Clear();
+  // In the event's own encoding.
+  absl::Status Add(const Message& event, bool json, const v1::Reply& reply);
+  absl::Status Send(Writer& writer) const;
+
+ private:
+  struct Output {
+    // Of the event.
+    std::int64_t offset;
+    int partition;
+    // Its key and then its value are in `bytes_`.
+    std::uint32_t key_bytes;
+    std::size_t end;
+  };
+
+  const Topics& topics_;
+  const stored::Charter& charter_;
+  std::vector<Output> outputs_;
+  std::string bytes_;
 };
 
 }  // namespace priorstream::kafka

@@ -4,6 +4,7 @@
 #include "api/messages.h"
 #include "api/status_macros.h"
 #include "kafka/front.h"
+#include "kafka/replica/ledger.h"
 #include "kafka/worker.h"
 
 namespace priorstream::kafka {
@@ -29,9 +30,24 @@ class Follower final : public Participant {
     ASSIGN_OR_RETURN(Reader reader, Reader::Make(cluster_, group_, false));
     RETURN_IF_ERROR(reader.Start({topic, 0}, 0));
     Priors priors;
+    // Of a group on one partition.
+    std::optional<replica::stored::Founding> replicas;
+    std::string prior;
     while (!stop.stop_requested()) {
       ASSIGN_OR_RETURN(const std::optional<Message> message, reader.Next(kWait));
-      if (message) RETURN_IF_ERROR(priors.Read(*message, reader));
+      if (message && !replicas && message->key() == replica::kFoundingKey) {
+        ASSIGN_OR_RETURN(replicas, replica::ReadFounding(message->value()));
+      }
+      if (message && (!replicas || message->is_gap())) {
+        RETURN_IF_ERROR(priors.Read(*message, reader));
+      }
+      if (replicas) {
+        if (message && message->key() == replica::kPriorKey) prior = message->value();
+        if (message && message->is_end() && !prior.empty()) {
+          RETURN_IF_ERROR(Show(*replicas, std::exchange(prior, "")));
+        }
+        continue;
+      }
       ASSIGN_OR_RETURN(const bool fresh, priors.Refresh());
       if (fresh) front_.Show({priors.published()});
     }
@@ -39,6 +55,24 @@ class Follower final : public Participant {
   }
 
  private:
+  absl::Status Show(const replica::stored::Founding& founding, const std::string& bytes) {
+    replica::stored::Prior prior;
+    if (!prior.ParseFromString(bytes)) {
+      return absl::DataLossError("the priors topic has a prior that cannot be read");
+    }
+    if (!prior.refusal().empty()) return absl::FailedPreconditionError(prior.refusal());
+    auto published = std::make_shared<Published>();
+    stored::Charter& charter = *published->version.mutable_charter();
+    charter.set_model(founding.model());
+    charter.set_topic(founding.topic());
+    *charter.mutable_options() = prior.options();
+    ASSIGN_OR_RETURN(auto learner, learn::MakeLearner(prior.options()));
+    RETURN_IF_ERROR(learner->Load(prior.learner()));
+    published->learner = std::move(learner);
+    front_.Show({std::move(published)});
+    return absl::OkStatus();
+  }
+
   const Cluster cluster_;
   const std::string group_;
   Front front_{nullptr};

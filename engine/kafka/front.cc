@@ -17,6 +17,21 @@ constexpr char kNoVersion[] = "the group has not yet published a version of its 
 
 bool HasExpired(const View& view) { return std::chrono::steady_clock::now() > view.expiry; }
 
+// A task with no partition has no pages to read.
+class CommittedPages final : public learn::Pages {
+ public:
+  CommittedPages(const Copies* copies, int partition) : copies_(copies), partition_(partition) {}
+
+  absl::Status ReadPage(std::string_view task, std::uint64_t number,
+                        learn::TaskRecord& page) const override {
+    return copies_->GetNumbers(partition_, PageKey(task, number), page);
+  }
+
+ private:
+  const Copies* copies_;
+  int partition_;
+};
+
 }  // namespace
 
 void Front::Show(View view) {
@@ -42,13 +57,12 @@ absl::Status Front::Answer(const v1::Request& request, v1::Reply& reply) const {
     Describe(*reply.mutable_stats());
     return absl::OkStatus();
   }
-  if (const char* reason = WhyNotInGroup(request)) return absl::FailedPreconditionError(reason);
   if (view_.published == nullptr) return absl::UnavailableError(kNoVersion);
   const stored::Charter& charter = view_.published->version.charter();
   if (IsChange(request) || request.has_backup()) {
     return absl::FailedPreconditionError(
-        absl::StrCat("this server only reads the state of a Kafka group; write Observe and "
-                     "ForgetTask requests to topic ",
+        absl::StrCat("this server only reads the state of a Kafka group; write Observe, Retract, "
+                     "ForgetTask and UpdateItems requests to topic ",
                      Quote(charter.topic())));
   }
   if (request.has_list_models()) {
@@ -65,10 +79,18 @@ absl::Status Front::Answer(const v1::Request& request, v1::Reply& reply) const {
   if (request.has_predict()) return AnswerForTask(request, request.predict().task(), reply);
   if (request.has_rank()) return AnswerForTask(request, request.rank().task(), reply);
   if (request.has_get_task()) return AnswerForTask(request, request.get_task().task(), reply);
+  if (request.has_recommend()) return AnswerForTask(request, request.recommend().task(), reply);
+  const learn::Learner& learner = *view_.published->learner;
+  if (request.has_list_items()) {
+    return learner.ListItems(request.list_items(), *reply.mutable_list_items());
+  }
+  if (request.has_similar_items()) {
+    return learner.SimilarItems(request.similar_items(), *reply.mutable_similar_items());
+  }
   if (request.has_stats()) {
     Describe(*reply.mutable_stats());
   } else {
-    view_.published->learner->GetPrior(*reply.mutable_get_prior());
+    learner.GetPrior(*reply.mutable_get_prior());
   }
   return absl::OkStatus();
 }
@@ -76,7 +98,13 @@ absl::Status Front::Answer(const v1::Request& request, v1::Reply& reply) const {
 absl::Status Front::AnswerForTask(const v1::Request& request, const std::string& id,
                                   v1::Reply& reply) const {
   const learn::Learner& learner = *view_.published->learner;
-  ASSIGN_OR_RETURN(const learn::TaskRecord task, FindTask(id, reply));
+  ASSIGN_OR_RETURN(const int number, FindPartition(id, reply));
+  learn::TaskRecord task;
+  if (number >= 0) RETURN_IF_ERROR(copies_->GetNumbers(number, RecordKey(id), task));
+  if (request.has_recommend()) {
+    return learner.Recommend(request.recommend(), task, CommittedPages(copies_, number),
+                             *reply.mutable_recommend());
+  }
   if (request.has_predict())
     return learner.Predict(request.predict(), task, *reply.mutable_predict());
   if (request.has_rank()) return learner.Rank(request.rank(), task, *reply.mutable_rank());
@@ -92,13 +120,13 @@ absl::Status Front::AnswerForTask(const v1::Request& request, const std::string&
   return absl::OkStatus();
 }
 
-absl::StatusOr<learn::TaskRecord> Front::FindTask(const std::string& id, v1::Reply& reply) const {
-  if (copies_ == nullptr || id.empty()) return learn::TaskRecord();
+absl::StatusOr<int> Front::FindPartition(const std::string& id, v1::Reply& reply) const {
+  if (copies_ == nullptr || id.empty()) return -1;
   const stored::Charter& charter = view_.published->version.charter();
   const int number =
       PartitionOf(id, charter.partitioner(), static_cast<int>(view_.partitions.size()));
   const View::Partition& partition = view_.partitions[number];
-  if (partition.held && !HasExpired(view_)) return copies_->GetTask(number, id);
+  if (partition.held && !HasExpired(view_)) return number;
 
   v1::Owner& owner = *reply.mutable_owner();
   owner.set_partition(number);
@@ -112,7 +140,7 @@ absl::StatusOr<learn::TaskRecord> Front::FindTask(const std::string& id, v1::Rep
 }
 
 void Front::Describe(v1::StatsReply& stats) const {
-  stats.set_memory_bytes(copies_ == nullptr ? 0 : copies_->MemoryBytes());
+  stats.set_memory_bytes(copies_ == nullptr ? 0 : copies_->MemoryBytes() + view_.shared_bytes);
   stats.set_write_failure(view_.published == nullptr ? kNoVersion
                           : HasExpired(view_) ? "this worker is held up, most likely by a broker"
                                               : view_.trouble);
@@ -121,6 +149,7 @@ void Front::Describe(v1::StatsReply& stats) const {
   v1::StatsReply::Model& model = *stats.add_models();
   model.set_name(view_.published->version.charter().model());
   model.set_prior_version(view_.published->learner->prior_version());
+  view_.published->learner->GetStats(model);
   priorstream::stored::Totals all;
   for (const View::Partition& partition : view_.partitions) {
     if (!partition.held) continue;
@@ -130,6 +159,9 @@ void Front::Describe(v1::StatsReply& stats) const {
     all.set_weight(all.weight() + totals.weight());
     all.set_loss(all.loss() + totals.loss());
     all.set_log_density(all.log_density() + totals.log_density());
+    all.set_wild_rows(all.wild_rows() + totals.wild_rows());
+    all.set_retracted_rows(all.retracted_rows() + totals.retracted_rows());
+    all.mutable_first_wild_rows()->MergeFrom(totals.first_wild_rows());
   }
   core::Describe(all, model);
   *model.mutable_sums() = view_.sums;

@@ -30,6 +30,8 @@ struct View {
   std::vector<Partition> partitions = {};
   std::vector<v1::StatsReply::Partition> sources = {};
   v1::StatsReply::Sums sums = {};
+  // Of the worker's copy of what tasks share.
+  std::size_t shared_bytes = 0;
   // Why nothing is being committed.
   std::string trouble = {};
   // From then on other workers may have its partitions, though this one has not heard.
@@ -44,6 +46,8 @@ class Front final : public Service {
 
   // When this returns, no read of an earlier view is under way.
   void Show(View view);
+  // Whoever holds it may change the view's learner.
+  core::FairMutex& mutex() { return mutex_; }
 
   void CallMany(std::span<const v1::Request> requests, std::span<v1::Reply> replies) override;
 
@@ -51,7 +55,8 @@ class Front final : public Service {
   absl::Status Answer(const v1::Request& request, v1::Reply& reply) const;
   absl::Status AnswerForTask(const v1::Request& request, const std::string& id,
                              v1::Reply& reply) const;
-  absl::StatusOr<learn::TaskRecord> FindTask(const std::string& id, v1::Reply& reply) const;
+  // That which has the task, or -1 for a task that is taken for new.
+  absl::StatusOr<int> FindPartition(const std::string& id, v1::Reply& reply) const;
   void Describe(v1::StatsReply& stats) const;
 
   const Copies* const copies_;

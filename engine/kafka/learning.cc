@@ -1,5 +1,8 @@
 #include "kafka/learning.h"
 
+#include <algorithm>
+#include <mutex>
+
 #include "absl/strings/str_cat.h"
 #include "api/status_macros.h"
 #include "core/totals.h"
@@ -11,32 +14,33 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// A transaction takes events for this long, or up to this size. Each costs several round trips.
+// A transaction costs several round trips, and writes each task once however many events it had. So
+// it waits this long for more events, and takes those that are there already for longer.
 constexpr auto kGathering = std::chrono::milliseconds(100);
-constexpr std::size_t kTransactionBytes = std::size_t{16} << 20;
-// While it waits for a version, a worker looks this far ahead for new features.
-constexpr std::size_t kLookAheadBytes = std::size_t{4} << 20;
+constexpr auto kLongestGathering = std::chrono::milliseconds(500);
+constexpr std::size_t kTransactionBytes = std::size_t{32} << 20;
+// A worker looks this far ahead for new names, so that one round trip brings many.
+constexpr std::size_t kLookAheadBytes = std::size_t{32} << 20;
 
-std::size_t Footprint(const Event& event) { return 512 + event.message.value().size(); }
+void ClearKeepingMemory(v1::ObserveReply& reply) {
+  v1::Predictions* predictions = reply.release_predictions();
+  reply.Clear();
+  if (predictions != nullptr) predictions->Clear();
+  reply.set_allocated_predictions(predictions);
+}
 
 }  // namespace
 
-absl::Status Learning::Adopt(const Published& published) {
-  ASSIGN_OR_RETURN(member_, learn::Member::Make(published.version.charter().options(),
-                                                published.version.learner()));
-  options_ = published.version.charter().options();
-  version_ = published.learner->prior_version();
-  coefficients_ = member_->Coefficients();
-  examined_ = 0;
-  return absl::OkStatus();
+absl::Status Learning::Start(const Shard& shard) {
+  member().Sync();
+  unsynced_.insert(shard.number);
+  serial_.reset();
+  return shard.Resume(reader_);
 }
 
-absl::Status Learning::Start(const Shard& shard) { return shard.Resume(reader_); }
-
 absl::Status Learning::Stop(const Shard& shard) {
-  std::erase_if(waiting_, [&](const Event& e) { return e.message.partition() == shard.number; });
-  waiting_bytes_ = examined_ = 0;
-  for (const Event& event : waiting_) waiting_bytes_ += Footprint(event);
+  backlog_.Drop(shard.number);
+  unsynced_.erase(shard.number);
   return reader_.Stop(shard.source);
 }
 
@@ -44,56 +48,103 @@ absl::StatusOr<bool> Learning::ReadOne(std::chrono::milliseconds wait) {
   ASSIGN_OR_RETURN(std::optional<Message> message, reader_.Next(wait));
   const Shard* shard = message ? shards_.Find(message->partition()) : nullptr;
   if (shard == nullptr || shard->phase != Shard::Phase::kRunning) return false;
-  if (message->is_gap()) {
-    return absl::DataLossError(absl::StrCat(
-        shard->source.Name(), " no longer has offset ", shard->position.offset(),
-        ": events were deleted before they were learned, or the topic was made anew. To go on "
-        "without them, give --kafka auto.offset.reset=earliest"));
-  }
-  waiting_bytes_ += Footprint(waiting_.emplace_back(codec_.Read(*std::move(message))));
+  if (message->is_gap()) return LostEvents(shard->source, shard->position.offset());
+  backlog_.Add(*std::move(message));
   return true;
 }
 
-bool Learning::MustWait(const Event& event) {
-  return event.status.ok() && event.request.has_observe() &&
-         member_->MustWait(event.request.observe());
+absl::Status Learning::Work(std::chrono::milliseconds wait, std::vector<Record>& records) {
+  bytes_ = rows_ = 0;
+  outputs_.Clear();
+  partitions_.clear();
+  watch_ = committed_watch_;
+  passed_hole_ = blocked_ = reported_ = false;
+  if (listening_.member() == nullptr) return absl::OkStatus();
+  const bool new_version = std::exchange(serial_, member().serial()) != member().serial();
+  if (new_version) coefficients_ = member().Coefficients();
+  if (member().synced()) unsynced_.clear();
+  const auto is_input = [&](const auto& shard) { return shard.first != shards_.leader_number(); };
+  member().SetShare(static_cast<double>(std::ranges::count_if(shards_.all(), is_input)) /
+                    topics_.input.partitions);
+  RETURN_IF_ERROR(Gather(wait, records));
+  RETURN_IF_ERROR(LookAhead(new_version));
+
+  std::unique_lock alone(front_.mutex());
+  std::vector<std::string> reports = member().TakeReports();
+  alone.unlock();
+  for (std::string& report : reports) {
+    records.push_back({&topics_.sums, 0, kReportKey, std::move(report)});
+    reported_ = true;
+  }
+  for (auto& [number, partition] : partitions_) {
+    Shard& shard = *shards_.Find(number);
+    partition.host.Finish(member());
+    priorstream::stored::Model model;
+    if (partition.time_guard) partition.time_guard->Export(model);
+    if (model.has_times()) *shard.position.mutable_times() = model.times();
+  }
+  return absl::OkStatus();
 }
 
-absl::Status Learning::Work(std::chrono::milliseconds wait, std::vector<Record>& records) {
-  if (member_ == nullptr) return absl::OkStatus();
-  std::optional<Clock::time_point> end;
-  bytes_ = rows_ = 0;
-  watch_ = committed_watch_;
-  passed_hole_ = false;
-  while (bytes_ < kTransactionBytes && (!end || Clock::now() < *end)) {
-    if (end) wait = std::chrono::ceil<std::chrono::milliseconds>(*end - Clock::now());
-    if (waiting_.empty()) {
+absl::Status Learning::Gather(std::chrono::milliseconds wait, std::vector<Record>& records) {
+  blocked_ = !member().synced();
+  std::optional<Clock::time_point> start;
+  while (!blocked_ && bytes_ + outputs_.bytes() < kTransactionBytes) {
+    const Clock::duration spent = start ? Clock::now() - *start : Clock::duration();
+    if (spent > kLongestGathering) break;
+    if (backlog_.empty()) {
+      if (start) wait = std::chrono::ceil<std::chrono::milliseconds>(kGathering - spent);
       ASSIGN_OR_RETURN(const bool read, ReadOne(std::max(wait, std::chrono::milliseconds(0))));
       if (!read) break;
     }
-    if (MustWait(waiting_.front())) break;
-    if (!end) end = Clock::now() + kGathering;
-    RETURN_IF_ERROR(Take(waiting_.front(), records));
-    waiting_bytes_ -= Footprint(waiting_.front());
-    waiting_.pop_front();
-    examined_ = 0;
-  }
-  for (bool more = blocked(); more && waiting_bytes_ < kLookAheadBytes;) {
-    ASSIGN_OR_RETURN(more, ReadOne({}));
-  }
-  for (; examined_ < waiting_.size(); ++examined_) MustWait(waiting_[examined_]);
-
-  for (const auto& [number, tasks] : std::exchange(changed_, {})) {
-    for (const auto& [id, task] : tasks) {
-      records.push_back(shards_.Change(
-          *shards_.Find(number), RecordKey(id),
-          {reinterpret_cast<const char*>(task.data()), task.size() * sizeof(double)}));
+    const Message& message = backlog_.Next();
+    if (!message.is_end()) {
+      codec_.Read(message, event_);
+      blocked_ = event_.status.ok() && (member().AskFor(event_.request) || member().IsAhead());
+      if (blocked_) break;
     }
-  }
-  for (std::string& report : member_->TakeReports()) {
-    records.push_back({&topics_.sums, 0, kReportKey, std::move(report)});
+    if (!start) start = Clock::now();
+    RETURN_IF_ERROR(Take(message, records));
+    backlog_.Pop();
   }
   return absl::OkStatus();
+}
+
+absl::Status Learning::LookAhead(bool new_version) {
+  for (bool more = true; more && backlog_.bytes() < kLookAheadBytes;) {
+    ASSIGN_OR_RETURN(more, ReadOne({}));
+  }
+  // An item is asked for once, and a feature under each version.
+  backlog_.Examine(new_version, [&](const Message& message) {
+    if (message.is_end()) return false;
+    codec_.Read(message, event_);
+    const v1::ObserveRequest& observe = event_.request.observe();
+    return event_.status.ok() && member().AskFor(event_.request) &&
+           (observe.has_attributes() || !observe.rows().named().empty());
+  });
+  return absl::OkStatus();
+}
+
+absl::Status Learning::Send(Writer& writer) const {
+  RETURN_IF_ERROR(outputs_.Send(writer));
+  for (const auto& partition : partitions_) {
+    RETURN_IF_ERROR(
+        partition.second.host.ForEach([&](std::string_view key, std::string_view value) {
+          return writer.Send(topics_.tasks, partition.first, key, value);
+        }));
+  }
+  return absl::OkStatus();
+}
+
+void Learning::Committed() {
+  committed_watch_ = watch_;
+  for (const auto& partition : partitions_) {
+    const auto put = [&](std::string_view key, std::string_view value) {
+      copies_.Put(partition.first, key, value);
+      return absl::OkStatus();
+    };
+    partition.second.host.ForEach(put).IgnoreError();
+  }
 }
 
 // Says what has become of the offsets between the shard's position and `next`.
@@ -114,71 +165,90 @@ void Learning::NoteSkipped(const Shard& shard, std::int64_t next) {
   }
   if (next == from) return;
   passed_hole_ = true;
-  // A producer that uses transactions leaves a hole after each.
-  hole_offsets_ += next - from;
-  if (hole_offsets_ < 10 * told_offsets_) return;
-  told_offsets_ = hole_offsets_;
-  server::Log(server::Level::kWarning,
-              absl::StrCat(offsets(next), " hold no event (", hole_offsets_,
-                           " so far on this worker). Transactions leave such holes; if no producer "
-                           "uses them, the topic has been compacted and events are lost"));
+  holes_.Note(shard.source, from, next);
 }
 
-absl::Status Learning::Take(const Event& event, std::vector<Record>& records) {
-  Shard& shard = *shards_.Find(event.message.partition());
-  NoteSkipped(shard, event.message.offset());
-  RETURN_IF_ERROR(shard.Pass(event.message));
-  if (event.message.is_end()) return absl::OkStatus();
+absl::Status Learning::Take(const Message& message, std::vector<Record>& records) {
+  Shard& shard = *shards_.Find(message.partition());
+  NoteSkipped(shard, message.offset());
+  RETURN_IF_ERROR(shard.Pass(message));
+  if (message.is_end()) return absl::OkStatus();
 
-  v1::Reply reply;
-  reply.set_id(event.request.id());
-  absl::Status refusal = event.status;
-  if (refusal.ok() && event.request.has_observe()) {
-    refusal = codec_.CheckOutputSize(event, coefficients_);
+  absl::Status refusal = event_.status;
+  if (refusal.ok() && event_.request.has_observe()) {
+    refusal = codec_.CheckOutputSize(event_, coefficients_);
   }
-  if (refusal.ok()) RETURN_IF_ERROR(Apply(event, shard, reply, refusal));
-  if (refusal.ok()) {
-    ASSIGN_OR_RETURN(Record output, codec_.Output(event, reply));
-    records.push_back(std::move(output));
-  } else {
-    WarnSparingly(Concern::kEvents,
-                  absl::StrCat("offset ", event.message.offset(), " of ", shard.source.Name(),
-                               " goes to the dead letters: ", refusal.message()));
-    records.push_back(codec_.DeadLetter(event.message, refusal));
-  }
-  bytes_ += 256 + records.back().bytes();
+  if (refusal.ok()) RETURN_IF_ERROR(Apply(shard, refusal));
+  if (refusal.ok()) return outputs_.Add(message, event_.json, reply_);
+  WarnSparingly(Concern::kEvents,
+                absl::StrCat("offset ", message.offset(), " of ", shard.source.Name(),
+                             " goes to the dead letters: ", refusal.message()));
+  bytes_ += records.emplace_back(codec_.DeadLetter(message, refusal)).bytes();
   return absl::OkStatus();
 }
 
-absl::Status Learning::Apply(const Event& event, Shard& shard, v1::Reply& reply,
-                             absl::Status& refusal) {
-  auto& changed = changed_[shard.number];
-  const auto [entry, first] = changed.try_emplace(std::string(event.message.key()));
-  learn::TaskRecord& task = entry->second;
-  if (first) {
-    ASSIGN_OR_RETURN(task, copies_.GetTask(shard.number, entry->first));
+Learning::Partition& Learning::PartitionOf(const Shard& shard) {
+  const auto [entry, first] = partitions_.try_emplace(shard.number, copies_, shard.number, bytes_);
+  if (!first || core::TimeGuard::JumpOf(options()) == 0) return entry->second;
+  priorstream::stored::Model model;
+  *model.mutable_options() = options();
+  if (shard.position.has_times()) {
+    *model.mutable_times() = shard.position.times();
+  } else if (member().clock() != 0) {
+    // A partition's first row is measured against the others'.
+    model.mutable_times()->set_oldest(learn::WholeTime(member().clock()));
+    model.mutable_times()->set_newest(model.times().oldest());
   }
-  const bool existed = !task.empty();
+  entry->second.time_guard.emplace(model);
+  return entry->second;
+}
+
+absl::Status Learning::Apply(Shard& shard, absl::Status& refusal) {
+  const v1::Request& request = event_.request;
+  v1::Reply& reply = reply_;
+  if (request.observe().rows().labels_size() > 0 && reply.has_observe()) {
+    ClearKeepingMemory(*reply.mutable_observe());
+  } else {
+    reply.Clear();
+  }
+  reply.set_id(request.id());
+  auto& [host, time_guard] = PartitionOf(shard);
+  const v1::Rows& rows = request.observe().rows();
+  const core::RowTimes times{SpanOf(rows.times()), SpanOf(rows.weights())};
+  if (time_guard) refusal = time_guard->Check(times);
+  if (!refusal.ok()) return absl::OkStatus();
+
+  const std::string& id = KeyOf(request);
+  learn::TaskRecord nobody;
+  learn::TaskRecord* task = &nobody;
+  if (!id.empty()) {
+    ASSIGN_OR_RETURN(task, host.Revisit(id));
+  }
+  const bool existed = !task->empty();
+  const std::uint64_t had = existed ? member().learner().RowsOf(*task) : 0;
+  learn::Observation observation;
+  {
+    const std::lock_guard alone(front_.mutex());
+    refusal = member().Apply(request, *task, host, reply, observation);
+  }
+  if (!refusal.ok()) return host.failure();
+
   stored::Position& position = shard.position;
-  if (event.request.has_observe()) {
-    const v1::ObserveRequest& request = event.request.observe();
-    refusal = member_->Observe(request, task, *reply.mutable_observe());
-    if (refusal.ok()) {
-      const std::uint64_t before = position.totals().rows();
-      core::AddRows(request.rows(), reply.observe().predictions(), *position.mutable_totals());
-      rows_ += position.totals().rows() - before;
-      core::WatchRows(options_, {&request, &task, reply.mutable_observe(), {}}, watch_);
-    }
-  } else {
-    reply.mutable_forget_task()->set_forgotten(existed);
-    if (existed) member_->Forget(entry->first, task);
-    task.clear();
+  priorstream::stored::Totals& totals = *position.mutable_totals();
+  position.set_tasks(position.tasks() + (task->empty() ? 0 : 1) - (existed ? 1 : 0));
+  if (request.has_observe()) {
+    const std::uint64_t before = totals.rows();
+    core::AddRows(rows, reply.observe().predictions(), totals);
+    rows_ += totals.rows() - before;
+    core::AddWildRows(id, observation.wild, totals);
+    core::WatchRows(options(), observation, watch_);
+    if (time_guard) time_guard->Add(times);
+    if (!existed) bytes_ += task->size() * sizeof(double);
+  } else if (request.has_retract()) {
+    totals.set_retracted_rows(totals.retracted_rows() + had - reply.retract().history());
   }
-  position.set_tasks(position.tasks() + (task.empty() ? 0 : 1) - (existed ? 1 : 0));
-  position.set_version(version_);
-  if (first) bytes_ += task.size() * sizeof(double);
-  if (first && (!refusal.ok() || (!existed && task.empty()))) changed.erase(entry);
-  return absl::OkStatus();
+  if (existed && task->empty()) core::UnnameWildRows(id, totals);
+  return host.failure();
 }
 
 }  // namespace priorstream::kafka

@@ -2,14 +2,18 @@
 #define PRIORSTREAM_KAFKA_LEARNING_H_
 
 #include <chrono>
-#include <deque>
-#include <memory>
+#include <map>
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
+#include "core/time_guard.h"
+#include "kafka/backlog.h"
+#include "kafka/cleanup.h"
 #include "kafka/events.h"
-#include "kafka/priors.h"
+#include "kafka/listening.h"
+#include "kafka/partition_changes.h"
 #include "kafka/shards.h"
 #include "learn/group.h"
 
@@ -19,18 +23,27 @@ namespace priorstream::kafka {
 // them into the records of one transaction after another.
 class Learning {
  public:
-  Learning(const Topics& topics, const EventCodec& codec, const Copies& copies, Shards& shards,
-           Reader& reader)
-      : topics_(topics), codec_(codec), copies_(copies), shards_(shards), reader_(reader) {}
+  Learning(const Topics& topics, const stored::Charter& charter, const EventCodec& codec,
+           Copies& copies, Shards& shards, Reader& reader, const Listening& listening, Front& front)
+      : topics_(topics),
+        codec_(codec),
+        copies_(copies),
+        shards_(shards),
+        reader_(reader),
+        listening_(listening),
+        front_(front),
+        outputs_(topics, charter) {}
 
-  // Between transactions. Also drops what a failed one had done.
-  absl::Status Adopt(const Published& published);
-
+  // It needs a member.
   absl::Status Start(const Shard& shard);
   absl::Status Stop(const Shard& shard);
+  // Whether the member has heard all that the partition's tasks rest on.
+  bool Knows(int partition) const { return !unsynced_.contains(partition); }
 
-  // Whether the next event needs a later version.
-  bool blocked() const { return !waiting_.empty(); }
+  // Whether the next event needs something from the sums topic.
+  bool blocked() const { return blocked_; }
+  // Whether the last `Work` wrote to that.
+  bool reported() const { return reported_; }
 
   // Whether the last `Work` passed offsets that hold no event. Transactions leave such holes, and
   // so does compaction.
@@ -42,40 +55,61 @@ class Learning {
   std::uint64_t rows() const { return rows_; }
   // Of the rows that this worker has committed since it started.
   const v1::StatsReply::Sums& sums() const { return committed_watch_.sums(); }
-  void Committed() { committed_watch_ = watch_; }
+  // The outputs and the tasks of the last `Work`, which are not among its records. `Committed` puts
+  // the tasks in the copies, for the shards to apply.
+  absl::Status Send(Writer& writer) const;
+  void Committed();
 
  private:
+  // Of the transaction that is being built.
+  struct Partition {
+    Partition(const Copies& copies, int number, std::size_t& bytes) : host(copies, number, bytes) {}
+
+    PartitionChanges host;
+    std::optional<core::TimeGuard> time_guard;
+  };
+
+  learn::Member& member() const { return *listening_.member(); }
+  const v1::ModelOptions& options() const {
+    return listening_.shown()->version.charter().options();
+  }
+  Partition& PartitionOf(const Shard& shard);
   absl::StatusOr<bool> ReadOne(std::chrono::milliseconds wait);
-  bool MustWait(const Event& event);
+  // These two are for `Work`.
+  absl::Status Gather(std::chrono::milliseconds wait, std::vector<Record>& records);
+  absl::Status LookAhead(bool new_version);
   void NoteSkipped(const Shard& shard, std::int64_t next);
-  absl::Status Take(const Event& event, std::vector<Record>& records);
+  absl::Status Take(const Message& message, std::vector<Record>& records);
   // An error is the worker's, and `refusal` the event's.
-  absl::Status Apply(const Event& event, Shard& shard, v1::Reply& reply, absl::Status& refusal);
+  absl::Status Apply(Shard& shard, absl::Status& refusal);
 
   const Topics& topics_;
   const EventCodec& codec_;
-  const Copies& copies_;
+  Copies& copies_;
   Shards& shards_;
   Reader& reader_;
+  const Listening& listening_;
+  Front& front_;
+  Outputs outputs_;
 
-  std::unique_ptr<learn::Member> member_;
-  std::uint64_t version_ = 0;
-  v1::ModelOptions options_;
+  std::set<int> unsynced_;
+  // The member's version, when these were taken from it.
+  std::optional<std::uint64_t> serial_;
   std::vector<std::string> coefficients_;
-  // Read and not yet learned. The first `examined_` have been shown to this member.
-  std::deque<Event> waiting_;
-  std::size_t waiting_bytes_ = 0;
-  std::size_t examined_ = 0;
-  // Of the transaction that is being built: its tasks by shard, and its size.
-  std::map<int, absl::flat_hash_map<std::string, learn::TaskRecord>> changed_;
+  Backlog backlog_;
+  // The event at hand.
+  Content event_;
+  v1::Reply reply_;
+  bool blocked_ = false;
+  // Of the transaction that is being built: its partitions, and its size.
+  std::map<int, Partition> partitions_;
+  bool reported_ = false;
   std::size_t bytes_ = 0;
   std::uint64_t rows_ = 0;
   priorstream::stored::Watch watch_;
   priorstream::stored::Watch committed_watch_;
   bool passed_hole_ = false;
-  // The offsets in all holes so far, and their number at the last warning.
-  std::int64_t hole_offsets_ = 0;
-  std::int64_t told_offsets_ = 0;
+  Holes holes_;
 };
 
 }  // namespace priorstream::kafka

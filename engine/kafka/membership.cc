@@ -1,9 +1,9 @@
 #include "kafka/membership.h"
 
-#include <array>
 #include <span>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "api/messages.h"
 #include "api/status_macros.h"
 #include "kafka/reader.h"
@@ -20,9 +20,13 @@ std::string MemberId(rd_kafka_t* consumer) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Membership>> Membership::Join(
-    const Cluster& cluster, const std::string& group, const std::vector<std::string>& topics) {
+absl::StatusOr<std::unique_ptr<Membership>> Membership::Join(const Cluster& cluster,
+                                                             const std::string& group,
+                                                             const std::string& topic,
+                                                             std::optional<Place> rider) {
   std::unique_ptr<Membership> membership(new Membership);
+  membership->group_ = group;
+  membership->rider_ = std::move(rider);
   Client::Setup setup{
       RD_KAFKA_CONSUMER,
       {{"partition.assignment.strategy", "cooperative-sticky"},
@@ -31,16 +35,11 @@ absl::StatusOr<std::unique_ptr<Membership>> Membership::Join(
       {{"group.id", group}, {"enable.auto.commit", "false"}, {"transactional.id", ""}}};
   setup.on_rebalance = std::bind_front(&Membership::Rebalance, membership.get());
   ASSIGN_OR_RETURN(membership->client_, Client::Make(cluster, std::move(setup)));
-  Offsets subscription;
-  for (const std::string& topic : topics) subscription[{topic, RD_KAFKA_PARTITION_UA}] = 0;
+  const Offsets subscription = {{{topic, RD_KAFKA_PARTITION_UA}, 0}};
   const rd_kafka_resp_err_t code =
       rd_kafka_subscribe(membership->client_->get(), ListOf(subscription).get());
   if (code != 0) return Failure(code, "join the group " + Quote(group));
   return membership;
-}
-
-Membership::~Membership() {
-  if (client_ != nullptr) rd_kafka_consumer_close(client_->get());
 }
 
 absl::StatusOr<std::vector<Membership::Change>> Membership::Poll() {
@@ -49,14 +48,48 @@ absl::StatusOr<std::vector<Membership::Change>> Membership::Poll() {
     if (polled->err != 0) RETURN_IF_ERROR(ConsumerFailure(client_->get(), *polled));
   }
   RETURN_IF_ERROR(failure_);
+  if (rider_ && !vetted_ && generation_ != nullptr) RETURN_IF_ERROR(Vet());
   return std::exchange(changes_, {});
 }
 
 std::chrono::milliseconds Membership::session() const {
-  std::array<char, 32> text{};
-  std::size_t size = text.size();
-  rd_kafka_conf_get(rd_kafka_conf(client_->get()), "session.timeout.ms", text.data(), &size);
-  return std::chrono::milliseconds(std::stol(text.data()));
+  return std::chrono::milliseconds(std::stol(PropertyOf(client_->get(), "session.timeout.ms")));
+}
+
+// Only a group at rest shows its assignments.
+absl::Status Membership::Vet() {
+  constexpr int kPatienceMilliseconds = 1000;
+  const Owned<rd_kafka_queue_t, rd_kafka_queue_destroy> queue(rd_kafka_queue_new(client_->get()));
+  const Owned<rd_kafka_AdminOptions_t, rd_kafka_AdminOptions_destroy> options(
+      rd_kafka_AdminOptions_new(client_->get(), RD_KAFKA_ADMIN_OP_ANY));
+  rd_kafka_AdminOptions_set_request_timeout(options.get(), kPatienceMilliseconds, nullptr, 0);
+  const char* name = group_.c_str();
+  rd_kafka_DescribeConsumerGroups(client_->get(), &name, 1, options.get(), queue.get());
+  const Owned<rd_kafka_event_t, rd_kafka_event_destroy> event(rd_kafka_queue_poll(queue.get(), -1));
+  if (rd_kafka_event_error(event.get()) != 0) return absl::OkStatus();
+  std::size_t count = 0;
+  const auto* const* groups = rd_kafka_DescribeConsumerGroups_result_groups(
+      rd_kafka_event_DescribeConsumerGroups_result(event.get()), &count);
+  if (count != 1 ||
+      rd_kafka_ConsumerGroupDescription_state(*groups) != RD_KAFKA_CONSUMER_GROUP_STATE_STABLE) {
+    return absl::OkStatus();
+  }
+  for (std::size_t i = 0; i < rd_kafka_ConsumerGroupDescription_member_count(*groups); ++i) {
+    const rd_kafka_MemberDescription_t* member =
+        rd_kafka_ConsumerGroupDescription_member(*groups, i);
+    const rd_kafka_topic_partition_list_t* given =
+        rd_kafka_MemberAssignment_partitions(rd_kafka_MemberDescription_assignment(member));
+    if (given == nullptr) continue;
+    for (const rd_kafka_topic_partition_t& partition : std::span(given->elems, given->cnt)) {
+      if (partition.topic != rider_->topic) continue;
+      return absl::FailedPreconditionError(absl::StrCat(
+          "a worker of release 0.1.0 is in the group, at ",
+          Quote(rd_kafka_MemberDescription_host(member)),
+          ", and the two releases cannot run together; stop all of those, then start these"));
+    }
+  }
+  vetted_ = true;
+  return absl::OkStatus();
 }
 
 // Kafka lets any commit pass that has neither a generation nor a member's id, and
@@ -64,6 +97,7 @@ std::chrono::milliseconds Membership::session() const {
 // rebalance callback has returned, so an id that is read second is in the metadata too.
 void Membership::NoteGeneration(rd_kafka_t* consumer) {
   generation_.reset(rd_kafka_consumer_group_metadata(consumer));
+  vetted_ = false;
   const std::string id = MemberId(consumer);
   if (id.empty()) generation_.reset();
   // A static member can expire and join again without being told that it lost anything.
@@ -76,29 +110,24 @@ void Membership::Rebalance(rd_kafka_t* consumer, rd_kafka_resp_err_t event,
   const bool gained = event == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
   if (!gained && event != RD_KAFKA_RESP_ERR__REVOKE_PARTITIONS) {
     failure_.Update(Failure(event, "follow a rebalance"));
-    rd_kafka_assign(consumer, nullptr);
     return;
   }
   // Every rebalance that completes ends with a gain, if only of nothing.
   if (gained) NoteGeneration(consumer);
   if (rd_kafka_assignment_lost(consumer) != 0) generation_.reset();
-  for (rd_kafka_topic_partition_t& partition : std::span(partitions->elems, partitions->cnt)) {
-    const Place place{partition.topic, partition.partition};
-    changes_.push_back({place, gained});
-    if (gained) {
-      held_.insert(place);
-    } else {
-      held_.erase(place);
-    }
-    partition.offset = RD_KAFKA_OFFSET_END;
+  for (const auto& partition : std::span(partitions->elems, partitions->cnt)) {
+    Note({partition.topic, partition.partition}, gained);
+    if (rider_ && partition.partition == 0) Note(*rider_, gained);
   }
-  if (absl::NullSafeStringView(rd_kafka_rebalance_protocol(consumer)) == "COOPERATIVE") {
-    const auto change = gained ? rd_kafka_incremental_assign : rd_kafka_incremental_unassign;
-    failure_.Update(Failure(Error(change(consumer, partitions)), "follow a rebalance"));
+}
+
+void Membership::Note(const Place& place, bool gained) {
+  changes_.push_back({place, gained});
+  if (gained) {
+    held_.insert(place);
   } else {
-    rd_kafka_assign(consumer, gained ? partitions : nullptr);
+    held_.erase(place);
   }
-  if (gained) rd_kafka_pause_partitions(consumer, partitions);
 }
 
 }  // namespace priorstream::kafka

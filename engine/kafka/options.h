@@ -1,6 +1,7 @@
 #ifndef PRIORSTREAM_KAFKA_OPTIONS_H_
 #define PRIORSTREAM_KAFKA_OPTIONS_H_
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -27,6 +28,9 @@ struct Input {
   std::string partitioner = "murmur2";
 };
 
+// A replica's memory budget is so many times its cache.
+inline constexpr std::size_t kBudgetPerCache = 8;
+
 struct WorkerOptions {
   Cluster cluster;
   Input input;
@@ -41,6 +45,10 @@ struct WorkerOptions {
   // Where the copies of the changelogs are kept. Empty: in memory.
   std::string data_dir;
   std::size_t cache_bytes = std::size_t{256} << 20;
+  // These two are for a topic of one partition, and so is the flag with this name, if any.
+  int threads = 1;
+  std::chrono::milliseconds checkpoint_interval = std::chrono::minutes(1);
+  std::string one_partition_flag;
   // Where clients reach this worker. May be empty.
   std::string address;
   // If set, is told of the rows that each transaction has committed.

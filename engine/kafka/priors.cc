@@ -3,9 +3,11 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "api/defaults.h"
 #include "api/messages.h"
 #include "api/status_macros.h"
 #include "google/protobuf/util/message_differencer.h"
+#include "kafka/copies.h"
 #include "learn/group.h"
 #include "server/log.h"
 
@@ -13,6 +15,7 @@ namespace priorstream::kafka {
 namespace {
 
 constexpr char kVersionKey[] = "version";
+constexpr char kCheckpointKey[] = "checkpoint";
 constexpr char kHolderPrefix[] = "owner/";
 
 }  // namespace
@@ -24,15 +27,32 @@ Record VersionRecord(const Topic& priors, const stored::Charter& charter, std::s
   return {&priors, 0, kVersionKey, version.SerializeAsString()};
 }
 
+Record CheckpointRecord(const Topic& priors, const stored::Checkpoint& checkpoint) {
+  return {&priors, 0, kCheckpointKey, checkpoint.SerializeAsString()};
+}
+
+std::string PartKey(const stored::Checkpoint& checkpoint, std::optional<std::uint64_t> part) {
+  return absl::StrCat(std::string(kCheckpointPrefix), absl::Hex(checkpoint.id()), "/",
+                      part ? absl::StrCat(*part) : "");
+}
+
 Record HolderRecord(const Topic& priors, int partition, const stored::Holder& holder) {
   return {&priors, 0, absl::StrCat(kHolderPrefix, partition), holder.SerializeAsString()};
 }
 
 absl::Status CheckFormat(const stored::Charter& charter) {
-  if (charter.format() == kGroupFormat) return absl::OkStatus();
+  if (charter.format() >= 1 && charter.format() <= kGroupFormat) return absl::OkStatus();
   return absl::FailedPreconditionError(absl::StrCat("the group's topics have format version ",
                                                     charter.format(), ", and this release reads ",
                                                     kGroupFormat, "; use a newer release"));
+}
+
+absl::StatusOr<stored::Charter> NewCharter(const stored::Charter& flags) {
+  stored::Charter charter = flags;
+  charter.set_id(RandomId());
+  FillNewDefaults(*charter.mutable_options());
+  ASSIGN_OR_RETURN(*charter.mutable_options(), learn::ResolveGroupOptions(charter.options()));
+  return charter;
 }
 
 absl::Status CheckCharter(const stored::Charter& ours, const stored::Charter& group) {
@@ -46,11 +66,18 @@ absl::Status CheckCharter(const stored::Charter& ours, const stored::Charter& gr
   if (ours.partitioner() != group.partitioner()) {
     return differs("--partitioner " + Quote(group.partitioner()));
   }
-  if (google::protobuf::util::MessageDifferencer::Equals(ours.options(), group.options())) {
-    return absl::OkStatus();
-  }
-  return differs(absl::StrCat("the options { ", group.options().ShortDebugString(), " }, not { ",
-                              ours.options().ShortDebugString(), " }"));
+  // What the flags leave out is as the group was started with. Release 0.1.0 stored none of the later
+  // options, and its groups' default family was the full Gaussian.
+  v1::ModelOptions theirs = group.options();
+  v1::ModelOptions given = ours.options();
+  if (!theirs.has_trail_rows() && !given.has_family()) given.mutable_family()->mutable_gaussian();
+  FillFirstDefaults(theirs);
+  FillDefaultsFrom(theirs, given);
+  ASSIGN_OR_RETURN(theirs, learn::ResolveGroupOptions(std::move(theirs)));
+  ASSIGN_OR_RETURN(given, learn::ResolveGroupOptions(std::move(given)));
+  if (google::protobuf::util::MessageDifferencer::Equals(given, theirs)) return absl::OkStatus();
+  return differs(absl::StrCat("the options { ", theirs.ShortDebugString(), " }, not { ",
+                              given.ShortDebugString(), " }"));
 }
 
 absl::Status Priors::Read(const Message& message, Reader& reader) {
@@ -66,6 +93,10 @@ absl::Status Priors::Read(const Message& message, Reader& reader) {
   int partition = 0;
   if (key == kVersionKey) {
     newest_ = message.value();
+  } else if (key == kCheckpointKey) {
+    if (!checkpoint_.emplace().ParseFromString(std::string(message.value()))) {
+      return absl::DataLossError("the priors topic has a checkpoint that cannot be read");
+    }
   } else if (absl::ConsumePrefix(&key, kHolderPrefix) && absl::SimpleAtoi(key, &partition)) {
     stored::Holder& holder = holders_[partition];
     if (!holder.ParseFromString(std::string(message.value()))) {
@@ -89,8 +120,17 @@ absl::StatusOr<bool> Priors::Refresh() {
   }
   const stored::Charter& charter = published->version.charter();
   RETURN_IF_ERROR(CheckFormat(charter));
-  ASSIGN_OR_RETURN(const v1::ModelOptions options, learn::ResolveGroupOptions(charter.options()));
-  ASSIGN_OR_RETURN(published->learner, learn::ReadVersion(options, published->version.learner()));
+  if (self_.worker() == 0) {
+    ASSIGN_OR_RETURN(const v1::ModelOptions options, learn::ResolveGroupOptions(charter.options()));
+    ASSIGN_OR_RETURN(const std::shared_ptr<const learn::Member> member,
+                     learn::Member::Follow(options, published->version.learner()));
+    if (member->has_tables()) {
+      return absl::FailedPreconditionError(
+          "--follow is for a model with no items or shared columns, which only workers hold; ask "
+          "any worker, with no task");
+    }
+    published->learner = {member, &member->learner()};
+  }
   published_ = std::move(published);
   return true;
 }

@@ -1,7 +1,5 @@
 #include "kafka/shards.h"
 
-#include <random>
-
 #include "absl/strings/str_cat.h"
 #include "api/messages.h"
 #include "api/status_macros.h"
@@ -28,13 +26,9 @@ absl::Status Load(const Copies& copies, const Shard& shard, std::string_view key
 
 }  // namespace
 
-std::uint64_t RandomId() {
-  std::random_device device;
-  return std::uniform_int_distribution<std::uint64_t>(1)(device);
-}
-
 absl::Status Shard::Resume(Reader& reader) const {
-  return position.begun() ? reader.StartExactly(source, position.offset())
+  return position.begun() ? reader.StartExactly(source, position.offset(),
+                                                {position.mark_offset(), position.mark_hash()})
                           : reader.Start(source, position.offset());
 }
 
@@ -48,6 +42,9 @@ absl::Status Shard::Pass(const Message& message) {
   changed = changed || !position.begun() || message.next_offset() > position.offset();
   position.set_offset(message.next_offset());
   position.set_begun(true);
+  if (message.is_end()) return absl::OkStatus();
+  position.set_mark_offset(message.offset());
+  position.set_mark_hash(message.mark().hash);
   return absl::OkStatus();
 }
 
@@ -140,7 +137,7 @@ absl::Status Shards::Restore(const Message& message) {
     return reader_.Restart(shard->log_place());
   }
   shard->copy.set_offset(message.next_offset());
-  if (message.key() == kPositionKey || message.key().starts_with(kRecordPrefix)) {
+  if (!message.key().empty() && !message.key().starts_with(kClaimPrefix)) {
     copies_.Put(shard->number, message.key(), message.value());
   }
   if (message.key() != shard->claim) return absl::OkStatus();

@@ -97,9 +97,6 @@ class Shards {
   std::optional<std::chrono::steady_clock::time_point> sweep_;
 };
 
-// A number that no other worker has drawn.
-std::uint64_t RandomId();
-
 }  // namespace priorstream::kafka
 
 #endif  // PRIORSTREAM_KAFKA_SHARDS_H_

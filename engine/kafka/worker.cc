@@ -1,12 +1,13 @@
 #include "kafka/worker.h"
 
 #include <chrono>
+#include <mutex>
 #include <thread>
 
 #include "absl/strings/str_cat.h"
+#include "api/defaults.h"
 #include "api/messages.h"
 #include "api/status_macros.h"
-#include "core/checks.h"
 #include "kafka/cleanup.h"
 #include "kafka/front.h"
 #include "kafka/leading.h"
@@ -20,6 +21,7 @@ namespace {
 using Phase = Shard::Phase;
 
 constexpr auto kIdleWait = std::chrono::milliseconds(20);
+constexpr auto kLivelyWait = std::chrono::milliseconds(2);
 // The longest that one round restores changelogs and takes in reports.
 constexpr auto kControlTime = std::chrono::milliseconds(100);
 
@@ -35,9 +37,9 @@ stored::Holder NewHolder(const std::string& address) {
 class Rounds {
  public:
   Rounds(const WorkerOptions& options, const stored::Charter& charter, Topics topics,
-         Copies& copies, Front& front, Admin admin, Reader events, Reader control)
+         Copies& copies, Front& front, Admin admin, Reader events, Reader control, Reader sums)
       : options_(options),
-        charter_(charter),
+        flags_(charter),
         topics_(std::move(topics)),
         front_(front),
         cleanup_(std::move(admin), topics_),
@@ -47,7 +49,8 @@ class Rounds {
                     std::min({topics_.output.room, topics_.dead_letters.room, topics_.tasks.room,
                               topics_.leader.room, topics_.sums.room, topics_.priors.room})),
         shards_(topics_, copies, control_, transactor_),
-        learning_(topics_, codec_, copies, shards_, events_),
+        listening_(topics_, priors_, front, std::move(sums)),
+        learning_(topics_, charter_, codec_, copies, shards_, events_, listening_, front),
         leading_(topics_, codec_, copies, shards_, control_) {}
 
   absl::Status Run(const std::stop_token& stop) {
@@ -66,37 +69,64 @@ class Rounds {
   absl::Status Round() {
     RETURN_IF_ERROR(cleanup_.CheckAtTimes());
     RETURN_IF_ERROR(FollowGroup());
+    if (membership_ != nullptr && membership_->in_doubt()) {
+      std::this_thread::sleep_for(kIdleWait);
+      return absl::OkStatus();
+    }
     RETURN_IF_ERROR(Settle(shards_.Claim(GroupId())));
     std::vector<Record> records;
+    ASSIGN_OR_RETURN(const bool heard, Listen());
     ASSIGN_OR_RETURN(const bool busy, ReadControl(records));
-    RETURN_IF_ERROR(AdoptVersion());
+    RETURN_IF_ERROR(CheckVersion());
+    if (heard || busy) last_news_ = std::chrono::steady_clock::now();
     RETURN_IF_ERROR(StartRestored(records));
     leading_.Work(records);
-    const bool idle = !busy && !AwaitsControl() && records.empty();
-    RETURN_IF_ERROR(learning_.Work(idle ? kIdleWait : std::chrono::milliseconds(0), records));
+    const bool idle = !busy && !heard && !AwaitsControl() && !AwaitsSums() && records.empty();
+    RETURN_IF_ERROR(learning_.Work(idle ? Patience() : std::chrono::milliseconds(0), records));
     RETURN_IF_ERROR(Commit(records));
+    leading_.Trim(cleanup_.admin());
     Show();
     return membership_ != nullptr && membership_->generation() != nullptr ? shards_.Sweep()
                                                                           : absl::OkStatus();
   }
 
   std::uint64_t GroupId() const {
-    return priors_.published() == nullptr ? 0 : priors_.published()->version.charter().id();
+    return priors_.charter() == nullptr ? 0 : priors_.charter()->id();
+  }
+
+  // A round waits for one reader, and something may come to another meanwhile.
+  std::chrono::milliseconds Patience() const {
+    const bool lively = std::chrono::steady_clock::now() < last_news_ + std::chrono::seconds(1);
+    return lively ? kLivelyWait : kIdleWait;
   }
 
   // Whether the next thing to do comes with the group's own topics, and not with an event.
+  bool AwaitsSums() const { return listening_.member() == nullptr || learning_.blocked(); }
   bool AwaitsControl() {
-    return priors_.published() == nullptr || learning_.blocked() ||
-           std::ranges::any_of(shards_.all(),
-                               [](auto& shard) { return shard.second.phase != Phase::kRunning; });
+    return priors_.charter() == nullptr || std::ranges::any_of(shards_.all(), [](auto& shard) {
+             return shard.second.phase == Phase::kRestoring;
+           });
+  }
+
+  // True if there was anything to hear.
+  absl::StatusOr<bool> Listen() {
+    const bool waits = AwaitsSums() && !AwaitsControl();
+    const std::shared_ptr<const Published> shown = listening_.shown();
+    absl::StatusOr<bool> heard =
+        listening_.Listen(waits ? Patience() : std::chrono::milliseconds(0));
+    if (shown != listening_.shown()) Show();
+    if (!absl::IsAborted(heard.status())) return heard;
+    RETURN_IF_ERROR(StartAgain(/*member_too=*/true));
+    return true;
   }
 
   // Joins only after the charter has been checked, so that wrong flags disturb nobody.
   absl::Status FollowGroup() {
     if (!priors_.caught_up()) return absl::OkStatus();
     if (membership_ == nullptr) {
-      ASSIGN_OR_RETURN(membership_, Membership::Join(options_.cluster, options_.group,
-                                                     {topics_.input.name, topics_.sums.name}));
+      ASSIGN_OR_RETURN(membership_,
+                       Membership::Join(options_.cluster, options_.group, topics_.input.name,
+                                        Place{topics_.sums.name, 0}));
     }
     expiry_ = std::chrono::steady_clock::now() + membership_->session();
     ASSIGN_OR_RETURN(const std::vector<Membership::Change> changes, membership_->Poll());
@@ -120,7 +150,7 @@ class Rounds {
     while (std::chrono::steady_clock::now() < end) {
       const bool waits = !busy && AwaitsControl();
       ASSIGN_OR_RETURN(const std::optional<Message> message,
-                       control_.Next(waits ? kIdleWait : std::chrono::milliseconds(0)));
+                       control_.Next(waits ? Patience() : std::chrono::milliseconds(0)));
       if (!message) break;
       busy = true;
       if (message->topic() == topics_.priors.name) {
@@ -135,15 +165,14 @@ class Rounds {
     return busy;
   }
 
-  absl::Status AdoptVersion() {
+  absl::Status CheckVersion() {
     const std::uint64_t group = GroupId();
     ASSIGN_OR_RETURN(const bool fresh, priors_.Refresh());
     if (!fresh) return absl::OkStatus();
-    RETURN_IF_ERROR(CheckCharter(charter_, priors_.published()->version.charter()));
-    if (group != 0 && group != GroupId()) return LostTopic();
-    // Readers get it before any task that was learned under it.
-    Show();
-    return learning_.Adopt(*priors_.published());
+    if (group != 0) return group == GroupId() ? absl::OkStatus() : LostTopic();
+    RETURN_IF_ERROR(CheckCharter(flags_, *priors_.charter()));
+    charter_ = *priors_.charter();
+    return absl::OkStatus();
   }
 
   absl::Status LostTopic() const {
@@ -165,10 +194,9 @@ class Rounds {
       if (shard.phase != Phase::kRestored) continue;
       if (!IsOfThisGroup(shard)) return LostTopic();
       if (number == shards_.leader_number()) {
-        RETURN_IF_ERROR(leading_.Start(shard, charter_));
+        RETURN_IF_ERROR(leading_.Start(shard, flags_));
       } else {
-        // Its tasks may have features that only a later version knows.
-        if (priors_.published()->learner->prior_version() < shard.position.version()) continue;
+        if (listening_.member() == nullptr) continue;
         RETURN_IF_ERROR(learning_.Start(shard));
         shard.position.set_group(GroupId());
         records.push_back(HolderRecord(topics_.priors, number, self_));
@@ -202,18 +230,28 @@ class Rounds {
     if (records.empty()) return absl::OkStatus();
     // A position moves past a hole only once the input is known not to be compacted.
     absl::Status status = learning_.passed_hole() ? cleanup_.Check() : absl::OkStatus();
-    if (status.ok()) status = transactor_.Commit(records, offsets, membership_->generation());
+    const auto write = [&](Writer& writer) {
+      RETURN_IF_ERROR(learning_.Send(writer));
+      for (const Record& record : records) RETURN_IF_ERROR(writer.Send(record));
+      return absl::OkStatus();
+    };
+    if (status.ok()) status = transactor_.Commit(write, offsets, membership_->generation());
     RETURN_IF_ERROR(Settle(status));
     if (status.ok() && options_.on_learned) options_.on_learned(options_.model, learning_.rows());
-    if (status.ok()) learning_.Committed();
-    if (status.ok()) return shards_.Committed(records, group);
+    if (!status.ok()) return StartAgain(learning_.reported());
+    // A reader finds a task and its pages as of one commit.
+    const std::lock_guard alone(front_.mutex());
+    learning_.Committed();
+    return shards_.Committed(records, group);
+  }
 
-    // What is in memory is ahead of Kafka, or may be: every shard starts again from there.
+  // What is in memory is ahead of Kafka, or may be: every shard starts again from there.
+  absl::Status StartAgain(bool member_too) {
     for (auto& [number, shard] : shards_.all()) {
       if (shard.phase == Phase::kRunning) RETURN_IF_ERROR(StopShard(shard));
     }
-    return priors_.published() == nullptr ? absl::OkStatus()
-                                          : learning_.Adopt(*priors_.published());
+    Show();
+    return member_too ? listening_.Restart() : absl::OkStatus();
   }
 
   // Notes how a transaction went, and passes on only a failure that lasts.
@@ -226,17 +264,18 @@ class Rounds {
   }
 
   void Show() {
-    View view{priors_.published(), std::vector<View::Partition>(topics_.input.partitions)};
+    View view{listening_.shown(), std::vector<View::Partition>(topics_.input.partitions)};
     const bool joined = membership_ != nullptr && membership_->generation() != nullptr;
     view.trouble = joined ? trouble_ : "this worker is not a member of its group just now";
     if (joined) view.expiry = expiry_;
     view.sums = learning_.sums();
+    view.shared_bytes = listening_.MemoryBytes();
     for (const auto& [number, holder] : priors_.holders()) {
       if (number < 0 || number >= topics_.input.partitions) continue;
       const Shard* shard = shards_.Find(number);
       View::Partition& partition = view.partitions[number];
-      partition.held =
-          holder.worker() == self_.worker() && shard != nullptr && shard->phase == Phase::kRunning;
+      partition.held = holder.worker() == self_.worker() && shard != nullptr &&
+                       shard->phase == Phase::kRunning && learning_.Knows(number);
       if (partition.held) partition.position = shard->position;
       const bool ours = holder.worker() == self_.worker() ||
                         (!holder.address().empty() && holder.address() == options_.address);
@@ -257,23 +296,28 @@ class Rounds {
   }
 
   const WorkerOptions& options_;
-  const stored::Charter& charter_;
+  // This worker's flags, and from the first version on the group's charter.
+  const stored::Charter& flags_;
+  stored::Charter charter_ = flags_;
   const stored::Holder self_ = NewHolder(options_.address);
   const Topics topics_;
   const EventCodec codec_{topics_, charter_};
   Front& front_;
   CleanupWatch cleanup_;
 
-  // The input, and all other topics: those are read while the input has to wait.
+  // The input, and the topics that are read while that has to wait, but for what `listening_`
+  // reads.
   Reader events_;
   Reader control_;
   Transactor transactor_;
   std::unique_ptr<Membership> membership_;
 
   std::chrono::steady_clock::time_point expiry_;
+  std::chrono::steady_clock::time_point last_news_;
 
   Priors priors_{self_};
   Shards shards_;
+  Listening listening_;
   Learning learning_;
   Leading leading_;
   std::string trouble_;
@@ -297,8 +341,9 @@ class Worker final : public Participant {
     ASSIGN_OR_RETURN(Admin admin, Admin::Make(options_.cluster, stop));
     ASSIGN_OR_RETURN(Reader events, Reader::Make(options_.cluster, options_.group, true));
     ASSIGN_OR_RETURN(Reader control, Reader::Make(options_.cluster, options_.group, false));
+    ASSIGN_OR_RETURN(Reader sums, Reader::Make(options_.cluster, options_.group, false));
     return Rounds(options_, charter_, std::move(topics), *copies_, front_, std::move(admin),
-                  std::move(events), std::move(control))
+                  std::move(events), std::move(control), std::move(sums))
         .Run(stop);
   }
 
@@ -311,20 +356,16 @@ class Worker final : public Participant {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Participant>> MakeWorker(WorkerOptions options) {
-  RETURN_IF_ERROR(CheckTopicName("--topic", options.input.topic));
-  RETURN_IF_ERROR(CheckTopicName("--group", options.group));
-  for (const auto& [flag, name] : {std::pair("--output-topic", options.output_topic),
-                                   {"--dead-letter-topic", options.dead_letter_topic}}) {
-    if (!name.empty()) RETURN_IF_ERROR(CheckTopicName(flag, name));
+absl::StatusOr<std::unique_ptr<Participant>> MakeSharingWorker(WorkerOptions options) {
+  // The candidates of `auto` together would outgrow a message.
+  constexpr int kWidestAutomatic = 128;
+  if (!options.model_options.has_family() &&
+      options.model_options.features_size() > kWidestAutomatic) {
+    options.model_options.mutable_family()->mutable_gaussian();
   }
-  v1::Request create;
-  create.mutable_create_model()->set_model(options.model);
-  *create.mutable_create_model()->mutable_options() = options.model_options;
-  RETURN_IF_ERROR(core::CheckEnvelope(create));
-  RETURN_IF_ERROR(core::CheckContents(create));
-  options.model = ModelOf(create);
-  ASSIGN_OR_RETURN(options.model_options, learn::ResolveGroupOptions(options.model_options));
+  v1::ModelOptions filled = options.model_options;
+  FillNewDefaults(filled);
+  RETURN_IF_ERROR(learn::ResolveGroupOptions(std::move(filled)).status());
   ASSIGN_OR_RETURN(auto copies, Copies::Open(options.data_dir, options.cache_bytes));
   return std::make_unique<Worker>(std::move(options), std::move(copies));
 }

@@ -20,6 +20,7 @@
 
 namespace priorstream::learn {
 
+class Peer;
 class SharedTable;
 namespace wide {
 class EffectTable;
@@ -196,6 +197,9 @@ class Learner {
   virtual std::size_t MemoryBytes() const = 0;
   // What it holds beside that, and makes again from the shared table.
   virtual std::size_t IndexBytes() const { return 0; }
+
+  // Its part in a group, or null if it can have none; see group/peer.h.
+  virtual Peer* peer() { return nullptr; }
 
  protected:
   static absl::Status NoItems() {

@@ -14,6 +14,11 @@
 
 namespace priorstream::learn {
 
+class Outbox;
+namespace exchange {
+class Note;
+}
+
 // Something that all tasks of a model share, as numbered records in memory. A checkpoint writes
 // those that have changed, beside the writes.
 class StoredTable {
@@ -44,6 +49,11 @@ class StoredTable {
   // Takes back what was exported, in order of number.
   virtual absl::Status Load(std::uint64_t number, std::string_view value) = 0;
 
+  // In a group, whoever changes the table writes a note of that here, for the other copies. It is
+  // null in a single engine, and while a copy makes another's change.
+  Outbox* outbox() const { return outbox_; }
+  void set_outbox(Outbox* outbox) { outbox_ = outbox; }
+
  protected:
   // Before it changes. It takes about so many bytes when stored.
   void MarkChanged(Record& record, std::size_t bytes) {
@@ -67,6 +77,7 @@ class StoredTable {
     return std::exchange(record.copied_checkpoint, checkpoint_ - 1) != checkpoint_ - 1;
   }
 
+  Outbox* outbox_ = nullptr;
   std::vector<Record*> changed_;
   std::size_t changed_bytes_ = 0;
   std::uint32_t checkpoint_ = kFirstCheckpoint;

@@ -26,6 +26,13 @@ void Accumulator::Credit(std::span<const double> gains, Index reference) {
   }
 }
 
+// A standing that has overflowed has gained nothing that can be told.
+void Accumulator::Credit(Index c, const Standing& gained) {
+  Standing& standing = accounts_[c].standing;
+  if (std::isfinite(gained.log_weight)) standing.log_weight += gained.log_weight;
+  if (std::isfinite(gained.log_evidence)) standing.log_evidence += gained.log_evidence;
+}
+
 Sums Accumulator::Total(Index c) const {
   Sums sums = accounts_[c].lanes[0];
   for (const Sums& lane : std::span(accounts_[c].lanes).subspan(1)) sums += lane;
@@ -49,11 +56,8 @@ Standing Accumulator::Gained(Index c) const {
 
 void Accumulator::Carry(Index c, const Accumulator& late, Index from,
                         const gibbs::FactoredPrior* prior) {
-  const Standing gained = late.Gained(from);
+  Credit(c, late.Gained(from));
   Account& account = accounts_[c];
-  // A standing that has overflowed has gained nothing that can be told.
-  if (std::isfinite(gained.log_weight)) account.standing.log_weight += gained.log_weight;
-  if (std::isfinite(gained.log_evidence)) account.standing.log_evidence += gained.log_evidence;
   if (prior == nullptr || account.lanes.empty()) return;
   account.lanes[0] = late.Total(from).Widened(*prior);
 }

@@ -33,6 +33,9 @@ class Accumulator {
   // marked by NaN, keeps pace with the reference.
   void Credit(std::span<const double> gains, Index reference);
 
+  // Adds what a candidate has gained elsewhere.
+  void Credit(Index c, const Standing& gained);
+
   // Scores are summed in several lanes, which threads can fill at once. A task has one lane.
   int LaneOf(std::uint64_t task_hash) const {
     return static_cast<int>(task_hash >> 8) & (lanes_ - 1);

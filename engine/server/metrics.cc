@@ -89,6 +89,14 @@ void AddPartition(const v1::StatsReply::Partition& partition, Registry& registry
   Gauges(registry, "kafka_restoring", "1 while a partition's state is read from its changelog.")
       .Add(labels)
       .Set(partition.restoring() ? 1 : 0);
+  Gauges(registry, "kafka_standby", "1 while another worker writes a partition's outputs.")
+      .Add(labels)
+      .Set(partition.standby() ? 1 : 0);
+  if (partition.has_stale_seconds()) {
+    Gauges(registry, "kafka_stale_seconds", "Reads have every event that is older than this.")
+        .Add(labels)
+        .Set(partition.stale_seconds());
+  }
   if (!partition.has_lag()) return;
   Gauges(registry, "kafka_lag", "Offsets of a partition that are not yet committed.")
       .Add(labels)

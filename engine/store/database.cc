@@ -3,6 +3,7 @@
 #include <rocksdb/cache.h>
 #include <rocksdb/convenience.h>
 #include <rocksdb/db.h>
+#include <rocksdb/env.h>
 #include <rocksdb/write_batch.h>
 
 #include <array>
@@ -75,6 +76,15 @@ bool Cursor::Next() {
   return parts_->iterator->Valid();
 }
 
+bool Cursor::Find(std::string_view key) {
+  rocksdb::Iterator& at = *parts_->iterator;
+  const bool started = std::exchange(parts_->started, true);
+  // A step is much cheaper than a search.
+  if (started && at.Valid() && this->key() < key) at.Next();
+  if (!started || (at.Valid() && this->key() < key)) at.Seek(key);
+  return at.Valid() && this->key() == key;
+}
+
 std::string_view Cursor::key() const { return parts_->iterator->key().ToStringView(); }
 std::string_view Cursor::value() const { return parts_->iterator->value().ToStringView(); }
 absl::Status Cursor::status() const { return FromRocks(parts_->iterator->status()); }
@@ -114,6 +124,14 @@ absl::StatusOr<std::unique_ptr<Database>> Database::OpenOrCreate(Disk disk,
                                                                  std::size_t cache_bytes) {
   std::unique_ptr<Database> database(new Database(disk, directory, cache_bytes));
   RETURN_IF_ERROR(database->Connect(Mode::kCreate));
+  return database;
+}
+
+absl::StatusOr<std::unique_ptr<Database>> Database::InMemory() {
+  std::unique_ptr<rocksdb::Env> memory(rocksdb::NewMemEnv(rocksdb::Env::Default()));
+  ASSIGN_OR_RETURN(auto database,
+                   OpenOrCreate(Disk(memory.get()), "/state", std::size_t{32} << 20));
+  database->memory_ = std::move(memory);
   return database;
 }
 
@@ -175,6 +193,26 @@ Cursor Database::Scan(std::string_view begin, std::string_view end) const {
   options.fill_cache = false;
   parts->iterator.reset(parts->handle->NewIterator(options));
   return Cursor(std::move(parts));
+}
+
+absl::Status Database::KeysOf(const Changes& changes,
+                              absl::FunctionRef<void(std::string_view)> visit) const {
+  struct Lister : rocksdb::WriteBatch::Handler {
+    using Slice = rocksdb::Slice;
+    Lister(const Database& database, absl::FunctionRef<void(std::string_view)> visit)
+        : database(database), visit(visit) {}
+    void Put(const Slice& key, const Slice& /*value*/) override { visit(key.ToStringView()); }
+    void Delete(const Slice& key) override { visit(key.ToStringView()); }
+    rocksdb::Status DeleteRangeCF(std::uint32_t /*family*/, const Slice& begin,
+                                  const Slice& end) override {
+      Cursor cursor = database.Scan(begin.ToStringView(), end.ToStringView());
+      while (cursor.Next()) visit(cursor.key());
+      return cursor.parts_->iterator->status();
+    }
+    const Database& database;
+    absl::FunctionRef<void(std::string_view)> visit;
+  } lister(*this, visit);
+  return FromRocks(changes.batch_->Iterate(&lister));
 }
 
 std::size_t Database::MemoryBytes() const { return cache_->GetUsage(); }

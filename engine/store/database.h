@@ -62,6 +62,8 @@ class Cursor {
 
   // Moves to the first key, and then to each next one. After false, see `status`.
   bool Next();
+  // In place of `Next`: whether there is such a key. Each must come after the last.
+  bool Find(std::string_view key);
   std::string_view key() const;
   std::string_view value() const;
   absl::Status status() const;
@@ -87,6 +89,8 @@ class Database {
   static absl::StatusOr<std::unique_ptr<Database>> OpenOrCreate(Disk disk,
                                                                 const std::string& directory,
                                                                 std::size_t cache_bytes);
+  // The same, with its files in memory.
+  static absl::StatusOr<std::unique_ptr<Database>> InMemory();
   ~Database();
 
   // Calls `use` on the value, if the key has one.
@@ -94,6 +98,9 @@ class Database {
                    absl::FunctionRef<absl::Status(std::string_view)> use) const;
   // From `begin` up to, and without, `end`.
   Cursor Scan(std::string_view begin, std::string_view end) const;
+  // Those that `changes` would write or delete.
+  absl::Status KeysOf(const Changes& changes,
+                      absl::FunctionRef<void(std::string_view)> visit) const;
   std::size_t MemoryBytes() const;
 
   // Opens the files for writing, afresh: RocksDB then forgets the keys that it
@@ -124,6 +131,8 @@ class Database {
   absl::Status CompactInSlices(bool rewrite, const std::atomic<bool>& cancelled);
   void UpdateReserve();
 
+  // What `disk_` is, in memory.
+  std::unique_ptr<rocksdb::Env> memory_;
   const Disk disk_;
   // Over `disk_`, for opening a database whose manifest is torn.
   const std::unique_ptr<rocksdb::Env> cutting_env_;

@@ -12,11 +12,13 @@ import columns
 import embedded
 import events
 import lists
+import partitions
 import policies
 import programs
 import real
 import recommend
 import speed
+import standby
 import workers
 from harness import Bench
 
@@ -36,6 +38,8 @@ SECTIONS: dict[str, Callable[[Bench], None]] = {
         speed.python,
         embedded.engine,
         workers.kafka,
+        partitions.partitions,
+        standby.standby,
         programs.latency,
         programs.capacity,
         programs.disk,
@@ -95,7 +99,7 @@ def needs(sections: list[str], has_data: bool) -> list[str]:
     wanted = {
         "programs": bool({"programs", "recommend"} & modules),
         "extension": "embedded" in modules,
-        "broker": "workers" in modules,
+        "broker": bool({"partitions", "standby", "workers"} & modules),
         "r": "refit" in sections or ("real" in modules and not has_data),
         "streams": "real" in modules and not has_data,
     }

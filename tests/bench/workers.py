@@ -1,15 +1,16 @@
-"""One Kafka worker beside the embedded engine, and what a group sends for each version."""
+"""One worker of a group of several partitions beside the embedded engine, and what it sends."""
 
 import os
-import statistics
 import tempfile
 import time
 from pathlib import Path
 
 from broker import Broker, eventually
+from events import ITEM, event_stream
 from group import Group, Process
 from harness import Bench, compare, heading, line
-from speed import PLAIN, main_stream, rate
+from simulated import Stream
+from speed import main_stream, rate
 
 
 def cpu_seconds(worker: Process) -> float:
@@ -21,51 +22,52 @@ def rows_of(worker: Process) -> int:
     return sum(model.rows for model in worker.stats().models)
 
 
-def sizes(group: Group, suffix: str, key: bytes | None = None) -> list[int]:
-    messages = group.broker.read(f"{group.name}.{suffix}")
-    return [len(m.value() or b"") for m in messages if key is None or m.key() == key]
-
-
-def kafka(bench: Bench) -> None:
-    stream = main_stream(bench)
-    # The same model as a group has.
-    embedded = rate(stream, stream.recording(), *PLAIN, "--trail", "0", "--prior", "gaussian")()
-    with (
-        tempfile.TemporaryDirectory(dir=bench.scratch) as name,
-        Broker(folder := Path(name)) as broker,
-        Group(bench.binary, broker, folder, 4, "--features", ",".join(stream.names)) as group,
-    ):
-        worker = group.add("--data-dir", folder / "first")
-        group.settle(0)
-        worker.stop()
-        bench.run("replay", stream.recording(), "--brokers", broker.address, "--topic", group.topic)
-
-        worker = group.add("--data-dir", folder / "first")
+def measure(work: str, stream: Stream, broker: Broker, folder: Path, on_disk: bool) -> None:
+    bench = stream.bench
+    flags = ITEM if stream.events else ()
+    embedded = rate(stream, stream.csv() if stream.events else stream.recording(), *flags)()
+    features = ("--features", ",".join(stream.names)) if stream.names else ()
+    with Group(bench.binary, broker, folder, 4, *flags, *features) as group:
+        where = ("--brokers", broker.address, "--topic", group.topic)
+        bench.run("replay", stream.csv(), *flags, *where)
+        worker = group.add(*(("--data-dir", folder / group.name) if on_disk else ()))
         eventually(lambda: "reading partition" in worker.log, "the worker")
         start = time.perf_counter()
-        eventually(lambda: rows_of(worker) == stream.rows, "the rows")
+        while rows_of(worker) < stream.rows:
+            time.sleep(0.1)
         seconds, cpu = time.perf_counter() - start, cpu_seconds(worker)
-        heading("one Kafka worker, with --data-dir", against="embedded")
-        compare("rows a CPU second of its own", stream.rows / cpu, embedded)
+        heading(f"{work}, {'with --data-dir' if on_disk else 'in memory'}", against="embedded")
+        least = 0.5 if stream.events else None
+        compare("rows a CPU second of its own", stream.rows / cpu, embedded, at_least=least)
         compare("rows a second, with the broker on the same cores", stream.rows / seconds, embedded)
+        tasks = worker.stats().models[0].tasks
         worker.stop()
 
-        successor = group.add("--data-dir", folder / "second")
+        successor = group.add(*(("--data-dir", folder / f"{group.name}2") if on_disk else ()))
         eventually(lambda: "given partition" in successor.log, "the successor")
         start = time.perf_counter()
         eventually(lambda: rows_of(successor) == stream.rows, "the restore")
-        restored = stream.tasks / (time.perf_counter() - start)
-        line("tasks restored a second, on an empty disk", f"{restored:,.0f}")
+        line("tasks restored a second", f"{tasks / (time.perf_counter() - start):,.0f}")
         successor.stop()
 
-        versions, reports = sizes(group, "priors", b"version"), sizes(group, "sums")
-        line(f"a version, of {len(versions)}", f"{versions[-1]:,} B")
-        line(f"the smallest report with scores, of {len(reports)}", f"{min(reports[-20:]):,} B")
-        line(
-            "reports for each version, sampled tasks included",
-            f"{sum(reports) // len(versions):,} B",
-        )
-        state = statistics.median(sizes(group, "leader", b"rlearner"))
-        line("the leader's state, in each of its commits", f"{state:,.0f} B")
-        for what, suffix in (("changelog", "tasks"), ("output", "predictions")):
-            line(f"{what} for each task", f"{sum(sizes(group, suffix)) // stream.tasks:,} B")
+        for suffix in ("predictions", "sums", "leader", "priors"):
+            size = sum(len(m.value() or b"") for m in broker.read(f"{group.name}.{suffix}"))
+            line(f"GROUP.{suffix}, for each row", f"{size / stream.rows:,.0f} B")
+        size, last = 0, {}
+        for message in broker.read(f"{group.name}.tasks"):
+            last[message.partition(), message.key()] = length = len(message.value() or b"")
+            size += length
+        line("GROUP.tasks, for each row", f"{size / stream.rows:,.0f} B")
+        kept = f"{sum(last.values()) / tasks:,.0f} B"
+        line(f"  compacted, for each task of {stream.rows / tasks:.0f} rows", kept)
+
+
+def kafka(bench: Bench) -> None:
+    with (
+        tempfile.TemporaryDirectory(dir=bench.scratch) as name,
+        Broker(folder := Path(name)) as broker,
+    ):
+        for on_disk in (False, True):
+            measure("single events, ids only", event_stream(bench, 0), broker, folder, on_disk)
+            measure("single events, 16 features", event_stream(bench), broker, folder, on_disk)
+        measure("20 rows an event", main_stream(bench), broker, folder, on_disk=True)

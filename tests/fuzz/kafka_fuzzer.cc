@@ -14,50 +14,54 @@
 #include "learn/group.h"
 #include "server/json.h"
 #include "support/workload.h"
+#include "unit/group/simulation.h"
 
 namespace priorstream::fuzz {
 namespace {
 
 constexpr char kTask[] = "ann";
 
-// A leader, a member and their tasks. A copy of its saved parts starts another like it.
+// A leader, a member and their tasks. A copy of what it has saved starts another like it.
 class Group {
  public:
   using Parts = std::map<std::string, std::string>;
 
-  Group(const v1::ModelOptions& options, Parts parts)
-      : options_(options), parts_(std::move(parts)) {
-    leader_ = learn::Leader::Make(options_, [&](learn::Leader::PartVisitor visit) {
-                for (const auto& [key, value] : parts_) visit(key, value);
-                return absl::OkStatus();
-              }).value();
+  Group(const v1::ModelOptions& options, Parts parts, const std::string& checkpoint)
+      : parts_(std::move(parts)) {
+    const auto saved = [&](learn::Leader::PartVisitor visit) {
+      for (const auto& [key, value] : parts_) visit(key, value);
+      return absl::OkStatus();
+    };
+    leader_ = learn::Leader::Make(learn::Member::Make(options, checkpoint, 1).value(), saved).value();
     Publish();
+    member_ = learn::Member::Make(options, leader_->Checkpoint(), 2).value();
   }
 
-  void Await(const v1::ObserveRequest& request) {
-    if (member_->MustWait(request)) Exchange();
-    Require(!member_->MustWait(request), "an event waits for one version at most");
+  void Await(const v1::Request& request) {
+    if (member_->AskFor(request) || member_->IsAhead()) Exchange();
+    Require(!member_->AskFor(request) && !member_->IsAhead(), "an event waits for one version at most");
   }
 
-  absl::Status Observe(const v1::ObserveRequest& request, v1::ObserveReply& reply) {
+  absl::Status Apply(const v1::Request& request, v1::Reply& reply) {
     Await(request);
-    return member_->Observe(request, tasks_[request.task()], reply);
+    learn::Observation observed;
+    return member_->Apply(request, *store_.Revisit(test::TaskOf(request)).value(), store_, reply,
+                          observed);
   }
 
   // Returns the reports.
   std::vector<std::string> Exchange() {
     std::vector<std::string> reports = member_->TakeReports();
     for (const std::string& report : reports) {
-      Require(leader_->Absorb(report).ok(), "the leader takes a member's report");
+      Require(leader_->Hear(report).ok() && member_->Hear(report).ok(), "a member's report is taken");
     }
     Publish();
     return reports;
   }
 
   void Publish() {
-    if (const std::string version = leader_->TakeVersion(); !version.empty()) {
-      member_ = learn::Member::Make(options_, version).value();
-    }
+    const std::string version = leader_->TakeVersion().message;
+    Require(version.empty() || member_ == nullptr || member_->Hear(version).ok(), "a version is taken");
     leader_->SaveChanges([&](std::string_view key, std::string_view value) {
       parts_[std::string(key)] = value;
       if (value.empty()) parts_.erase(std::string(key));
@@ -69,11 +73,10 @@ class Group {
   const Parts& parts() const { return parts_; }
 
  private:
-  const v1::ModelOptions& options_;
   Parts parts_;
   std::unique_ptr<learn::Leader> leader_;
   std::unique_ptr<learn::Member> member_;
-  std::map<std::string, learn::TaskRecord> tasks_;
+  test::Store store_;
 };
 
 // Where each input starts from: a group that has learned some tasks.
@@ -85,23 +88,27 @@ struct Start {
         learn::ResolveGroupOptions(create.create_model().options()).value();
     charter.set_model("default");
     charter.set_partitioner("murmur2");
-    Group group(charter.options(), {});
+    Group group(charter.options(), {}, "");
     for (int task = 0; task <= tasks; ++task) {
       if (task == tasks) {
         group.Exchange();
+        group.leader().Repeat();
+        group.Publish();
         parts = group.parts();
+        checkpoint = group.leader().Checkpoint();
       }
       const v1::Request request = test::ParseRequest(
           absl::StrCat("observe { task: '", task, "' rows { features: [", task % 7,
                        ", -1] labels: [", task % 2, ", ", task % 3 / 2, "] } }"));
-      v1::ObserveReply reply;
-      Require(group.Observe(request.observe(), reply).ok(), "the fuzzer's events are good");
+      v1::Reply reply;
+      Require(group.Apply(request, reply).ok(), "the fuzzer's events are good");
     }
     next_reports = group.Exchange();
   }
 
   kafka::stored::Charter charter;
   Group::Parts parts;
+  std::string checkpoint;
   std::vector<std::string> next_reports;
 };
 
@@ -129,8 +136,8 @@ bool TryEvent(std::string_view value, const Start& start) {
   if (!content.status.ok()) return Refused(content.status);
 
   const v1::Request& request = content.request;
-  Require(request.observe().task() == kTask || request.forget_task().task() == kTask,
-          "an event is of its key's task");
+  if (request.has_update_items()) return true;
+  Require(test::TaskOf(request) == kTask, "an event is of its key's task");
   Require(!codec.Decode({"another", value, 0, "x"}).status.ok(), "another key is refused");
   if (!request.has_observe()) return true;
   Require(!codec.Decode({kTask, value, 0, "y"}).status.ok(), "other features are refused");
@@ -140,12 +147,12 @@ bool TryEvent(std::string_view value, const Start& start) {
             "an event in JSON is the same event in protobuf");
   }
 
-  Group group(start.charter.options(), start.parts);
-  group.Await(request.observe());
+  Group group(start.charter.options(), start.parts, start.checkpoint);
+  group.Await(request);
   absl::Status status = codec.CheckOutputSize(content, group.member().Coefficients());
   v1::Reply reply;
   reply.set_id(request.id());
-  if (status.ok()) status = group.Observe(request.observe(), *reply.mutable_observe());
+  if (status.ok()) status = group.Apply(request, reply);
   if (!status.ok()) return Refused(status);
   const auto finite = [](double number) { return std::isfinite(number); };
   Require(std::ranges::all_of(reply.observe().predictions().mean(), finite), "finite predictions");
@@ -157,9 +164,9 @@ bool TryEvent(std::string_view value, const Start& start) {
 }
 
 bool TryReport(std::string_view report, const Start& start) {
-  Group group(start.charter.options(), start.parts);
+  Group group(start.charter.options(), start.parts, start.checkpoint);
   const Group::Parts before = group.parts();
-  const absl::Status status = group.leader().Absorb(report);
+  const absl::Status status = group.leader().Hear(report);
   group.Publish();
   if (status.ok()) return true;
   Require(group.parts() == before, "a refused report changes nothing");

@@ -1,10 +1,11 @@
-"""One Apache Kafka broker in KRaft mode, on loopback, from the jars in build/kafka."""
+"""An Apache Kafka broker in KRaft mode, on loopback, from the jars in build/kafka."""
 
 import contextlib
+import signal
 import socket
 import subprocess
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,8 +20,8 @@ PATIENCE_SECONDS = 180
 
 SETTINGS = """
 process.roles=broker,controller
-node.id=1
-controller.quorum.voters=1@127.0.0.1:{controller}
+node.id={node}
+controller.quorum.voters={voters}
 controller.listener.names=CONTROLLER
 listeners=PLAIN://127.0.0.1:{plain},SECURE://127.0.0.1:{secure},CONTROLLER://127.0.0.1:{controller}
 advertised.listeners=PLAIN://127.0.0.1:{plain},SECURE://127.0.0.1:{secure}
@@ -28,17 +29,20 @@ listener.security.protocol.map=PLAIN:PLAINTEXT,SECURE:SASL_SSL,CONTROLLER:PLAINT
 inter.broker.listener.name=PLAIN
 ssl.keystore.type=PEM
 ssl.keystore.location={folder}/identity.pem
-sasl.enabled.mechanisms=PLAIN
+sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-512
+listener.name.secure.scram-sha-512.sasl.jaas.config=\
+org.apache.kafka.common.security.scram.ScramLoginModule required;
 listener.name.secure.plain.sasl.jaas.config=\
 org.apache.kafka.common.security.plain.PlainLoginModule required user_{user}="{password}";
 authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
 super.users=User:ANONYMOUS
 allow.everyone.if.no.acl.found=true
 log.dirs={folder}/logs
-offsets.topic.replication.factor=1
+default.replication.factor={replicas}
+offsets.topic.replication.factor={replicas}
 offsets.topic.num.partitions=1
-transaction.state.log.replication.factor=1
-transaction.state.log.min.isr=1
+transaction.state.log.replication.factor={replicas}
+transaction.state.log.min.isr={majority}
 transaction.state.log.num.partitions=1
 transaction.abort.timed.out.transaction.cleanup.interval.ms=500
 group.initial.rebalance.delay.ms=0
@@ -69,20 +73,26 @@ def free_ports(count: int) -> list[int]:
 
 
 class Broker:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, node: int = 1, controllers: Sequence[int] = ()) -> None:
+        """In a cluster, `controllers` has a port for each node."""
         if not any(JARS.glob("kafka_*.jar")):
             raise FileNotFoundError(f"{JARS} has no broker; ./dev test kafka fetches it")
         self.folder = folder
         self._port, secure, controller = free_ports(3)
+        controllers = controllers or [controller]
         self.address = f"127.0.0.1:{self._port}"
         # With TLS and SASL.
         self.secure_address = f"127.0.0.1:{secure}"
         self.certificate = folder / "certificate.pem"
         self._process: subprocess.Popen[bytes] | None = None
         self._settings = folder / "server.properties"
-        ports = {"plain": self._port, "secure": secure, "controller": controller}
+        ports = {"plain": self._port, "secure": secure, "controller": controllers[node - 1]}
+        voters = ",".join(f"{n}@127.0.0.1:{port}" for n, port in enumerate(controllers, 1))
+        counts = {"node": node, "replicas": len(controllers), "majority": len(controllers) // 2 + 1}
         self._settings.write_text(
-            SETTINGS.format(folder=folder, user=USER, password=PASSWORD, **ports)
+            SETTINGS.format(
+                folder=folder, user=USER, password=PASSWORD, voters=voters, **ports, **counts
+            )
         )
         self._make_identity()
         cluster = ["--cluster-id", "cHJpb3JzdHJlYW0tdGVzdA", "--config", str(self._settings)]
@@ -111,6 +121,16 @@ class Broker:
             self._process.kill()
             self._process.wait()
 
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        if self._process is None:
+            raise RuntimeError("the broker has not been started")
+        self._process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._process.send_signal(signal.SIGCONT)
+
     @property
     def client_settings(self) -> dict[str, Any]:
         return {"bootstrap.servers": self.address, "log_level": 0}
@@ -123,6 +143,16 @@ class Broker:
         admin = self.admin()
         admin.create_topics([NewTopic(name, partitions, config=config)])[name].result()
         eventually(lambda: name in admin.list_topics(timeout=PATIENCE_SECONDS).topics, name)
+
+    def delete_topic(self, name: str) -> None:
+        admin = self.admin()
+        admin.delete_topics([name])[name].result()
+        eventually(lambda: name not in admin.list_topics(timeout=PATIENCE_SECONDS).topics, name)
+
+    def setting(self, topic: str, name: str) -> str:
+        resource = ConfigResource(ConfigResource.Type.TOPIC, topic)
+        admin = self.admin()
+        return str(admin.describe_configs([resource])[resource].result()[name].value)
 
     def configure(self, topic: str | None, **settings: str | None) -> None:
         """Changes a topic's settings, or without a topic the broker's. None takes one back."""

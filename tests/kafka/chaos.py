@@ -13,12 +13,12 @@ BURST = 600
 
 
 class Chaos:
-    def __init__(self, group, events, folder):
+    def __init__(self, group, events, folder, workers=3):
         self.group, self.events, self.folder = group, events, folder
         self.sent = 0
         self.disks = {}
         self.admin = group.broker.admin()
-        for _ in range(3):
+        for _ in range(workers):
             self.start()
 
     def start(self, disk=None):

@@ -17,14 +17,16 @@ def test_json_in_gives_json_out_with_the_same_numbers(make_group, broker):
     producer = broker.producer()
     producer.produce(group.topic, "\ufeff \n" + json.dumps(event), "ü")
     producer.flush()
-    group.send([observe("b", [1, 2], [3, 4])])
+    group.send([other := observe("b", [1, 2], [3, 4])])
     group.add()
     group.settle(4)
     text, binary = group.read("predictions")
     reply = json.loads(text.value())
     assert (text.key().decode(), reply["id"], origin(text)) == ("ü", "7", (0, 0))
-    expected = Reply.FromString(binary.value()).observe.predictions
-    assert reply["observe"]["predictions"]["sd"] == list(expected.sd)
+    create = Request(create_model={"options": {"features": ["x"]}})
+    _, first, second = group.launch("serve").call([create, Request(**event), other])
+    assert reply["observe"]["predictions"]["sd"] == list(first.observe.predictions.sd)
+    assert Reply.FromString(binary.value()) == second
 
 
 def test_a_bad_message_goes_to_the_dead_letters_and_the_partition_moves_on(make_group, broker):
@@ -48,9 +50,12 @@ def test_a_bad_message_goes_to_the_dead_letters_and_the_partition_moves_on(make_
         ("not a Request in JSON", {"value": '{"observe": {"tsak": "a"}}'}),
         ("null", {"value": '{"observe": {"task": "a", "rows": {"labels": [null, 1]}}}'}),
         ("the value is empty", {"value": None}),
-        ("with observe or forget_task", {"value": wire(ObserveRequest(task="a"))}),
-        ("with observe or forget_task", {"value": wire(Request(refit={}))}),
-        ("cannot run Retract", {"value": wire(Request(retract={"task": "a"}))}),
+        ("with observe, retract, forget_task or", {"value": wire(ObserveRequest(task="a"))}),
+        ("with observe, retract, forget_task or", {"value": wire(Request(refit={}))}),
+        (
+            "was never learned",
+            {"value": wire(Request(retract={"task": "a", "rows": good.observe.rows}))},
+        ),
         ("has no items", {"value": wire(Request(update_items={"items": [{"item": "a"}]}))}),
         ("rows.labels[0] = nan", {"value": wire(observe("a", [1], [np.nan]))}),
         ("rows.features has 2 values", {"value": wire(observe("a", [1, 2], [3]))}),
@@ -88,8 +93,9 @@ def test_a_bad_message_goes_to_the_dead_letters_and_the_partition_moves_on(make_
     assert worker.client.get_prior().prior.features == ["intercept", "x"]
 
 
-def test_aborted_events_are_not_learned(make_group, broker):
-    group = make_group("--features", "x", partitions=1)
+@pytest.mark.parametrize("partitions", [1, 2])
+def test_aborted_events_are_not_learned(make_group, broker, partitions):
+    group = make_group("--features", "x", partitions=partitions)
     producer = broker.producer(transactional_id=group.name)
     producer.init_transactions()
     for end in (producer.commit_transaction, producer.abort_transaction):

@@ -60,6 +60,7 @@ def test_a_group_goes_on_from_its_stored_topics(binary, broker, tmp_path, versio
         if os.environ.get("PRIORSTREAM_WRITE_GOLDEN") and version == FORMAT:
             write(group, population, path)
             pytest.skip("written")
+        group.of_replicas = False
         stored = json.loads(gzip.decompress(path.read_bytes()))
         producer = broker.producer()
         for suffix in COMPACTED:

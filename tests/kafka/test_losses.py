@@ -24,8 +24,9 @@ def compacted(topic):
     return f'topic "{topic}" is compacted'
 
 
-def settled(make_group, events):
-    group = make_group(partitions=1)
+def settled(make_group, events, partitions=1):
+    """With any partitions, the events of task "a" are in the first."""
+    group = make_group(partitions=partitions)
     group.send(events)
     worker = group.add()
     group.settle(len(events))
@@ -94,7 +95,9 @@ def test_an_idle_worker_notices_each_change_of_policy(make_group, broker):
         ".priors": ("delete", "would lose the group's state"),
         ".sums": ("compact", "would lose the group's state"),
     }
-    groups = {suffix: make_group(partitions=1) for suffix in changes}
+    groups = {
+        suffix: make_group(partitions=1 + (suffix in (".sums", ".leader"))) for suffix in changes
+    }
     for group in groups.values():
         group.add()
     for suffix, group in groups.items():
@@ -123,8 +126,9 @@ def test_nothing_is_committed_past_events_that_compaction_took(make_group):
     assert f'offsets 1 to 190 of partition 0 of topic "{group.topic}" hold no event' in worker.log
 
 
-def test_a_hole_brings_the_look_at_the_policy_forward(make_group, broker):
-    group, worker = settled(make_group, [EVENT])
+@pytest.mark.parametrize("partitions", [1, 2])
+def test_a_hole_brings_the_look_at_the_policy_forward(make_group, broker, partitions):
+    group, worker = settled(make_group, [EVENT], partitions)
     producer = broker.producer(transactional_id=group.name)
     producer.init_transactions()
     producer.begin_transaction()
@@ -161,11 +165,11 @@ def test_transactions_bring_few_warnings(make_group, broker):
     assert worker.log.count("hold no event") == 2
 
 
-@pytest.mark.parametrize("learned", [0, 1])
+@pytest.mark.parametrize(("learned", "partitions"), [(0, 1), (1, 1), (0, 2), (1, 2)])
 def test_events_that_were_deleted_unread_stop_the_worker_until_it_is_told(
-    make_group, broker, learned
+    make_group, broker, learned, partitions
 ):
-    group, worker = settled(make_group, [EVENT] * learned)
+    group, worker = settled(make_group, [EVENT] * learned, partitions)
     worker.stop()
     group.send([EVENT] * 3)
     broker.delete_before(group.topic, learned + 2)
@@ -177,8 +181,9 @@ def test_events_that_were_deleted_unread_stop_the_worker_until_it_is_told(
     assert f"{where} were deleted unread" in worker.log
 
 
-def test_a_new_group_starts_where_the_topic_begins(make_group, broker):
-    group = make_group(partitions=1)
+@pytest.mark.parametrize("partitions", [1, 2])
+def test_a_new_group_starts_where_the_topic_begins(make_group, broker, partitions):
+    group = make_group(partitions=partitions)
     group.send([EVENT] * 3)
     broker.delete_before(group.topic, 2)
     worker = group.add()
@@ -188,7 +193,7 @@ def test_a_new_group_starts_where_the_topic_begins(make_group, broker):
 
 
 def test_a_changelog_that_has_lost_tasks_is_noticed(make_group, broker, tmp_path):
-    group = make_group(partitions=1)
+    group = make_group()
     disk = ["--data-dir", tmp_path / "disk"]
     worker = group.add(*disk)
     for rows, task in enumerate("ab", 1):

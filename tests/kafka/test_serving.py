@@ -4,8 +4,6 @@ import json
 import os
 import signal
 import socket
-import urllib.error
-import urllib.request
 
 import numpy as np
 import pytest
@@ -18,21 +16,9 @@ from population import Population, observe
 ROW = np.full((1, 6), 30.0)
 
 
-def fetch(process, path, body=None):
-    data = None if body is None else json.dumps(body).encode()
-    kind = {"Content-Type": "application/json"}
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    try:
-        response = direct.open(urllib.request.Request(f"http://{process.http}{path}", data, kind))
-    except urllib.error.HTTPError as error:
-        response = error
-    with response:
-        return response.status, response.read().decode()
-
-
 def predict(process, task):
     request = {"task": task, "rows": {"features": ROW[0].tolist()}}
-    status, text = fetch(process, "/v1/Predict", request)
+    status, text = process.fetch("/v1/Predict", request)
     return status, json.loads(text)
 
 
@@ -73,13 +59,14 @@ def test_a_worker_answers_for_its_own_tasks_and_names_the_owner_of_others(make_g
     assert first.client.predict(other, ROW).mean.tolist() == expected
 
 
-def test_a_server_follows_the_prior(make_group):
+@pytest.mark.parametrize("partitions", [1, 2])
+def test_a_server_follows_the_prior(make_group, partitions):
     population = Population(500)
-    group = make_group(*population.flags)
+    group = make_group(*population.flags, partitions=partitions)
     where = ["--brokers", group.broker.address, "--follow", group.name]
     assert "--data-dir is for" in group.launch("serve", *where, "--data-dir", "x").failure()
     follower = group.launch("serve", *where)
-    assert fetch(follower, "/readyz")[0] == 503
+    assert follower.fetch("/readyz")[0] == 503
     worker = group.add()
     group.send(population.events())
     group.settle(population.y.size)
@@ -89,27 +76,24 @@ def test_a_server_follows_the_prior(make_group):
         ),
         "the last version",
     )
-    assert fetch(follower, "/readyz")[0] == 200
+    assert follower.fetch("/readyz")[0] == 200
     cold = follower.client.predict("u1", ROW)
     assert (cold.history, cold.mean) == (0, worker.client.predict(None, ROW).mean)
     assert cold.mean == pytest.approx(100 + 7 * population.mean[0], abs=1)
     with pytest.raises(priorstream.FailedPreconditionError, match="holds no tasks"):
         follower.client.get_task("u1")
     for client in (follower.client, worker.client):
-        for verb in (
-            client.recommend,
-            client.update_items,
-            client.list_items,
-            client.similar_items,
-        ):
-            with pytest.raises(priorstream.FailedPreconditionError, match="group has no items"):
+        for verb in (client.recommend, client.list_items, client.similar_items):
+            with pytest.raises(priorstream.FailedPreconditionError, match="has no items"):
                 verb("u1")
+    with pytest.raises(priorstream.FailedPreconditionError, match="only reads"):
+        follower.client.update_items("u1")
     follower.stop()
 
 
 def test_rows_total_stays_when_partitions_move(make_group):
     def total(worker):
-        lines = fetch(worker, "/metrics")[1].splitlines()
+        lines = worker.fetch("/metrics")[1].splitlines()
         return next(int(x.split()[-1]) for x in lines if x.startswith("priorstream_rows_total"))
 
     population = Population(30)
@@ -140,24 +124,22 @@ def test_a_follower_is_ready_once_it_has_a_prior(make_group, monkeypatch):
         group.add()
         systemd.settimeout(PATIENCE_SECONDS)
         assert systemd.recv(100) == b"READY=1"
-        assert fetch(follower, "/readyz")[0] == 200
+        assert follower.fetch("/readyz")[0] == 200
 
 
 def test_lag_is_in_the_metrics(make_group):
     # With the leader stalled, the other worker soon has to wait for a version.
-    group = make_group("--kafka", "session.timeout.ms=60000", partitions=1)
+    group = make_group("--kafka", "session.timeout.ms=60000")
     group.add(), group.add()
     group.settle(0)
-    member, leader = sorted(
-        group.live(), key=lambda w: w.stats().partitions[0].topic != group.topic
-    )
+    member, leader = sorted(group.live(), key=lambda w: len(w.stats().partitions))
     leader.process.send_signal(signal.SIGSTOP)
-    group.send(observe(str(task), [], [task]) for task in range(1000))
-    series = f'priorstream_kafka_lag{{partition="0",topic="{group.topic}"}}'
-    eventually(lambda: f"{series} 744\n" in fetch(member, "/metrics")[1], "the lag")
+    group.send(observe("d", [], [label]) for label in range(1000))
+    series = f'priorstream_kafka_lag{{partition="1",topic="{group.topic}"}}'
+    eventually(lambda: f"{series} 968\n" in member.fetch("/metrics")[1], "the lag")
     leader.process.send_signal(signal.SIGCONT)
     group.settle(1000)
-    assert f"{series} 0\n" in fetch(member, "/metrics")[1]
+    assert f"{series} 0\n" in member.fetch("/metrics")[1]
 
 
 def test_a_broker_that_is_away_at_the_start_is_waited_for(make_group, broker):
@@ -167,12 +149,12 @@ def test_a_broker_that_is_away_at_the_start_is_waited_for(make_group, broker):
     try:
         waiting, stopped = group.add(), group.add()
         eventually(lambda: "waiting for Kafka" in waiting.log or "refused" in waiting.log, "a line")
-        assert fetch(waiting, "/readyz")[0] == 503
+        assert waiting.fetch("/readyz")[0] == 503
         stopped.stop()
     finally:
         broker.start()
     group.settle(1)
-    assert fetch(waiting, "/readyz")[0] == 200
+    assert waiting.fetch("/readyz")[0] == 200
 
 
 def test_tls_and_sasl_pass_through(make_group, broker, tmp_path):
@@ -200,11 +182,7 @@ def test_tls_and_sasl_pass_through(make_group, broker, tmp_path):
 @pytest.mark.parametrize(
     ("flags", "named"),
     [
-        ("--prior auto", "the auto family"),
-        ("--components 2", "the mixture family"),
-        ("--loss poisson", "poisson loss"),
-        ("--task-half-life 10", "task_half_life"),
-        ("--prior-half-life 1d", "prior_half_life"),
+        ("--loss zero-one", "zero-one loss"),
         ("--expire-after 1d", "expire_after"),
         ("--beta 1", "beta"),
         ("--estimator draw", "estimator"),
@@ -217,11 +195,17 @@ def test_tls_and_sasl_pass_through(make_group, broker, tmp_path):
         ("--output-topic events", "two uses"),
         ("--output-topic a/b", "--output-topic"),
         ("--advertise nowhere", "nowhere"),
-        ("", 'topic "events" does not exist'),
+        ("--threads 2", "--threads is for a group on a topic of one partition"),
+        ("--memory-budget 1GiB", "needs --data-dir"),
+        ("--checkpoint-every 0", "--checkpoint-every"),
+        ("", 'topic "missing" does not exist'),
     ],
 )
 def test_refused_at_the_start_by_name(run, broker, flags, named):
-    where = ["--brokers", broker.address, "--topic", "events", "--group", "refused"]
+    if "events" not in broker.admin().list_topics().topics:
+        broker.create_topic("events", 2)
+    topic = "events" if flags else "missing"
+    where = ["--brokers", broker.address, "--topic", topic, "--group", "refused"]
     assert named in run("worker", *where, *flags.split(), check=False)
 
 
@@ -251,14 +235,11 @@ def test_a_worker_that_does_not_fit_its_group_stops(make_group, broker):
 
 
 def test_a_deleted_changelog_is_noticed(make_group, broker):
-    group = make_group(partitions=1)
+    group = make_group()
     group.send([observe("a", [], [1])])
     worker = group.add()
     group.settle(1)
     worker.stop()
-    admin = broker.admin()
-    topic = f"{group.name}.tasks"
-    admin.delete_topics([topic])[topic].result()
-    eventually(lambda: topic not in admin.list_topics().topics, "the deletion")
+    broker.delete_topic(f"{group.name}.tasks")
     assert "as when one has been deleted" in group.add().failure()
     assert len(group.read("predictions")) == 1

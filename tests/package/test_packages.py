@@ -9,7 +9,7 @@ import sys
 import pytest
 
 import priorstream
-from running import BINARY, BUILD, ROOT, compile_c, run
+from running import BINARY, BUILD, ROOT, check_rdkafka, compile_c, run
 
 PREREQUISITES = "cmake/prerequisites.sh"
 ASK_DEBIAN_12 = f"source {PREREQUISITES}; if on_debian_12; then echo yes; fi"
@@ -123,6 +123,7 @@ def test_debian_package(tmp_path):
     binary = root / "usr/bin/priorstream"
     assert str(ROOT) not in run("ldd", binary)
     assert run(binary, "--version") == run(BINARY, "--version")
+    check_rdkafka(binary, tmp_path)
     (tmp_path / "log.csv").write_text("task,y,x\na,1,2\na,2,3\nb,0,1\n")
     with priorstream.LocalServer(binary=binary) as server:
         summary = run(binary, "replay", tmp_path / "log.csv", "--server", server.address, "--json")

@@ -12,7 +12,7 @@ import tomllib
 
 import priorstream
 from priorstream.v1 import service_pb2 as pb
-from running import BINARY, BUILD, ROOT, run
+from running import BINARY, BUILD, ROOT, check_rdkafka, run
 
 LEARN = """
 with priorstream.Engine("data") as engine:
@@ -49,6 +49,7 @@ def test_the_wheel(tmp_path):
 
     check_libraries(site)
     check_licences(site)
+    check_rdkafka(site / "priorstream/bin/priorstream", tmp_path)
     check_neighbours(site, cwd=tmp_path, env=environment)
     command = site / "bin/priorstream"
     summary = run(command, "replay", "log.parquet", "--json", cwd=tmp_path, env=environment)
@@ -75,9 +76,8 @@ def check_libraries(site):
     for program in (extension, site / "priorstream/bin/priorstream"):
         found = re.findall(r"(lib[\w+-]+)\S* => (\S+)", run("ldd", program))
         outside = {name for name, path in found if not path.startswith(str(site))}
-        assert (
-            {"libc"} <= outside <= {"libc", "libm", "libpthread", "libgcc_s", "libstdc++", "libz"}
-        )
+        of_glibc = {"libc", "libdl", "libm", "libpthread", "librt"}
+        assert {"libc"} <= outside <= of_glibc | {"libgcc_s", "libstdc++", "libz"}
 
 
 def check_licences(site):

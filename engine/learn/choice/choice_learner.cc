@@ -6,6 +6,7 @@
 #include "api/status_macros.h"
 #include "learn/catalogue.h"
 #include "learn/checks.h"
+#include "learn/choice/choice_peer.h"
 #include "learn/choice/lists.h"
 #include "learn/choice/observe.h"
 #include "learn/choice/outlook.h"
@@ -161,9 +162,11 @@ class ChoiceLearner final : public Learner {
                            learned_.reserve.items().size());
   }
   std::size_t IndexBytes() const override { return learned_.kinds.bytes(); }
+  Peer* peer() override { return &peer_; }
 
  private:
   Learned learned_;
+  ChoicePeer peer_{*this, learned_};
 };
 
 }  // namespace

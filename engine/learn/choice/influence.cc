@@ -41,6 +41,11 @@ void Influence::Resize(double before, double after) {
                          std::log(std::max(after, 1.0) / std::max(before, 1.0)));
 }
 
+void Influence::Count(const Choice& row) {
+  state_.set_rows(rows() + 1);
+  state_.set_clock(clock() + row.pace);
+}
+
 void Influence::Add(const Choice& row, TaskRecord& record) {
   constexpr double kSlowestStep = 1e-3;
   const History history(record);
@@ -49,8 +54,7 @@ void Influence::Add(const Choice& row, TaskRecord& record) {
   const double surprise = std::clamp(std::log(row.weight) - state_.log_usual_weight(), -1.0, 1.0);
   const double step = row.pace * std::max(4 / (clock() + 16), kSlowestStep);
   state_.set_log_usual_weight(state_.log_usual_weight() + step * surprise);
-  state_.set_rows(rows() + 1);
-  state_.set_clock(clock() + row.pace);
+  Count(row);
   if (record.empty()) record.resize(History::kFields);
   record[History::kSpent] = spent;
   record[History::kLastRow] = static_cast<double>(rows());

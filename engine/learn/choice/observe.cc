@@ -11,6 +11,7 @@
 #include "gibbs/normal_mixture.h"
 #include "learn/choice/outlook.h"
 #include "learn/choice/rivals.h"
+#include "learn/group/outbox.h"
 
 namespace priorstream::learn::choice {
 namespace {
@@ -54,8 +55,9 @@ void EditState(SharedTable& table, std::uint32_t item, Change change) {
 
 // A step up the log of a softmax of `taste . embedding`, over the chosen item and some popular ones
 // that the task has not had. So embeddings learn what popularity does not explain.
+// `told` is null unless the model is a group's.
 void TrainEmbeddings(const Outlook& outlook, std::span<const std::uint32_t> popular,
-                     const Choice& row, SharedTable& table) {
+                     const Choice& row, SharedTable& table, exchange::Note::Choice* told) {
   struct Term {
     std::uint32_t item;
     float odds;
@@ -76,11 +78,52 @@ void TrainEmbeddings(const Outlook& outlook, std::span<const std::uint32_t> popu
     const float slope = row.sent * ((term.item == row.item ? 1.0F : 0.0F) - term.odds / total);
     toward += slope * ViewOf(table, term.item).embedding();
     EditState(table, term.item, [&](auto& state) { StepEmbedding(slope, outlook.taste(), state); });
+    if (told == nullptr) continue;
+    told->add_terms(term.item);
+    told->add_slopes(slope);
   }
   for (std::size_t k = 0; k < outlook.window().size(); ++k) {
     EditState(table, outlook.window()[k].item,
               [&](auto& state) { StepEmbedding(outlook.share(k), toward, state); });
+    if (told != nullptr) told->add_shares(outlook.share(k));
   }
+  if (told == nullptr) return;
+  told->mutable_taste()->Assign(outlook.taste().begin(), outlook.taste().end());
+  told->mutable_toward()->Assign(toward.begin(), toward.end());
+}
+
+void CountChoice(Learned& learned, const Choice& row) {
+  learned.table.Edit(learned.table.At(row.item), [&](SharedTable::Entry& entry) {
+    if (entry.rows++ == 0) {
+      StartItem(gibbs::StableHash({learned.options.seed(), entry.hash}), entry.state);
+    }
+    Tally(row.sent, row.clock, entry.state);
+  });
+}
+
+// Adds the row to the pair counts and to the urn.
+void PairChoice(Learned& learned, std::span<const Choice> window, const Choice& row) {
+  if (row.sent > 0) {
+    ForEachPair(window, row, [&](std::uint32_t item, const Partner& partner) {
+      EditState(learned.table, item, [&](auto& state) { AddPartner(partner, state); });
+    });
+  }
+  const std::uint64_t key = learned.Key(Purpose::kUrn);
+  if (gibbs::KeyedUniform({key}) < row.sent) learned.urn.Add(row.item, key);
+}
+
+void Announce(std::span<const Choice> window, const Choice& row, exchange::Note& note,
+              Outbox& outbox) {
+  exchange::Note::Choice& told = *note.mutable_choice();
+  told.set_item(row.item);
+  told.set_clock(row.clock);
+  told.set_pace(row.pace);
+  told.set_sent(row.sent);
+  for (const Choice& old : window) {
+    told.add_window(old.item);
+    told.add_window_sent(old.sent);
+  }
+  outbox.Send(note);
 }
 
 // At every row at first, and in the end at one in 32. They are picked at random, as a fixed stride
@@ -103,23 +146,17 @@ void LearnRow(Learned& learned, Outlook& outlook, Rivals& rivals, const std::str
     row.item = table.Insert(SharedTable::Key(name)).number;
   } else if (IsLesson(learned, row)) {
     rivals.DrawMany(outlook, row.item);
-    learned.weights.Learn(rivals.terms(), row.strength);
+    learned.weights.Learn(rivals.terms(), row.strength, table.outbox());
   }
   row.sent = Sent(row, outlook.history().Times(row.item) + 1);
-  table.Edit(table.At(row.item), [&](SharedTable::Entry& entry) {
-    if (entry.rows++ == 0) {
-      StartItem(gibbs::StableHash({learned.options.seed(), entry.hash}), entry.state);
-    }
-    Tally(row.sent, row.clock, entry.state);
-  });
+  CountChoice(learned, row);
+  std::optional<exchange::Note> note;
+  if (table.outbox() != nullptr) note.emplace();
   if (row.sent > 0 && !outlook.window().empty()) {
-    TrainEmbeddings(outlook, popular, row, table);
-    ForEachPair(outlook.window(), row, [&](std::uint32_t item, const Partner& partner) {
-      EditState(table, item, [&](auto& state) { AddPartner(partner, state); });
-    });
+    TrainEmbeddings(outlook, popular, row, table, note ? note->mutable_choice() : nullptr);
   }
-  const std::uint64_t key = learned.Key(Purpose::kUrn);
-  if (gibbs::KeyedUniform({key}) < row.sent) learned.urn.Add(row.item, key);
+  PairChoice(learned, outlook.window(), row);
+  if (note) Announce(outlook.window(), row, *note, *table.outbox());
   learned.influence.Add(row, record);
   Append(row, record);
   learned.Promote(row.item);
@@ -214,6 +251,46 @@ absl::Status ObserveRows(Learned& learned, Observation& observation, Host& host)
     });
   }
   return absl::OkStatus();
+}
+
+bool FitsChoice(const Learned& learned, const exchange::Note& note) {
+  const exchange::Note::Choice& told = note.choice();
+  const auto known = [&](std::uint32_t item) { return item < learned.table.size(); };
+  const bool steps = !told.terms().empty();
+  return known(told.item()) && std::ranges::all_of(told.window(), known) &&
+         std::ranges::all_of(told.terms(), known) && told.slopes_size() == told.terms_size() &&
+         told.window_sent_size() == told.window_size() &&
+         (!steps || (told.shares_size() == told.window_size() &&
+                     told.taste_size() == kEmbeddingSize && told.toward_size() == kEmbeddingSize));
+}
+
+void HearChoice(Learned& learned, const exchange::Note& note) {
+  const exchange::Note::Choice& told = note.choice();
+  const Choice row{
+      .clock = told.clock(), .item = told.item(), .pace = told.pace(), .sent = told.sent()};
+  CountChoice(learned, row);
+  // An item may have lost its last row meanwhile, and its state with that.
+  const auto has_rows = [&](std::uint32_t item) { return learned.table.At(item).rows > 0; };
+  const auto step = [&](const auto& items, const auto& scales, const auto& along) {
+    const Embedding direction = Embedding::Map(along.data());
+    for (int k = 0; k < items.size(); ++k) {
+      if (!has_rows(items[k])) continue;
+      EditState(learned.table, items[k],
+                [&](auto& state) { StepEmbedding(scales[k], direction, state); });
+    }
+  };
+  if (!told.terms().empty()) {
+    step(told.terms(), told.slopes(), told.taste());
+    step(told.window(), told.shares(), told.toward());
+  }
+  absl::InlinedVector<Choice, kWindow> window;
+  for (int k = 0; k < told.window_size(); ++k) {
+    if (has_rows(told.window(k))) window.push_back({.item = told.window(k), .sent = told.window_sent(k)});
+  }
+  PairChoice(learned, window, row);
+  learned.influence.Count(row);
+  learned.Promote(row.item);
+  learned.Review();
 }
 
 void PredictRows(const Learned& learned, const TaskRecord& task, const v1::Rows& rows,

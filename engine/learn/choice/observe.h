@@ -13,6 +13,10 @@ namespace priorstream::learn::choice {
 // On an error nothing has changed.
 absl::Status ObserveRows(Learned& learned, Observation& observation, Host& host);
 
+// A row that another member of a group has learned.
+bool FitsChoice(const Learned& learned, const exchange::Note& note);
+void HearChoice(Learned& learned, const exchange::Note& note);
+
 // `parts` may be null.
 void PredictRows(const Learned& learned, const TaskRecord& task, const v1::Rows& rows,
                  std::span<const double> levels, v1::Predictions& predictions,

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "api/messages.h"
 #include "api/status_macros.h"
+#include "learn/group/outbox.h"
 
 namespace priorstream::learn::choice {
 namespace {
@@ -86,17 +87,41 @@ void ApplyChange(const Revision::Change& change, SharedTable::Entry& entry) {
   for (const Partner& partner : change.partners) AddPartner(partner, entry.state);
 }
 
+void Announce(std::uint32_t item, const Revision::Change& change, Outbox& outbox) {
+  exchange::Note note;
+  exchange::Note::Revision& told = *note.mutable_revision();
+  told.set_item(item);
+  told.set_rows(change.rows);
+  for (const auto& [amount, clock] : change.tallies) {
+    told.add_amounts(amount);
+    told.add_clocks(clock);
+  }
+  for (const Partner& partner : change.partners) {
+    told.add_partners(partner.item);
+    told.add_counts(partner.after);
+    told.add_counts(partner.near);
+  }
+  outbox.Send(note);
+}
+
 void TellItems(Learned& learned, const Revision& revision, Host& host) {
   constexpr int kItemsBetweenReaders = 128;
   std::vector<std::uint32_t> gone;
   for (const Choice& row : revision.gone) gone.push_back(row.item);
   learned.urn.Remove(gone);
+  Outbox* const outbox = learned.table.outbox();
+  if (outbox != nullptr) {
+    exchange::Note note;
+    note.mutable_unchosen()->mutable_items()->Assign(gone.begin(), gone.end());
+    outbox->Send(note);
+  }
   int told = 0;
   for (const auto& one : revision.changes) {
     const Revision::Change& change = one.second;
     if (change.rows == 0 && change.tallies.empty() && change.partners.empty()) continue;
     learned.table.Edit(learned.table.At(one.first),
                        [&](SharedTable::Entry& entry) { ApplyChange(change, entry); });
+    if (outbox != nullptr) Announce(one.first, change, *outbox);
     if (++told % kItemsBetweenReaders == 0) host.WithReaders([] {});
   }
 }
@@ -137,6 +162,27 @@ absl::StatusOr<std::vector<bool>> MatchChoices(const Learned& learned,
 }
 
 }  // namespace
+
+bool FitsRevision(const Learned& learned, const exchange::Note& note) {
+  const exchange::Note::Revision& told = note.revision();
+  const auto known = [&](std::uint32_t item) { return item < learned.table.size(); };
+  return known(told.item()) && std::ranges::all_of(told.partners(), known) &&
+         told.clocks_size() == told.amounts_size() &&
+         told.counts_size() == 2 * told.partners_size() && told.rows() <= 0;
+}
+
+void HearRevision(Learned& learned, const exchange::Note& note) {
+  const exchange::Note::Revision& told = note.revision();
+  SharedTable::Entry& item = learned.table.At(told.item());
+  Revision::Change change{std::max(told.rows(), -static_cast<std::int64_t>(item.rows)), {}, {}};
+  for (int k = 0; k < told.amounts_size(); ++k) {
+    change.tallies.emplace_back(told.amounts(k), told.clocks(k));
+  }
+  for (int k = 0; k < told.partners_size(); ++k) {
+    change.partners.push_back({told.partners(k), told.counts(2 * k), told.counts(2 * k + 1)});
+  }
+  learned.table.Edit(item, [&](SharedTable::Entry& entry) { ApplyChange(change, entry); });
+}
 
 absl::Status RetractChoices(Learned& learned, const v1::RetractRequest& request, TaskRecord& record,
                             Host& host) {

@@ -20,6 +20,10 @@ absl::Status RetractChoices(Learned& learned, const v1::RetractRequest& request,
 absl::StatusOr<std::uint64_t> WithdrawChoices(Learned& learned, std::string_view task,
                                               const TaskRecord& record, Host& host);
 
+// What one item has lost in those, in another member of a group.
+bool FitsRevision(const Learned& learned, const exchange::Note& note);
+void HearRevision(Learned& learned, const exchange::Note& note);
+
 }  // namespace priorstream::learn::choice
 
 #endif  // PRIORSTREAM_LEARN_CHOICE_TAKE_BACK_H_

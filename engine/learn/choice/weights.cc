@@ -6,6 +6,8 @@
 #include <cmath>
 #include <vector>
 
+#include "learn/group/outbox.h"
+
 namespace priorstream::learn::choice {
 namespace {
 
@@ -66,7 +68,7 @@ void Weights::Explain(const Signals& signals, v1::Parts& parts) const {
 
 // The gradient is the chosen item's signals less their mean under the softmax, and the curvature
 // is their covariance.
-void Weights::Learn(const Terms& terms, double strength) {
+void Weights::Learn(const Terms& terms, double strength, Outbox* outbox) {
   constexpr double kNegligible = 1e-9;
   const double top = std::ranges::max(terms.scores);
   std::vector<double> odds(terms.items.size());
@@ -78,7 +80,7 @@ void Weights::Learn(const Terms& terms, double strength) {
   }
   center /= total;
   // Floats will do, with the least precision to cover their rounding.
-  Eigen::Matrix<float, kSignals, kSignals> curvature;
+  Curvature curvature;
   curvature.setZero();
   const Signals rounded = center.cast<float>();
   for (std::size_t k = 0; k < odds.size(); ++k) {
@@ -89,11 +91,40 @@ void Weights::Learn(const Terms& terms, double strength) {
       if (std::abs(away[s]) > kNegligible) curvature.col(s) += away[s] * away.matrix();
     }
   }
+  const Vector gradient = terms.signals[0].matrix().cast<double>() - center;
+  if (outbox != nullptr) {
+    exchange::Note note;
+    exchange::Note::Weights& told = *note.mutable_weights();
+    told.mutable_at()->Assign(mean_.begin(), mean_.end());
+    told.mutable_gradient()->Assign(gradient.begin(), gradient.end());
+    told.mutable_curvature()->Assign(curvature.data(), curvature.data() + curvature.size());
+    told.set_strength(strength);
+    outbox->Send(note);
+  }
+  Step(gradient, curvature, strength);
+}
+
+bool Weights::Fits(const exchange::Note& note) {
+  const exchange::Note::Weights& told = note.weights();
+  return told.at_size() == kSignals && told.gradient_size() == kSignals &&
+         told.curvature_size() == kSignals * kSignals;
+}
+
+// The gradient is moved to this copy's weights. So members that have each mended the same error do
+// not mend it twice, and copies that differ come together.
+void Weights::Hear(const exchange::Note& note) {
+  const exchange::Note::Weights& told = note.weights();
+  const Curvature curvature = Curvature::Map(told.curvature().data());
+  const Vector apart = mean_ - Vector::Map(told.at().data());
+  Step(Vector::Map(told.gradient().data()) - curvature.cast<double>() * apart, curvature,
+       told.strength());
+}
+
+void Weights::Step(const Vector& gradient, const Curvature& curvature, double strength) {
   const double faded = strength / kRememberedSteps;
   precision_ = (1 - faded) * precision_ + strength * curvature.cast<double>();
   precision_.diagonal().array() += faded * kLeastPrecision;
 
-  const Vector gradient = terms.signals[0].matrix().cast<double>() - center;
   const Vector step = strength * precision_.llt().solve(gradient);
   // A surprise, such as a log's first repeat, lies where the curvature says nothing. It may gain
   // the chosen item no more than 1 on the rest.

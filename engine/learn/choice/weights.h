@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "learn/choice/state.pb.h"
+#include "learn/stored_table.h"
 #include "priorstream/v1/service.pb.h"
 
 // An item's score for a task is a weighted sum of signals. docs/choices.md defines each.
@@ -66,7 +67,11 @@ class Weights {
   void Explain(const Signals& signals, v1::Parts& parts) const;
 
   // An online Newton step on `strength` times the log probability of the first term.
-  void Learn(const Terms& terms, double strength);
+  // `outbox` is null unless the model is a group's.
+  void Learn(const Terms& terms, double strength, Outbox* outbox);
+  // Another member's step. False if the note is not of this shape.
+  static bool Fits(const exchange::Note& note);
+  void Hear(const exchange::Note& note);
   std::uint64_t steps() const { return steps_; }
 
   void Describe(v1::Candidate& candidate) const;
@@ -76,6 +81,10 @@ class Weights {
  private:
   using Vector = Eigen::Matrix<double, kSignals, 1>;
   using Matrix = Eigen::Matrix<double, kSignals, kSignals>;
+
+  using Curvature = Eigen::Matrix<float, kSignals, kSignals>;
+
+  void Step(const Vector& gradient, const Curvature& curvature, double strength);
 
   Vector mean_;
   Matrix precision_;

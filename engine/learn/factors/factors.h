@@ -80,6 +80,11 @@ class Factors {
   // Takes the messages back.
   void Withdraw(std::span<const Lesson> lessons, SharedTable& items, Told& told) const;
 
+  // In factors_group.cc: another member's `Revisit` or `Withdraw`.
+  bool Fits(const exchange::Note& note, const SharedTable& items) const;
+  void Hear(const exchange::Note& note, SharedTable& items);
+  std::uint64_t generation() const { return generation_; }
+
   // Makes an item's state at least as wide as the factors are.
   void Widen(std::vector<float>& state, bool sums) const;
   // Solves an embedding whose prior or sums have changed much.
@@ -102,6 +107,18 @@ class Factors {
   void Read(const SharedTable::Entry* item, int width, float* to) const;
   void Solve(std::span<const Lesson> lessons, SharedTable& items, Moments& posterior) const;
   void Unsay(std::span<const Lesson> lessons, SharedTable& items, Told& told) const;
+  // The first `told_rows` of the lessons' items are told `change`, and the others `fresh`. `mean`
+  // is the tastes'.
+  struct Speech {
+    std::span<const Lesson> lessons;
+    const float* mean;
+    const Moments& fresh;
+    const Moments& change;
+    std::uint64_t told_rows;
+  };
+  void Say(const Speech& speech, SharedTable& items);
+  void Announce(const Speech& speech, Outbox& outbox) const;
+  void Announce(const Told& unsaid, Outbox& outbox) const;
   void StepPrior(double floor);
   void SetWidth(int width, float variance);
   // What follows from the width and the variances.

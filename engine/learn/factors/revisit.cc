@@ -109,13 +109,6 @@ void Factors::Revisit(std::span<const Lesson> lessons, SharedTable& items, Taste
   const gibbs::FactorKernels& kernels = gibbs::ActiveFactorKernels();
   Unsay({}, items, told);
   Solve(lessons, items, tastes.posterior);
-  const float* const mean = tastes.posterior.mean();
-  const auto rows = static_cast<double>(lessons.size());
-  for (int a = kFirstTaste; a < coordinates(); ++a) {
-    double* const row = &gram_[static_cast<std::size_t>(a) * width_];
-    for (int b = kFirstTaste; b < coordinates(); ++b) row[b] += rows * mean[a] * mean[b];
-  }
-  visited_rows_ += lessons.size();
 
   // A little of what the task does not know is drawn at random, so that unused factors have
   // something to grow from.
@@ -132,6 +125,21 @@ void Factors::Revisit(std::span<const Lesson> lessons, SharedTable& items, Taste
   kernels.add_outer(width_, fresh.mean(), 1, fresh.matrix());
   Moments& change = told.moments;
   std::ranges::transform(fresh.values(), change.values(), change.values().begin(), std::minus());
+  Say({lessons, tastes.posterior.mean(), fresh, change, told.rows}, items);
+  told.moments = fresh;
+  told.rows = lessons.size();
+}
+
+void Factors::Say(const Speech& speech, SharedTable& items) {
+  if (items.outbox() != nullptr) Announce(speech, *items.outbox());
+  const gibbs::FactorKernels& kernels = gibbs::ActiveFactorKernels();
+  const auto& [lessons, mean, fresh, change, told_rows] = speech;
+  const auto rows = static_cast<double>(lessons.size());
+  for (int a = kFirstTaste; a < coordinates(); ++a) {
+    double* const row = &gram_[static_cast<std::size_t>(a) * width_];
+    for (int b = kFirstTaste; b < coordinates(); ++b) row[b] += rows * mean[a] * mean[b];
+  }
+  visited_rows_ += lessons.size();
 
   Spread spread{};
   for (std::size_t j = 0; j < lessons.size(); ++j) {
@@ -139,15 +147,13 @@ void Factors::Revisit(std::span<const Lesson> lessons, SharedTable& items, Taste
     const auto [target, weight] = TargetOf(lessons[j].clue);
     if (weight == 0) continue;
     SharedTable::Entry& item = items.At(lessons[j].item);
-    const Moments& sent = j < told.rows ? change : fresh;
+    const Moments& sent = j < told_rows ? change : fresh;
     // Each item is to count once in a round.
     const float share = 1 / static_cast<float>(std::max<std::uint64_t>(item.rows, 1));
     kernels.tell(width_, {sent.matrix(), sent.mean(), weight, weight * target, stiffness_.data(),
                           Embedding(item.state).mean(), share, spread.data()});
   }
   for (std::size_t a = 0; a < spread_.size(); ++a) spread_[a] += spread[a];
-  told.moments = fresh;
-  told.rows = lessons.size();
 }
 
 // Takes back the messages of the lessons, and of the rows that have left the trail.
@@ -156,6 +162,7 @@ void Factors::Unsay(std::span<const Lesson> lessons, SharedTable& items, Told& t
   told.moments.Widen(width_, 0);
   lessons = lessons.first(std::min<std::size_t>(lessons.size(), told.rows));
   told.left.insert(told.left.end(), lessons.begin(), lessons.end());
+  if (items.outbox() != nullptr && !told.left.empty()) Announce(told, *items.outbox());
   Spread unused{};
   for (const Lesson& lesson : std::exchange(told.left, {})) {
     const Target target = TargetOf(lesson.clue);

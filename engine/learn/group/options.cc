@@ -10,15 +10,14 @@ namespace priorstream::learn {
 
 absl::StatusOr<v1::ModelOptions> ResolveGroupOptions(v1::ModelOptions options) {
   using Options = v1::ModelOptions;
-  const v1::Loss& loss = options.loss();
-  if (loss.kind_case() != v1::Loss::KIND_NOT_SET && !loss.has_squared() && !loss.has_logistic()) {
-    return Invalid("a group cannot learn with ", LossName(loss), " loss; use squared or logistic");
-  }
-  v1::Family& family = *options.mutable_family();
-  if (family.kind_case() == v1::Family::KIND_NOT_SET) family.mutable_gaussian();
-  if (!family.has_gaussian() && !family.has_diagonal()) {
-    return Invalid("a group cannot learn the ", FamilyName(family),
-                   " family of priors; use gaussian or diagonal");
+  const auto refuse = [](const std::string& what) {
+    return Invalid("a group of several partitions cannot learn with ", what,
+                   "; leave it out, or use a topic of one partition");
+  };
+  if (IsBounded(options.loss())) return refuse(LossName(options.loss()) + " loss");
+  const v1::Family& family = options.family();
+  if (family.has_fixed() || family.has_finite() || family.has_subsets()) {
+    return refuse("the " + FamilyName(family) + " family of priors");
   }
   // By what is allowed, so that an option that is added later is refused too.
   std::vector<const google::protobuf::FieldDescriptor*> given;
@@ -32,9 +31,18 @@ absl::StatusOr<v1::ModelOptions> ResolveGroupOptions(v1::ModelOptions options) {
       case Options::kLabelRangeFieldNumber:
       case Options::kAlphaFieldNumber:
       case Options::kSeedFieldNumber:
+      case Options::kItemsFieldNumber:
+      case Options::kTaskHalfLifeFieldNumber:
+      case Options::kPriorHalfLifeFieldNumber:
+      case Options::kNoiseFieldNumber:
+      case Options::kTailsFieldNumber:
+      case Options::kTrailRowsFieldNumber:
+      case Options::kMaxTimeJumpMicrosecondsFieldNumber:
+      case Options::kFactorsFieldNumber:
+      case Options::kSharedFieldNumber:
         break;
       default:
-        return Invalid("a group cannot learn with the option ", field->name(), "; leave it out");
+        return refuse("the option " + field->name());
     }
   }
   return ResolveOptions(std::move(options));

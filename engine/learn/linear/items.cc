@@ -55,6 +55,17 @@ ItemSums ItemSums::Take() {
   return taken;
 }
 
+bool ItemSums::AddMoods(const state::Items& stored) {
+  ItemSums more;
+  if (!Restore(stored.mood_score(), more.mood_score_) ||
+      !Restore(stored.new_mood_information(), more.mood_information_)) {
+    return false;
+  }
+  mood_score_ += more.mood_score_;
+  mood_information_ += more.mood_information_;
+  return true;
+}
+
 void ItemSums::Save(state::Items& stored) const {
   *stored.mutable_classes() = meta::Stored(gibbs::Matrix(classes_));
   *stored.mutable_mood_score() = meta::Stored(gibbs::Matrix(mood_score_));

@@ -42,6 +42,9 @@ class ItemSums {
   // A copy to make the next version from. This one goes on without the mood's part.
   ItemSums Take();
 
+  // Adds the mood's part of sums that were saved. False if there is none.
+  bool AddMoods(const state::Items& stored);
+
   void Save(state::Items& stored) const;
   bool Load(const state::Items& stored);
 

@@ -6,6 +6,7 @@
 #include "api/status_macros.h"
 #include "gibbs/random.h"
 #include "learn/checks.h"
+#include "learn/linear/linear_peer.h"
 #include "learn/linear/observer.h"
 #include "learn/linear/parts.h"
 #include "learn/linear/rank.h"
@@ -159,6 +160,7 @@ class LinearLearner final : public Learner {
     return trainer_.MemoryBytes() + observer_.MemoryBytes();
   }
   std::size_t IndexBytes() const override { return index_.MemoryBytes(); }
+  Peer* peer() override { return &peer_; }
 
  private:
   const Snapshot& snapshot() const { return trainer_.snapshot(); }
@@ -173,6 +175,7 @@ class LinearLearner final : public Learner {
   const std::shared_ptr<const v1::ModelOptions> options_;
   Trainer trainer_;
   Observer observer_;
+  LinearPeer peer_{trainer_};
   mutable ItemIndex index_;
 };
 

@@ -232,7 +232,7 @@ int Observer::PlanStep(const Input& input, int begin, bool first, TaskCopy& copy
   step.stamp = schedule.rows();
   step.half_lives =
       HalfLives(snapshot.options().prior_half_life(), count, schedule.clock() - clock);
-  step.horizon = first ? std::optional(schedule.RowsToVersion()) : std::nullopt;
+  step.horizon = first ? std::optional(schedule.Horizon()) : std::nullopt;
   snapshot.features.Resolve(columns, begin, begin + count, store_);
   step.attributes_begin = attributes == nullptr ? -1 : static_cast<int>(store_.named.size());
   if (attributes != nullptr) snapshot.features.Resolve(*attributes, store_.named);

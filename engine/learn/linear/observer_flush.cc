@@ -174,6 +174,9 @@ void Observer::Commit(Step& step, Host& host) {
   trainer_.Commit(step.copy->hash, step.solved, step.new_task, step.has_news, step.item);
   if (step.item != nullptr) {
     trainer_.items()->Edit(*step.item, [&](SharedTable::Entry& item) { item.rows += step.rows; });
+    if (learned.items->outbox() != nullptr) {
+      NoteItem(step.item->number, step.rows, step.solved.news.message, step.proof, *learned.items);
+    }
     if (trainer_.sweep()->Commit(IdOf(*step.observation), step.history, step.proof,
                                  step.copy->task.tastes, host)) {
       step.copy->is_packed = false;

@@ -34,6 +34,9 @@ Residuals Residuals::Take() {
 void Residuals::Save(state::Residuals& stored) const {
   stored.set_changes(changes_);
   stored.set_ceiling(ceiling_);
+}
+
+void Residuals::SaveTasks(state::Residuals& stored) const {
   for (const auto& [hash, residuals] : tasks_) {
     state::Sample::Task& task = *stored.add_tasks();
     task.set_hash(hash);

@@ -27,6 +27,10 @@ class Residuals {
   static constexpr std::size_t kRowsOfATask = 48;
   static constexpr std::size_t kRows = 8192;
 
+  // It takes only tasks with smaller hashes than this.
+  explicit Residuals(std::uint64_t ceiling) : ceiling_(ceiling) {}
+  Residuals() = default;
+
   const std::map<std::uint64_t, std::vector<Residual>>& tasks() const { return tasks_; }
   // Whether enough have changed since `Take` to be worth a fit.
   bool IsFresh() const { return changes_ > 0 && 6 * changes_ >= rows_; }
@@ -36,7 +40,9 @@ class Residuals {
   // A copy to fit.
   Residuals Take();
 
+  // `Load` takes what both have saved.
   void Save(state::Residuals& stored) const;
+  void SaveTasks(state::Residuals& stored) const;
   void Load(const state::Residuals& stored);
   std::size_t MemoryBytes() const { return 80 * tasks_.size() + sizeof(Residual) * rows_; }
 

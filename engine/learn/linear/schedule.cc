@@ -76,6 +76,24 @@ std::uint64_t Schedule::Count(const Snapshot& snapshot, std::uint64_t rows,
   return rows;
 }
 
+void Schedule::Overhear(std::uint64_t rows, double clock) {
+  if (rows_ == 0) clock_ = version_clock_ = clock;
+  clock_ = std::max(clock_, clock);
+  rows_ += rows;
+}
+
+// A step on scores that are more than this share of all overshoots.
+std::uint64_t Schedule::Allowance(const Snapshot& snapshot) const {
+  const double most = std::min(static_cast<double>(age()) / 4, 2 * FadingInterval(snapshot));
+  return std::max(kShortestFade, static_cast<std::uint64_t>(most));
+}
+
+bool Schedule::IsOverdue(const Snapshot& snapshot) const {
+  return IsStale(snapshot) &&
+         4 * (clock_ - version_clock_) >=
+             static_cast<double>(snapshot.options().prior_half_life().microseconds());
+}
+
 void Schedule::CountForgotten(std::uint64_t rows) {
   if (is_restarting()) return;
   for (std::uint64_t* due : {&next_version_, &work_due_}) {
@@ -97,6 +115,8 @@ double Schedule::Left(const Snapshot& snapshot, std::uint64_t rows, double clock
     rows = end_rows;
     clock = std::min(end_clock, clock_);
   }
+  // A group's leader may hear of a task before it has counted all rows before that.
+  rows = std::min(rows, rows_);
   return left * Fading(snapshot.options().prior_half_life(), static_cast<double>(rows_ - rows),
                        clock_ - clock);
 }

@@ -42,8 +42,16 @@ class Schedule {
   void CountForgotten(std::uint64_t rows);
 
   std::uint64_t RowsToVersion() const { return next_version_ - std::min(next_version_, rows_); }
-  // No row count makes a version due any more.
-  void Suspend() { next_version_ = UINT64_MAX; }
+  // The rows for which a task's filters are likely to hold. A member's last for one transaction.
+  std::uint64_t Horizon() const { return next_version_ == kNever ? 4096 : RowsToVersion(); }
+  std::uint64_t RowsToSlice() const { return next_slice_ - std::min(next_slice_, rows_); }
+  // For a member of a group: no row count makes anything due any more.
+  void Suspend() { next_version_ = next_slice_ = work_due_ = kNever; }
+  // Counts rows that were learned elsewhere, up to that time.
+  void Overhear(std::uint64_t rows, double clock);
+  // The rows that a group may learn under one version, and whether its time has run out sooner.
+  std::uint64_t Allowance(const Snapshot& snapshot) const;
+  bool IsOverdue(const Snapshot& snapshot) const;
 
   bool IsVersionDue(const Snapshot& snapshot, bool novel) const;
   bool IsStale(const Snapshot& snapshot) const;

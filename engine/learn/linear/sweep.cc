@@ -61,25 +61,32 @@ void Sweep::Outlive(const factors::Tastes& tastes, std::span<const factors::Less
   factors::Roster::Write(tastes.place, entry, host);
 }
 
-bool Sweep::Slice(const Snapshot& snapshot, std::uint64_t rows, std::uint64_t tasks,
-                  const Held& held, Host& host) {
-  constexpr std::size_t kItemsInASlice = 16;
-  VisitItems(snapshot, kItemsInASlice, host);
-  std::vector<std::uint64_t> due = std::exchange(due_, {});
-  if (!factors_ || roster_.places == 0 || !snapshot.KnowsItsNoise()) return false;
+void Sweep::BlankItems() {
+  for (std::size_t number = 0; number < items_.size(); ++number) {
+    if (items_.At(number).state.empty()) continue;
+    items_.Edit(items_.At(number), [&](SharedTable::Entry& item) { factors_->Blank(item.state); });
+  }
+}
 
+void Sweep::StepFactors(const Snapshot& snapshot, std::uint64_t rows, std::uint64_t tasks) {
+  if (!factors_ || !snapshot.KnowsItsNoise()) return;
   // No click says more of its score than a label with a noise variance of 4 would.
   const double noise = snapshot.likelihood == nullptr ? snapshot.reference().user_noise() : 4;
   if (factors_->IsOutgrown(noise)) {
     factors_->Restart();
-    for (std::size_t number = 0; number < items_.size(); ++number) {
-      if (items_.At(number).state.empty()) continue;
-      items_.Edit(items_.At(number),
-                  [&](SharedTable::Entry& item) { factors_->Blank(item.state); });
-    }
+    BlankItems();
   }
   factors_->Step({noise, static_cast<double>(rows), static_cast<double>(tasks),
                   static_cast<double>(items_.size())});
+}
+
+bool Sweep::Slice(const Snapshot& snapshot, std::uint64_t rows, std::uint64_t tasks,
+                  const Held& held, Host& host) {
+  VisitItems(snapshot, kItemsInASlice, host);
+  std::vector<std::uint64_t> due = std::exchange(due_, {});
+  if (!factors_ || roster_.places == 0 || !snapshot.KnowsItsNoise()) return false;
+
+  if (items_.outbox() == nullptr) StepFactors(snapshot, rows, tasks);
   const bool eager = factors_->found() > 0 || rows < kEagerRows;
   debt_ += kSliceRows * (eager ? kPace : kIdlePace);
   bool changed_held = false;
@@ -149,6 +156,7 @@ void Sweep::Leave(const Task& task, Host& host) {
 }
 
 void Sweep::Discount(std::int32_t item, std::uint64_t rows) {
+  if (items_.outbox() != nullptr) NoteItem(item, -static_cast<std::int64_t>(rows), {}, {}, items_);
   items_.Edit(items_.At(item), [&](SharedTable::Entry& entry) {
     entry.rows -= rows;
     if (entry.rows == 0 && factors_ && !entry.state.empty()) factors_->Blank(entry.state);
@@ -174,7 +182,12 @@ absl::Status Sweep::UpdateItems(const Snapshot& snapshot, const v1::UpdateItemsR
     status = CheckUpdates(items_, request);
     if (status.ok()) status = priors_.CheckRoom(request);
   });
-  RETURN_IF_ERROR(status);
+  if (status.ok()) Describe(snapshot, request, host, reply);
+  return status;
+}
+
+void Sweep::Describe(const Snapshot& snapshot, const v1::UpdateItemsRequest& request, Host& host,
+                     v1::UpdateItemsReply& reply) {
   std::vector<SharedTable::Entry*> described;
   bool exact = true;
   const auto refeatured = [&](SharedTable::Entry& item, const FeatureList& before) {
@@ -190,12 +203,10 @@ absl::Status Sweep::UpdateItems(const Snapshot& snapshot, const v1::UpdateItemsR
     priors_.Visit(TermsOf(snapshot), items_, *item);
     host.WithReaders([] {});
   }
-  return absl::OkStatus();
 }
 
 void Sweep::Save(factors::state::Sweep& stored) const {
   if (factors_) factors_->Save(*stored.mutable_factors());
-  priors_.Save(*stored.mutable_priors());
   stored.set_places(roster_.places);
   stored.set_vacant(roster_.vacant);
   stored.set_last_place(last_place_);

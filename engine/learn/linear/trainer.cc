@@ -15,8 +15,7 @@
 namespace priorstream::learn::linear {
 namespace {
 
-// Warm-up lasts for this many tasks, and longer while they have few rows in all.
-constexpr std::uint64_t kWarmTasks = 256;
+// Warm-up lasts longer while its tasks have fewer rows than this in all.
 constexpr std::uint64_t kWarmRows = 8192;
 // Until then only the fences tell what is wild.
 constexpr std::uint64_t kSettlingRows = 256;
@@ -93,6 +92,7 @@ void Trainer::Commit(std::uint64_t task_hash, const Solved& solved, bool new_tas
 
 void Trainer::Tell(std::int32_t item_number, SharedTable::Message message) {
   if (item_number < 0 || message.precision == 0 || !snapshot_->items->has_effects()) return;
+  if (items_->outbox() != nullptr) NoteItem(item_number, 0, message, {}, *items_);
   SharedTable::Entry& item = items_->At(item_number);
   // Or the rounding of its last message would stay.
   if (item.committed.precision + message.precision < -1e-9 * message.precision) {
@@ -105,7 +105,7 @@ void Trainer::Tell(std::int32_t item_number, SharedTable::Message message) {
 
 void Trainer::Offer(std::uint64_t task_hash, const Task& task) {
   if (!sample_.Takes(task_hash, sample_capacity_)) return sample_.MarkIncomplete();
-  if (!snapshot_->learns() || (following_ && task_hash > following_->ceiling)) return;
+  if (!snapshot_->learns() || task_hash > ceiling_) return;
   thread_local TaskRecord record;
   task.Pack(record, /*with_filters=*/false);
   sample_.Offer(task_hash, record, sample_capacity_);

@@ -15,10 +15,6 @@
 #include "learn/linear/solve.h"
 #include "learn/linear/sweep.h"
 
-namespace priorstream::learn::exchange {
-class Report_Scores;  // NOLINT(readability-identifier-naming)
-}
-
 namespace priorstream::learn::linear {
 
 namespace state {
@@ -64,7 +60,9 @@ class Trainer {
   }
   void Admit(const Newcomers& newcomers);
   // Whether tasks' records should hold their filters.
-  bool KeepsFilters() const { return !following_ && !snapshot_->options().has_task_half_life(); }
+  bool KeepsFilters() const {
+    return !(following_ && warm_) && !snapshot_->options().has_task_half_life();
+  }
 
   void Forget(std::uint64_t task_hash, const TaskRecord& record, Host& host);
   // A task has lost some of its rows.
@@ -79,7 +77,8 @@ class Trainer {
 
   // In trainer_stored.cc. They wait for the work that is under way, and store its result.
   std::string Save() const;
-  state::Learner WithoutSample() const;
+  // Without the tasks of the sample and of the residuals, and without the items' priors.
+  state::Learner Summary() const;
   absl::Status Load(std::string_view saved);
   // As in `Learner`.
   void Succeed(const v1::ModelOptions& before, std::optional<double> now);
@@ -94,29 +93,13 @@ class Trainer {
   // Makes the next version, and has it take effect at once.
   void Publish(Host& host);
 
-  // In trainer_group.cc. For a member of a group: after `Follow` the trainer publishes
-  // nothing, and samples only the tasks with hashes up to `ceiling`.
-  void Follow(std::uint64_t ceiling);
-  // The scores and the sample since the last call.
-  Sample TakeWork(exchange::Report_Scores& scores);
-
-  // For its leader. `sums` is null if they are under an earlier version, for `StepLate`.
-  void AddWork(const exchange::Report_Scores& scores, const meta::Sums* sums);
-  void StepLate(const gibbs::FactoredPrior& prior, const meta::Sums& sums);
-  // Scores a change of a task. An empty record is no task, here and in `Resample`.
-  void Replace(std::uint64_t task_hash, const TaskRecord& before, const TaskRecord& after,
-               std::uint64_t rows);
-  void Resample(std::uint64_t task_hash, const TaskRecord& record);
-  std::uint64_t SampleCeiling() const;
-  bool IsVersionDue() const;
-
  private:
-  // With the counts as of the last `TakeWork`.
-  struct Following {
-    std::uint64_t ceiling;
-    std::uint64_t rows;
-    std::uint64_t tasks;
-  };
+  // Its parts in a group.
+  friend class LinearPeer;
+  friend class LinearLead;
+
+  // Warm-up lasts for this many tasks. So many are also enough for a step's information.
+  static constexpr std::uint64_t kWarmTasks = 256;
 
   // A snapshot that has been begun: a version, or a slice of the search.
   struct Work {
@@ -124,6 +107,9 @@ class Trainer {
     bool version;
   };
 
+  // In trainer_stored.cc. `Adopt` takes a leader's state, but for what goes with this one's tables.
+  absl::Status Adopt(const state::Learner& stored);
+  absl::Status Restore(const state::Learner& stored, Snapshot snapshot);
   // Adds the task's score, times `sign` and its freshness.
   void Rescore(std::uint64_t task_hash, const Task& task, double sign);
   std::uint64_t FittedTasks() const;
@@ -175,7 +161,9 @@ class Trainer {
   // Whether the present version may have evidence of a task that was forgotten.
   bool unsettled_ = false;
   std::optional<Work> work_;
-  std::optional<Following> following_;
+  // A member of a group makes no versions, and samples only the tasks with hashes up to `ceiling_`.
+  bool following_ = false;
+  std::uint64_t ceiling_ = UINT64_MAX;
 };
 
 }  // namespace priorstream::learn::linear

@@ -77,13 +77,19 @@ void SaveShared(const SharedColumns& columns, const wide::Effects& effects, stat
   effects.Save(*stored.mutable_effects());
 }
 
-bool LoadShared(const state::Shared& stored, SharedColumns& columns, wide::Effects& effects) {
-  for (const std::string& name : stored.columns()) columns.Add(name);
+bool LoadShared(const state::Shared& stored, SharedColumns& columns) {
+  for (int i = columns.size() - columns.declared(); i < stored.columns_size(); ++i) {
+    columns.Add(stored.columns(i));
+  }
   for (const int column : stored.narrow()) {
     if (column < 0 || column >= columns.size()) return false;
     columns.MarkNarrow(column);
   }
-  return effects.Load(stored.effects(), columns.size());
+  return true;
+}
+
+absl::Status Misfit() {
+  return absl::DataLossError("the model's stored state does not fit its options");
 }
 
 std::shared_future<Snapshot> Made(Snapshot snapshot) {
@@ -94,7 +100,7 @@ std::shared_future<Snapshot> Made(Snapshot snapshot) {
 
 }  // namespace
 
-state::Learner Trainer::WithoutSample() const {
+state::Learner Trainer::Summary() const {
   state::Learner stored;
   for (const std::string& name : snapshot_->features.Joined()) stored.add_features(name);
   SaveSnapshot(*snapshot_, stored);
@@ -127,35 +133,54 @@ state::Learner Trainer::WithoutSample() const {
 }
 
 std::string Trainer::Save() const {
-  state::Learner stored = WithoutSample();
+  state::Learner stored = Summary();
+  if (sweep_) sweep_->priors().Save(*stored.mutable_sweep()->mutable_priors());
+  if (snapshot_->extended()) residuals_.SaveTasks(*stored.mutable_residuals());
   sample_.Save(*stored.mutable_sample());
   return stored.SerializeAsString();
 }
 
 absl::Status Trainer::Load(std::string_view saved) {
-  const auto misfit = [] {
-    return absl::DataLossError("the model's stored state does not fit its options");
-  };
   state::Learner stored;
   Snapshot snapshot = *snapshot_;
-  if (!stored.ParseFromArray(saved.data(), static_cast<int>(saved.size())) ||
-      !LoadSnapshot(stored, snapshot)) {
-    return misfit();
-  }
-  accumulator_ = meta::Accumulator(snapshot.ensemble.candidates());
-  if (!accumulator_.Load(stored.ensemble())) return misfit();
+  if (!stored.ParseFromArray(saved.data(), static_cast<int>(saved.size()))) return Misfit();
   if (items_ != nullptr &&
       !(item_sums_.Load(stored.items()) && MigrateItems(stored.items(), *items_) &&
         sweep_->Load(stored.sweep()))) {
-    return misfit();
+    return Misfit();
   }
-  if (stored.has_shared() &&
-      !(effects_ && LoadShared(stored.shared(), snapshot.features.shared(), *effects_))) {
-    return misfit();
+  SharedColumns& columns = snapshot.features.shared();
+  if (stored.has_shared() && !(effects_ && LoadShared(stored.shared(), columns) &&
+                               effects_->Load(stored.shared().effects(), columns.size()))) {
+    return Misfit();
   }
+  return Restore(stored, std::move(snapshot));
+}
+
+absl::Status Trainer::Adopt(const state::Learner& stored) {
+  Snapshot snapshot = *snapshot_;
+  item_sums_.Take();
+  if (items_ != nullptr &&
+      !(item_sums_.AddMoods(stored.items()) && sweep_->Adopt(stored.sweep()))) {
+    return Misfit();
+  }
+  SharedColumns& columns = snapshot.features.shared();
+  if (stored.has_shared() && !(effects_ && LoadShared(stored.shared(), columns) &&
+                               effects_->Adopt(stored.shared().effects(), columns.size()))) {
+    return Misfit();
+  }
+  sample_ = {};
+  residuals_ = {};
+  return Restore(stored, std::move(snapshot));
+}
+
+absl::Status Trainer::Restore(const state::Learner& stored, Snapshot snapshot) {
+  if (!LoadSnapshot(stored, snapshot)) return Misfit();
+  accumulator_ = meta::Accumulator(snapshot.ensemble.candidates());
+  if (!accumulator_.Load(stored.ensemble())) return Misfit();
   if (stored.has_next()) {
     Snapshot next = *snapshot_;
-    if (!LoadSnapshot(stored.next(), next)) return misfit();
+    if (!LoadSnapshot(stored.next(), next)) return Misfit();
     work_ = {Made(std::move(next)), stored.next_is_version()};
   }
   snapshot.features.Add({stored.features().begin(), stored.features().end()});

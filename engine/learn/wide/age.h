@@ -27,6 +27,12 @@ class Age {
   void Pass(double half_lives) {
     if (half_lives > 0) *this = {now_ + std::min(half_lives, kSpan), base_};
   }
+  // Catches up with another copy's.
+  void Reach(double now) {
+    if (now <= now_) return;
+    *this = {now, base_};
+    weight_ = std::min(weight_, std::exp2(2 * kSpan));
+  }
   bool IsRebaseDue() const { return now_ - base_ >= kSpan; }
   // Returns what all sums must be multiplied by.
   double Rebase() {

@@ -84,6 +84,10 @@ class EffectTable final : public StoredTable {
     --by_rarity_[entry.rarity() - 1];
     ++by_rarity_[entry.rarity()];
   }
+  // It has had a message from before the one that made it.
+  void Predate(std::uint32_t number, std::uint64_t birth) {
+    if (birth < At(number).birth) Change(number).birth = birth;
+  }
   // With its last row, the entry is freed.
   void Subtract(std::uint32_t number, std::uint64_t rows, const SharedTable::Message& message);
   // Multiplies every sum, and frees the entries that then have less than `least` precision.

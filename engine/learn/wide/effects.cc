@@ -147,9 +147,14 @@ void Effects::Learn(std::span<const Effect> effects, const Lesson& lesson, doubl
       lesson.precision < std::sqrt(kFloats)) {
     ++rows_;
     Tell(effects, lesson);
+    const double weight = age_.weight();
+    for (const Sent& one : sent_) {
+      if (one.number != EffectTable::kNone) table_.Add(one.number, one.message().Times(weight));
+    }
+    if (table_.outbox() != nullptr) Announce(effects, lesson, sent);
     // These come last, since they may take the place of one of the others.
     if (std::ranges::count(sent_, EffectTable::kNone, &Sent::number) > 0) Place(effects);
-    WriteRow(rows_, age_.now(), sent_, sent);
+    if (table_.outbox() == nullptr) WriteRow(rows_, age_.now(), sent_, sent);
     Tick(information);
   } else {
     sent.clear();
@@ -192,9 +197,6 @@ void Effects::Tell(std::span<const Effect> effects, const Lesson& lesson) {
     *sent++ = {effect.number, static_cast<float>(seen[0]),
                static_cast<float>(std::clamp(innovation + mean, -kFloats, kFloats))};
   }
-  for (const Sent& sent : sent_) {
-    if (sent.number != EffectTable::kNone) table_.Add(sent.number, sent.message().Times(weight));
-  }
 }
 
 void Effects::Place(std::span<const Effect> effects) {
@@ -232,7 +234,8 @@ void Effects::Tick(double precision) {
   }
   information_ += std::min(precision, 1.0);
   clock_ += std::clamp(32 * precision, 1.0 / 64, 1.0);
-  if (clock_ < next_review_) return;
+  // In a group, reviews are the leader's.
+  if (clock_ < next_review_ || table_.outbox() != nullptr) return;
   next_review_ = clock_ + std::clamp(clock_ / 32, kShortestReview, kLongestReview);
   for (int g = 0; g < std::ssize(groups_); ++g) {
     // Their rests differ, so that only a few are on trial at once.
@@ -242,16 +245,23 @@ void Effects::Tick(double precision) {
   ListAwake();
 }
 
-bool Effects::Holds(const Told& told) const {
-  if (told.number >= table_.size()) return false;
-  return !table_.At(told.number).IsFree() && table_.At(told.number).birth <= told.stamp;
+std::uint32_t Effects::NumberOf(const Told& told) const {
+  const std::uint64_t number =
+      told.place >= kByKey ? table_.Find(told.place - kByKey, EffectTable::kNone) : told.place;
+  if (number >= table_.size()) return EffectTable::kNone;
+  const EffectTable::Entry& entry = table_.At(number);
+  return !entry.IsFree() && entry.birth <= told.stamp ? number : EffectTable::kNone;
 }
 
+bool Effects::Holds(const Told& told) const { return NumberOf(told) != EffectTable::kNone; }
+
 void Effects::TakeBack(const Told& told) {
-  if (!Holds(told)) return;
-  const EffectTable::Entry& entry = table_.At(told.number);
+  if (table_.outbox() != nullptr) Announce(told);
+  const std::uint32_t number = NumberOf(told);
+  if (number == EffectTable::kNone) return;
+  const EffectTable::Entry& entry = table_.At(number);
   const bool dormant = groups_[entry.group()].IsDormant();
-  table_.Subtract(told.number, told.rows, told.sum.Times(age_.WeightAt(told.age)));
+  table_.Subtract(number, told.rows, told.sum.Times(age_.WeightAt(told.age)));
   if (dormant && entry.IsFree()) --budget_.dormant;
 }
 

@@ -82,6 +82,15 @@ class Effects {
   bool Holds(const Told& told) const;
   void TakeBack(const Told& told);
 
+  // In effects_group.cc. Every copy in a group adds the others' messages. The leader also learns
+  // the groups from them, and the members adopt those.
+  bool Fits(const exchange::Note& note) const;
+  void Hear(const exchange::Note& note, bool leads);
+  // So many half-lives have passed in other members' rows.
+  void Pass(double half_lives);
+  // As `Load`, but for what goes with this copy's table.
+  bool Adopt(const state::Effects& stored, int columns);
+
   void Describe(v1::StatsReply::Shared& out) const;
   std::size_t MemoryBytes() const { return groups_.capacity() * sizeof(Group); }
   void Save(state::Effects& stored) const;
@@ -89,7 +98,13 @@ class Effects {
 
  private:
   double FirstPairVariance() const;
+  // Makes `sent_` their messages, and tells their groups.
   void Tell(std::span<const Effect> effects, const Lesson& lesson);
+  // In place of `WriteRow`, and before any of `sent_` is dropped.
+  void Announce(std::span<const Effect> effects, const Lesson& lesson, std::vector<double>& sent);
+  void Announce(const Told& told) const;
+  // Of its entry, or `EffectTable::kNone` if that does not hold it.
+  std::uint32_t NumberOf(const Told& told) const;
   // Makes entries for those that had none, and drops from `sent_` any that this displaces.
   void Place(std::span<const Effect> effects);
   void Rebase();

@@ -21,9 +21,20 @@ struct Sent {
   SharedTable::Message message() const { return {precision, double{precision} * location}; }
 };
 
+// In a group, each copy of the table has its own order of entries, so messages go by their keys.
+inline constexpr std::uint64_t kByKey = std::uint64_t{1} << 63;
+struct NamedSent {
+  std::uint64_t key;
+  float precision;
+  float location;
+
+  SharedTable::Message message() const { return {precision, double{precision} * location}; }
+};
+
 // The messages of some rows to one entry.
 struct Told {
-  std::uint32_t number;
+  // Its number, or its key with `kByKey`.
+  std::uint64_t place;
   // The count of learned rows at the first. An entry that was made since is another's.
   std::uint64_t stamp;
   std::uint64_t rows;
@@ -35,6 +46,8 @@ using ToldVisitor = absl::FunctionRef<void(const Told&)>;
 
 // Of one row, for its trail. An empty list is a row that told nothing.
 void WriteRow(std::uint64_t stamp, double age, std::span<const Sent> sent,
+              std::vector<double>& list);
+void WriteRow(std::uint64_t stamp, double age, std::span<const NamedSent> sent,
               std::vector<double>& list);
 void ReadRow(std::span<const double> list, ToldVisitor visit);
 

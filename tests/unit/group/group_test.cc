@@ -1,32 +1,38 @@
-// Members and a leader in one process, beside a batch fit of the same tasks.
+// A group's prior, beside a batch fit of the same tasks.
 
 #include "learn/group.h"
 
 #include <gtest/gtest.h>
 
 #include <array>
-#include <map>
 
-#include "gibbs/random.h"
+#include "absl/strings/str_cat.h"
 #include "learn/group/exchange.pb.h"
+#include "unit/group/simulation.h"
 #include "unit/support/text.h"
 
-namespace priorstream::learn {
+namespace priorstream::test {
 namespace {
 
-using test::Parse;
+// The paper's model, and the one that a group has by default.
+v1::ModelOptions Plain() {
+  return learn::ResolveGroupOptions(
+             Parse<v1::ModelOptions>("features: 'a' features: 'b' family { gaussian {} }"))
+      .value();
+}
+v1::ModelOptions Usual(const std::string& more = "") {
+  return WithDefaults(Parse<v1::ModelOptions>("features: 'a' features: 'b' " + more));
+}
 
-constexpr char kOptions[] = "features: 'a' features: 'b' family { gaussian {} }";
-
-// Coefficients from N((3, 1, -1), I / 4), and noise 1. From task `late` on, the named
-// feature "c" has the effect 2.
-v1::ObserveRequest Simulated(int task, int late = INT32_MAX) {
+// Coefficients from N((level, 1, -1), I / 4), and noise 1. From task `late` on, the named feature
+// "c" has the effect 2.
+v1::Request Simulated(int task, int late = INT32_MAX, double level = 3) {
   gibbs::Random random({7, static_cast<std::uint64_t>(task)});
-  const std::array theta = {3 + random.Normal() / 2, 1 + random.Normal() / 2,
+  const std::array theta = {level + random.Normal() / 2, 1 + random.Normal() / 2,
                             -1 + random.Normal() / 2};
-  v1::ObserveRequest request;
-  request.set_task(std::to_string(task));
-  v1::Rows& rows = *request.mutable_rows();
+  v1::Request request;
+  request.mutable_observe()->set_task(std::to_string(task));
+  v1::Rows& rows = *request.mutable_observe()->mutable_rows();
   for (int i = 0; i < 6; ++i) {
     const std::array x = {random.Normal(), random.Normal()};
     const double c = task >= late ? i % 2 : 0;
@@ -37,106 +43,41 @@ v1::ObserveRequest Simulated(int task, int late = INT32_MAX) {
   return request;
 }
 
-// Member m's reports reach the leader `m * delay` rounds after they are made, and it takes up
-// a new version as rarely.
-class Group {
- public:
-  Group(int members, int delay, bool restarts = false)
-      : members_(members), delay_(delay), restarts_(restarts) {
-    Restart();
-    Lead();
-    for (auto& member : members_) member = Member::Make(options_, version_).value();
-  }
+std::vector<v1::Request> Tasks(int count, int late = INT32_MAX) {
+  std::vector<v1::Request> events;
+  events.reserve(count);
+  for (int task = 0; task < count; ++task) events.push_back(Simulated(task, late));
+  return events;
+}
 
-  void Observe(const v1::ObserveRequest& request) {
-    std::unique_ptr<Member>& member = members_[gibbs::StableHash(request.task()) % members_.size()];
-    for (int rounds = 0; member->MustWait(request); Round()) ASSERT_LT(++rounds, 100);
-    v1::ObserveReply reply;
-    ASSERT_EQ(member->Observe(request, tasks_[request.task()], reply), absl::OkStatus());
-    if (++events_ % 50 == 0) Round();
-  }
+v1::Request Forgetting(int task) {
+  v1::Request request;
+  request.mutable_forget_task()->set_task(std::to_string(task));
+  return request;
+}
 
-  void Forget(const std::string& id) {
-    members_[gibbs::StableHash(id) % members_.size()]->Forget(id, tasks_.extract(id).mapped());
-  }
+v1::GetPriorReply PriorOf(const learn::Learner& learner) {
+  v1::GetPriorReply reply;
+  learner.GetPrior(reply);
+  return reply;
+}
 
-  void Round() {
-    ++round_;
-    for (int m = 0; m < std::ssize(members_); ++m) {
-      for (std::string& report : members_[m]->TakeReports()) {
-        underway_.emplace(round_ + m * delay_, std::move(report));
-      }
-    }
-    while (!underway_.empty() && underway_.begin()->first <= round_) {
-      EXPECT_EQ(leader_->Absorb(underway_.extract(underway_.begin()).mapped()), absl::OkStatus());
-    }
-    Lead();
-    for (int m = 0; m < std::ssize(members_); ++m) {
-      if (round_ % (1 + m * delay_) != 0 || std::exchange(adopted_[m], version_) == version_)
-        continue;
-      members_[m] = Member::Make(options_, version_).value();
-    }
-    if (restarts_) Restart();
-  }
+// With every report in it: forgetting a task makes a version due.
+v1::GetPriorReply Finish(Simulation& group) {
+  group.Run({Simulated(-1), Forgetting(-1)});
+  return PriorOf(group.learner(0));
+}
 
-  // With every report in it: forgetting a task makes a version due.
-  v1::Candidate Finish() {
-    Observe(Simulated(-1));
-    for (int pass = 0; pass < 2; ++pass) {
-      for (int i = 0; i <= std::ssize(members_) * delay_; ++i) Round();
-      if (pass == 0) Forget("-1");
-    }
-    v1::GetPriorReply reply;
-    ReadVersion(options_, version_).value()->GetPrior(reply);
-    return reply.candidates(0);
-  }
-
-  v1::Candidate BatchFit() const {
-    const std::unique_ptr<Learner> learner = MakeLearner(options_).value();
-    v1::RefitReply refit;
-    const auto scan = [&](TaskVisitor visit) {
-      for (const auto& [id, record] : tasks_) visit(id, record);
-      return absl::OkStatus();
-    };
-    EXPECT_EQ(learner->Refit(scan, refit), absl::OkStatus());
-    v1::GetPriorReply reply;
-    learner->GetPrior(reply);
-    return reply.candidates(0);
-  }
-
-  Leader& leader() { return *leader_; }
-  const std::map<std::string, std::string>& saved() const { return saved_; }
-
- private:
-  void Lead() {
-    if (std::string version = leader_->TakeVersion(); !version.empty()) version_ = version;
-    leader_->SaveChanges([&](std::string_view key, std::string_view value) {
-      saved_[std::string(key)] = value;
-      if (value.empty()) saved_.erase(std::string(key));
-    });
-  }
-
-  void Restart() {
-    leader_ = Leader::Make(options_, [&](Leader::PartVisitor visit) {
-                for (const auto& [key, value] : saved_) visit(key, value);
-                return absl::OkStatus();
-              }).value();
-    if (!saved_.empty()) leader_->TakeVersion();
-  }
-
-  const v1::ModelOptions options_ = ResolveGroupOptions(Parse<v1::ModelOptions>(kOptions)).value();
-  std::vector<std::unique_ptr<Member>> members_;
-  std::map<int, std::string> adopted_;
-  std::unique_ptr<Leader> leader_;
-  std::map<std::string, std::string> saved_;
-  std::map<std::string, TaskRecord> tasks_;
-  std::multimap<int, std::string> underway_;
-  std::string version_;
-  int delay_;
-  bool restarts_;
-  int round_ = 0;
-  int events_ = 0;
-};
+v1::Candidate BatchFit(const Simulation& group) {
+  const std::unique_ptr<learn::Learner> learner = learn::MakeLearner(Plain()).value();
+  v1::RefitReply refit;
+  const auto scan = [&](learn::TaskVisitor visit) {
+    group.ForEachTask(visit);
+    return absl::OkStatus();
+  };
+  EXPECT_EQ(learner->Refit(scan, refit), absl::OkStatus());
+  return PriorOf(*learner).candidates(0);
+}
 
 // To within the hyper-posterior's own spread, which is about 0.012 at 3,000 tasks.
 void ExpectNear(const v1::Candidate& found, const v1::Candidate& expected) {
@@ -151,36 +92,52 @@ void ExpectNear(const v1::Candidate& found, const v1::Candidate& expected) {
   EXPECT_NEAR(found.prior().noise_variance(), expected.prior().noise_variance(), 0.012);
 }
 
-TEST(Group, ReachesTheBatchFitHoweverLateTheReports) {
+// Of the events from `first` on.
+double MeanLogDensity(const std::vector<v1::Reply>& replies, std::size_t first) {
+  double sum = 0;
+  double count = 0;
+  for (const v1::Reply& reply : std::span(replies).subspan(first)) {
+    for (const double density : reply.observe().predictions().log_density())
+      sum += density, ++count;
+  }
+  return sum / count;
+}
+
+TEST(Group, ReachesTheBatchFitHoweverLateItsMembersHear) {
   for (const int delay : {0, 1, 5}) {
     SCOPED_TRACE(delay);
-    Group group(4, delay);
-    for (int task = 0; task < 3000; ++task) group.Observe(Simulated(task));
-    const v1::Candidate found = group.Finish();
-    ExpectNear(found, group.BatchFit());
+    Simulation group(Plain(),
+                     {.workers = 4, .partitions = 8, .delay = delay, .batch = 12, .crashes = 17});
+    group.Run(Tasks(3000));
+    const v1::Candidate found = Finish(group).candidates(0);
+    ExpectNear(found, BatchFit(group));
   }
 }
 
 TEST(Group, ALeaderThatIsSavedAndLoadedGoesOnTheSame) {
-  Group steady(3, 1);
-  Group restarted(3, 1, /*restarts=*/true);
-  for (int task = 0; task < 800; ++task) {
-    for (Group* group : {&steady, &restarted}) group->Observe(Simulated(task, 600));
-  }
-  EXPECT_EQ(steady.Finish().DebugString(), restarted.Finish().DebugString());
-  EXPECT_EQ(steady.saved(), restarted.saved());
-  EXPECT_EQ(steady.saved().size(), 1 + 256);
+  Simulation steady(Plain(), {.delay = 1, .batch = 16});
+  Simulation restarted(Plain(), {.delay = 1, .batch = 16, .failovers = 1});
+  for (Simulation* group : {&steady, &restarted}) group->Run(Tasks(800, 600));
+  const v1::Prior ours = Finish(steady).prior();
+  const v1::Prior theirs = Finish(restarted).prior();
+  // A new leader publishes at once, so members hear of the same scores at other times.
+  for (int j = 0; j < 4; ++j)
+    EXPECT_NEAR(ours.components(0).mean(j), theirs.components(0).mean(j), 0.02);
+  EXPECT_EQ(steady.saved().size(), 2 + 256);
+  EXPECT_EQ(restarted.saved().size(), 2 + 256);
 }
 
 TEST(Group, ForgottenTasksLeaveThePriorAndTheSample) {
-  Group group(3, 1);
+  std::vector<v1::Request> events;
   for (int task = 0; task < 4000; ++task) {
-    group.Observe(Simulated(task));
+    events.push_back(Simulated(task));
     // In warm-up too.
-    if (task % 4 == 3) group.Forget(std::to_string(task / 2 | 1));
+    if (task % 4 == 3) events.push_back(Forgetting(task / 2 | 1));
   }
-  const v1::Candidate found = group.Finish();
-  ExpectNear(found, group.BatchFit());
+  Simulation group(Plain(), {.delay = 1, .batch = 16});
+  group.Run(events);
+  const v1::Candidate found = Finish(group).candidates(0);
+  ExpectNear(found, BatchFit(group));
   std::size_t kept = 0;
   for (int task = 0; task < 4000; ++task) {
     const auto hash = absl::Hex(gibbs::StableHash(std::to_string(task)), absl::kZeroPad16);
@@ -189,13 +146,13 @@ TEST(Group, ForgottenTasksLeaveThePriorAndTheSample) {
     ++kept;
   }
   EXPECT_GT(kept, 128);
-  EXPECT_EQ(group.saved().size(), 1 + kept);
+  EXPECT_EQ(group.saved().size(), 2 + kept);
 }
 
 TEST(Group, AFeatureJoinsWhileScoresWithoutItAreUnderWay) {
-  Group group(4, 3);
-  for (int task = 0; task < 3000; ++task) group.Observe(Simulated(task, 1500));
-  const v1::Prior prior = group.Finish().prior();
+  Simulation group(Usual(), {.delay = 3, .batch = 12});
+  group.Run(Tasks(3000, 1500));
+  const v1::Prior prior = Finish(group).prior();
   ASSERT_EQ(prior.features_size(), 4);
   EXPECT_EQ(prior.features(3), "c");
   EXPECT_NEAR(prior.components(0).mean(3), 2, 0.1);
@@ -203,25 +160,77 @@ TEST(Group, AFeatureJoinsWhileScoresWithoutItAreUnderWay) {
   EXPECT_NEAR(prior.noise_variance(), 1, 0.1);
 }
 
+struct Stream {
+  const char* name;
+  const char* options;
+  // The level of a task, and what its noise is multiplied by.
+  double (*level)(int task);
+  double (*noise)(int task);
+};
+
+// Each stream needs the part of the model that it is named for. The new start comes near task
+// 3,000.
+TEST(Group, LearnsWhatOneEngineDoesByDefault) {
+  const auto usual = [](int) { return 1.0; };
+  const std::array<Stream, 4> streams = {{
+      {"two components", "", [](int task) { return task % 2 * 20.0; }, usual},
+      {"noise by task", "", usual, [](int task) { return task % 3 * 4.0; }},
+      {"a half-life", "prior_half_life { rows: 2000 }", [](int task) { return task / 500.0; },
+       usual},
+      {"a new start", "", [](int task) { return task < 1000 ? 0 : 1e4; }, usual},
+  }};
+  for (const Stream& stream : streams) {
+    SCOPED_TRACE(stream.name);
+    std::vector<v1::Request> events;
+    gibbs::Random random({3});
+    for (int task = 0; task < 4000; ++task) {
+      events.push_back(Simulated(task, INT32_MAX, stream.level(task)));
+      for (double& label : *events.back().mutable_observe()->mutable_rows()->mutable_labels()) {
+        label += stream.noise(task) * random.Normal();
+      }
+    }
+    Single single(Usual(stream.options));
+    single.Run(events);
+    Simulation group(Usual(stream.options),
+                     {.delay = 1, .batch = 20, .crashes = 19, .failovers = 13});
+    group.Run(events);
+    EXPECT_NEAR(MeanLogDensity(group.replies(), 3400), MeanLogDensity(single.replies, 3400), 0.02);
+  }
+}
+
 TEST(Group, AReportThatDoesNotFitChangesNothing) {
-  Group group(1, 0);
-  for (int task = 0; task < 400; ++task) group.Observe(Simulated(task));
-  group.Finish();
+  Simulation group(Plain(), {.workers = 1});
+  group.Run(Tasks(400));
+  Finish(group);
   const auto before = group.saved();
-  EXPECT_FALSE(group.leader().Absorb("\xff").ok());
+  EXPECT_FALSE(group.leader().Hear("\xff").ok());
   for (const char* text : {
            "scores { rows: 5 sums: 1 }",
-           "scores { prior { units { center { rows: 3 } } } }",
-           "features { names: 'x' } changed { record: [1, 2, 3] }",
+           "scores { epoch: 99999 }",
+           "scores { candidates { prior { units { center { rows: 3 } } } } }",
+           "newcomers { attributes { numbers { key: 'x' value: 1 } } } changed { record: [1, 2, 3] "
+           "}",
            "sampled { record: [1, 1, 0, 0, 1e300] }",
            "sampled { record: [1, 1, 0, 0, 0, 0, 9, 1, 1, 0, 9, 1, 1, 1, 1, 1, 1, 1, 1, 1, 0, 0] }",
+           "rows: 5 items: 'an item'",
+           "rows: 5 notes: '\\002\\000\\000\\000\\n\\000'",
        }) {
-    const std::string report = Parse<exchange::Report>(text).SerializeAsString();
-    EXPECT_FALSE(group.leader().Absorb(report).ok()) << text;
+    const std::string report = Parse<learn::exchange::Report>(text).SerializeAsString();
+    EXPECT_FALSE(group.leader().Hear(report).ok()) << text;
   }
-  group.Round();
+  group.Lead();
   EXPECT_EQ(group.saved(), before);
 }
 
+TEST(Group, RefusesByNameWhatItCannotLearn) {
+  for (const auto& [text, name] : {std::pair("loss { zero_one {} }", "zero-one loss"),
+                                   {"family { finite {} }", "finite family"},
+                                   {"expire_after_microseconds: 5", "expire_after_microseconds"},
+                                   {"variational: true", "variational"}}) {
+    const absl::Status status = learn::ResolveGroupOptions(Parse<v1::ModelOptions>(text)).status();
+    EXPECT_NE(status.message().find(name), std::string::npos) << status;
+  }
+}
+
 }  // namespace
-}  // namespace priorstream::learn
+}  // namespace priorstream::test

@@ -482,7 +482,7 @@ class RefitRequest(_message.Message):
     def __init__(self, model: _Optional[str] = ...) -> None: ...
 
 class Reply(_message.Message):
-    __slots__ = ["backup", "code", "create_model", "delete_model", "duplicate", "forget_task", "get_prior", "get_task", "id", "list_items", "list_models", "message", "observe", "owner", "predict", "rank", "recommend", "refit", "retract", "set_prior", "similar_items", "stats", "update_items", "update_model"]
+    __slots__ = ["backup", "code", "create_model", "delete_model", "duplicate", "forget_task", "get_prior", "get_task", "id", "list_items", "list_models", "message", "observe", "owner", "predict", "rank", "recommend", "refit", "retract", "set_prior", "similar_items", "stale_seconds", "stats", "update_items", "update_model"]
     BACKUP_FIELD_NUMBER: _ClassVar[int]
     CODE_FIELD_NUMBER: _ClassVar[int]
     CREATE_MODEL_FIELD_NUMBER: _ClassVar[int]
@@ -504,6 +504,7 @@ class Reply(_message.Message):
     RETRACT_FIELD_NUMBER: _ClassVar[int]
     SET_PRIOR_FIELD_NUMBER: _ClassVar[int]
     SIMILAR_ITEMS_FIELD_NUMBER: _ClassVar[int]
+    STALE_SECONDS_FIELD_NUMBER: _ClassVar[int]
     STATS_FIELD_NUMBER: _ClassVar[int]
     UPDATE_ITEMS_FIELD_NUMBER: _ClassVar[int]
     UPDATE_MODEL_FIELD_NUMBER: _ClassVar[int]
@@ -528,10 +529,11 @@ class Reply(_message.Message):
     retract: RetractReply
     set_prior: SetPriorReply
     similar_items: SimilarItemsReply
+    stale_seconds: float
     stats: StatsReply
     update_items: UpdateItemsReply
     update_model: UpdateModelReply
-    def __init__(self, id: _Optional[int] = ..., code: _Optional[int] = ..., message: _Optional[str] = ..., duplicate: bool = ..., owner: _Optional[_Union[Owner, _Mapping]] = ..., create_model: _Optional[_Union[CreateModelReply, _Mapping]] = ..., list_models: _Optional[_Union[ListModelsReply, _Mapping]] = ..., delete_model: _Optional[_Union[DeleteModelReply, _Mapping]] = ..., observe: _Optional[_Union[ObserveReply, _Mapping]] = ..., predict: _Optional[_Union[PredictReply, _Mapping]] = ..., rank: _Optional[_Union[RankReply, _Mapping]] = ..., get_task: _Optional[_Union[GetTaskReply, _Mapping]] = ..., forget_task: _Optional[_Union[ForgetTaskReply, _Mapping]] = ..., get_prior: _Optional[_Union[GetPriorReply, _Mapping]] = ..., set_prior: _Optional[_Union[SetPriorReply, _Mapping]] = ..., refit: _Optional[_Union[RefitReply, _Mapping]] = ..., stats: _Optional[_Union[StatsReply, _Mapping]] = ..., backup: _Optional[_Union[BackupReply, _Mapping]] = ..., retract: _Optional[_Union[RetractReply, _Mapping]] = ..., recommend: _Optional[_Union[RecommendReply, _Mapping]] = ..., update_items: _Optional[_Union[UpdateItemsReply, _Mapping]] = ..., list_items: _Optional[_Union[ListItemsReply, _Mapping]] = ..., similar_items: _Optional[_Union[SimilarItemsReply, _Mapping]] = ..., update_model: _Optional[_Union[UpdateModelReply, _Mapping]] = ...) -> None: ...
+    def __init__(self, id: _Optional[int] = ..., code: _Optional[int] = ..., message: _Optional[str] = ..., duplicate: bool = ..., owner: _Optional[_Union[Owner, _Mapping]] = ..., stale_seconds: _Optional[float] = ..., create_model: _Optional[_Union[CreateModelReply, _Mapping]] = ..., list_models: _Optional[_Union[ListModelsReply, _Mapping]] = ..., delete_model: _Optional[_Union[DeleteModelReply, _Mapping]] = ..., observe: _Optional[_Union[ObserveReply, _Mapping]] = ..., predict: _Optional[_Union[PredictReply, _Mapping]] = ..., rank: _Optional[_Union[RankReply, _Mapping]] = ..., get_task: _Optional[_Union[GetTaskReply, _Mapping]] = ..., forget_task: _Optional[_Union[ForgetTaskReply, _Mapping]] = ..., get_prior: _Optional[_Union[GetPriorReply, _Mapping]] = ..., set_prior: _Optional[_Union[SetPriorReply, _Mapping]] = ..., refit: _Optional[_Union[RefitReply, _Mapping]] = ..., stats: _Optional[_Union[StatsReply, _Mapping]] = ..., backup: _Optional[_Union[BackupReply, _Mapping]] = ..., retract: _Optional[_Union[RetractReply, _Mapping]] = ..., recommend: _Optional[_Union[RecommendReply, _Mapping]] = ..., update_items: _Optional[_Union[UpdateItemsReply, _Mapping]] = ..., list_items: _Optional[_Union[ListItemsReply, _Mapping]] = ..., similar_items: _Optional[_Union[SimilarItemsReply, _Mapping]] = ..., update_model: _Optional[_Union[UpdateModelReply, _Mapping]] = ...) -> None: ...
 
 class Request(_message.Message):
     __slots__ = ["backup", "bookmark", "create_model", "delete_model", "forget_task", "get_prior", "get_task", "id", "list_items", "list_models", "observe", "predict", "producer", "rank", "recommend", "refit", "retract", "sequence", "set_prior", "similar_items", "stats", "token", "update_items", "update_model"]
@@ -696,16 +698,20 @@ class StatsReply(_message.Message):
         wild_rows: int
         def __init__(self, name: _Optional[str] = ..., rows: _Optional[int] = ..., tasks: _Optional[int] = ..., prior_version: _Optional[int] = ..., progressive_loss: _Optional[float] = ..., progressive_log_density: _Optional[float] = ..., producers: _Optional[_Iterable[_Union[StatsReply.Producer, _Mapping]]] = ..., tasks_in_memory: _Optional[int] = ..., wild_rows: _Optional[int] = ..., retracted_rows: _Optional[int] = ..., first_wild_rows: _Optional[_Iterable[_Union[StatsReply.WildRow, _Mapping]]] = ..., shared: _Optional[_Union[StatsReply.Shared, _Mapping]] = ..., sums: _Optional[_Union[StatsReply.Sums, _Mapping]] = ...) -> None: ...
     class Partition(_message.Message):
-        __slots__ = ["lag", "partition", "restoring", "topic"]
+        __slots__ = ["lag", "partition", "restoring", "stale_seconds", "standby", "topic"]
         LAG_FIELD_NUMBER: _ClassVar[int]
         PARTITION_FIELD_NUMBER: _ClassVar[int]
         RESTORING_FIELD_NUMBER: _ClassVar[int]
+        STALE_SECONDS_FIELD_NUMBER: _ClassVar[int]
+        STANDBY_FIELD_NUMBER: _ClassVar[int]
         TOPIC_FIELD_NUMBER: _ClassVar[int]
         lag: int
         partition: int
         restoring: bool
+        stale_seconds: float
+        standby: bool
         topic: str
-        def __init__(self, topic: _Optional[str] = ..., partition: _Optional[int] = ..., lag: _Optional[int] = ..., restoring: bool = ...) -> None: ...
+        def __init__(self, topic: _Optional[str] = ..., partition: _Optional[int] = ..., lag: _Optional[int] = ..., restoring: bool = ..., standby: bool = ..., stale_seconds: _Optional[float] = ...) -> None: ...
     class Producer(_message.Message):
         __slots__ = ["bookmark", "name", "sequence"]
         BOOKMARK_FIELD_NUMBER: _ClassVar[int]
