@@ -13,6 +13,7 @@ from numpy.testing import assert_array_equal
 
 import priorstream
 from priorstream._connection import Connection
+from priorstream._frames import field_header
 from priorstream._waiting import Blocking
 from priorstream.v1 import service_pb2 as pb
 
@@ -46,6 +47,10 @@ def test_another_process_knows_the_load(local_server, client):
     assert client.stats().models[0].rows == 5
 
 
+def field(number, data):
+    return field_header(number, len(data)) + data
+
+
 def load_as_release_0_1(address, rows):
     """A request for each row, with the bytes and bookmarks that it sent."""
     connection = Connection(address, "", 30, Blocking())
@@ -54,12 +59,15 @@ def load_as_release_0_1(address, rows):
         named = pb.NamedFeatures()
         for name, value in row.items():
             (named.categories if isinstance(value, str) else named.numbers)[name] = value
+        # Each copy of a map may reorder it, and that release made one.
         columns = pb.Rows(count=1, labels=[1], named=[named], items=["i"], times=[10**6])
-        body = pb.Request(observe=pb.ObserveRequest(model="default", task=str(task), rows=columns))
-        digest.update(body.SerializeToString())
-        body.MergeFrom(pb.Request(producer="import", sequence=task + 1, bookmark=digest.digest()))
+        observe = pb.ObserveRequest(model="default", task=str(task)).SerializeToString()
+        observe += field(pb.ObserveRequest.ROWS_FIELD_NUMBER, columns.SerializeToString())
+        body = field(pb.Request.OBSERVE_FIELD_NUMBER, observe)
+        digest.update(body)
+        envelope = pb.Request(producer="import", sequence=task + 1, bookmark=digest.digest())
         with pytest.raises(StopIteration) as end:
-            connection.ask(body.SerializeToString()).send(None)
+            connection.ask(envelope.SerializeToString() + body).send(None)
         assert end.value.value.code == 0
     connection.close()
 
