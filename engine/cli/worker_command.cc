@@ -34,11 +34,11 @@ class Work final : public Command {
     flags.Add("--data-dir", "DIR", &options_.data_dir,
               "Keep this worker's tasks here, and not in memory");
     flags.Add("--cache", "SIZE", &cache_, "Memory for reading them");
+    flags.Add("--checkpoint-every", "SECONDS", &checkpoint_seconds_,
+              "How often a checkpoint goes to Kafka (default: 60; with many partitions, 21600)");
     flags.Group(kOnePartition);
     flags.Add("--memory-budget", "SIZE", &budget_, "With --data-dir (default: 8 times --cache)");
     flags.Add("--threads", "N", &options_.threads, "Threads that share a batch of events");
-    flags.Add("--checkpoint-every", "SECONDS", &checkpoint_seconds_,
-              "How often the state goes to Kafka");
     flags.Add("--backup-dir", "DIR", &backup_dir_, "Allow Backup, into this directory only");
     model_flags_.Declare(flags);
     flags.Add("--features", "A,B", &features_, "The columns of the events' features, in order");
@@ -78,6 +78,14 @@ class Work final : public Command {
     options_.input = kafka_flags_.input();
     ASSIGN_OR_RETURN(options_.cache_bytes, server::ParseSize("--cache", cache_));
     RETURN_IF_ERROR(ResolveOnePartition(flags));
+    if (flags.Given("--checkpoint-every")) {
+      if (checkpoint_seconds_ < 0.1 || checkpoint_seconds_ > 86'400) {
+        return absl::InvalidArgumentError("--checkpoint-every " + Number(checkpoint_seconds_) +
+                                          " is outside 0.1 to 86400 seconds");
+      }
+      options_.checkpoint_interval = std::chrono::round<std::chrono::milliseconds>(
+          std::chrono::duration<double>(checkpoint_seconds_));
+    }
     if (!options_.address.empty()) RETURN_IF_ERROR(ParseAddress(options_.address).status());
     SplitAtCommas(features_);
     options_.model_options.mutable_features()->Assign(features_.begin(), features_.end());
@@ -95,12 +103,6 @@ class Work final : public Command {
       if (flag.given && flag.group == kOnePartition) options_.one_partition_flag = flag.name;
     }
     RETURN_IF_ERROR(CheckCount("--threads", options_.threads, 256));
-    if (checkpoint_seconds_ < 0.1 || checkpoint_seconds_ > 86'400) {
-      return absl::InvalidArgumentError("--checkpoint-every " + Number(checkpoint_seconds_) +
-                                        " is outside 0.1 to 86400 seconds");
-    }
-    options_.checkpoint_interval = std::chrono::round<std::chrono::milliseconds>(
-        std::chrono::duration<double>(checkpoint_seconds_));
     if (budget_.empty()) return absl::OkStatus();
     if (options_.data_dir.empty() || flags.Given("--cache")) {
       return absl::InvalidArgumentError(
@@ -127,7 +129,7 @@ class Work final : public Command {
   std::string item_;
   std::string time_;
   std::string budget_;
-  double checkpoint_seconds_ = 60;
+  double checkpoint_seconds_ = 0;
   std::string backup_dir_;
   std::string cache_ = "256MiB";
   kafka::WorkerOptions options_;

@@ -61,13 +61,17 @@ inline std::string ExpiryKey(std::uint64_t model, std::int64_t time, std::string
   return key.append(id);
 }
 
+inline std::uint64_t ReadBigEndian(std::string_view bytes) {
+  std::uint64_t bits = 0;
+  for (const char byte : bytes.substr(0, 8)) bits = bits << 8 | static_cast<unsigned char>(byte);
+  return bits;
+}
+
+inline std::uint64_t ModelOfKey(std::string_view key) { return ReadBigEndian(key.substr(1)); }
+
 // The number that follows the model's.
 inline std::uint64_t NumberAfterPrefix(std::string_view key) {
-  std::uint64_t bits = 0;
-  for (const char byte : key.substr(kKeyPrefixBytes, 8)) {
-    bits = bits << 8 | static_cast<unsigned char>(byte);
-  }
-  return bits;
+  return ReadBigEndian(key.substr(kKeyPrefixBytes));
 }
 
 inline std::int64_t TimeOfExpiryKey(std::string_view key) {

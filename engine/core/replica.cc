@@ -68,6 +68,24 @@ void Replica::SetPosition(const Position& position, store::Changes& changes) {
   changes.Put(kPositionKey, {reinterpret_cast<const char*>(&position), sizeof(position)});
 }
 
+absl::Status Replica::Complete(store::Database& copy) {
+  constexpr std::size_t kBatchBytes = std::size_t{4} << 20;
+  auto changes = std::make_unique<store::Changes>();
+  store::Cursor tasks = copy.Scan(Key(Table::kTask, 0), Key(Table::kTask, UINT64_MAX));
+  while (tasks.Next()) {
+    std::int64_t newest = kNoTime;
+    if (tasks.value().size() > sizeof(newest)) {
+      std::memcpy(&newest, tasks.value().data(), sizeof(newest));
+    }
+    if (newest == kNoTime) continue;
+    changes->Put(ExpiryKey(ModelOfKey(tasks.key()), newest, tasks.key().substr(kKeyPrefixBytes)), "");
+    if (changes->bytes().size() < kBatchBytes) continue;
+    RETURN_IF_ERROR(copy.Write(*std::exchange(changes, std::make_unique<store::Changes>())));
+  }
+  RETURN_IF_ERROR(tasks.status());
+  return copy.Write(*changes);
+}
+
 Replica::Replica(store::Database& database, const EngineOptions& options)
     : database_(database),
       data_dir_(options.data_dir),
@@ -100,6 +118,8 @@ absl::Status Replica::Apply(std::span<const v1::Request> requests,
   std::unique_lock applying(applying_);
   for (std::size_t i = 0; i < requests.size(); ++i) StartReply(requests[i], replies[i]);
   for (std::size_t done = 0; done < requests.size();) {
+    // Another replica may have stored keys of the model that this one has only in memory.
+    if (requests[done].has_delete_model()) RETURN_IF_ERROR(commons_.checkpoint());
     std::size_t count = 1;
     if (const absl::Status status = CheckEnvelope(requests[done]); status.ok()) {
       count = catalog_.Change(requests.subspan(done), replies.subspan(done));
@@ -193,6 +213,7 @@ absl::Status Replica::ListKeys(std::int64_t offset, store::Changes& changes) con
   std::vector<std::string> lists;
   stored::Keys list;
   const auto add = [&](std::string_view key) {
+    if (key.starts_with(static_cast<char>(Table::kExpiry))) return;
     list.add_keys(key.data(), key.size());
     if (list.keys_size() < kKeysInList) return;
     lists.push_back(list.SerializeAsString());

@@ -39,7 +39,8 @@ class Replica {
     // A key that has been deleted has no value.
     using Visitor =
         absl::FunctionRef<absl::Status(std::string_view key, std::optional<std::string_view>)>;
-    // Once only. It visits at least the keys that have changed since the log was at `offset`.
+    // Once only. It visits at least the keys that have changed since the log was at `offset`, but
+    // for those that `Complete` makes.
     absl::Status ChangesSince(std::int64_t offset, Visitor visit);
 
     Position position;
@@ -50,6 +51,9 @@ class Replica {
   // Of the state that a database holds.
   static absl::StatusOr<Position> PositionOf(const store::Database& database);
   static void SetPosition(const Position& position, store::Changes& changes);
+  // Adds what a copy leaves out: the tasks' order of expiry. Its keys depend on when checkpoints
+  // were taken, so one replica cannot know which of another's to delete.
+  static absl::Status Complete(store::Database& copy);
 
   // Goes on from what `database` holds, which must outlive it. Of `options`, `data_dir` only
   // keeps backups out.

@@ -46,6 +46,8 @@ class Admin {
   // These ask once too.
   absl::Status DeleteBefore(const Place& place, std::int64_t offset);
   absl::StatusOr<Bounds> BoundsOf(const Place& place, std::chrono::milliseconds patience);
+  // Repeats what asks once, for as long as that is Unavailable.
+  absl::Status Patiently(absl::FunctionRef<absl::Status()> attempt);
 
  private:
   using Answer = Owned<rd_kafka_event_t, rd_kafka_event_destroy>;
@@ -53,7 +55,6 @@ class Admin {
   Admin(std::unique_ptr<Client> client, std::stop_token stop)
       : client_(std::move(client)), stop_(std::move(stop)) {}
 
-  absl::Status Patiently(absl::FunctionRef<absl::Status()> attempt);
   absl::StatusOr<Answer> Ask(
       const std::string& doing, std::chrono::milliseconds patience,
       absl::FunctionRef<void(rd_kafka_AdminOptions_t*, rd_kafka_queue_t*)> request);

@@ -52,6 +52,17 @@ absl::Status EventCodec::Check(const Sent& sent, const v1::Request& request) con
   if (request.forget_task().purge()) {
     return Invalid("purge is set, but a worker cannot rewrite Kafka's files; send it without");
   }
+  // These go on to the other workers, with a little more.
+  constexpr std::size_t kReportBytes = std::size_t{128} << 10;
+  const v1::ObserveRequest& observe = request.observe();
+  if (request.has_update_items() || observe.has_attributes() || !observe.rows().named().empty()) {
+    const std::size_t bytes = request.ByteSizeLong();
+    const std::size_t room = topics_.sums.room - std::min(kReportBytes, topics_.sums.room / 2);
+    if (bytes > room) {
+      return Invalid("the event has ", bytes, " bytes, and topic ", Quote(topics_.sums.name),
+                     " has room for ", room, "; send less in one event");
+    }
+  }
   if (request.has_update_items()) {
     // Its output has the same key.
     if (sent.key.size() <= limits::kNameBytes) return absl::OkStatus();

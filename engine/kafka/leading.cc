@@ -15,12 +15,10 @@ namespace {
 // fixed share to the traffic, however large the tables, and a new copy reads a few times their size.
 constexpr std::size_t kReportsForACheckpoint = 4;
 constexpr std::size_t kFewestReportBytes = std::size_t{32} << 20;
-// A quiet group's reports must go too, as some have tasks' rows.
-constexpr auto kLongestUnsaved = std::chrono::hours(6);
 constexpr std::size_t kPartBytes = std::size_t{512} << 10;
 constexpr int kPartsInATransaction = 16;
 // For a worker that lags, or is loading the checkpoint before.
-constexpr auto kKeptAfterCheckpoint = std::chrono::minutes(10);
+constexpr std::chrono::milliseconds kKeptAfterCheckpoint = std::chrono::minutes(10);
 
 }  // namespace
 
@@ -100,7 +98,10 @@ absl::Status Leading::CatchUp(const Message& message) {
 absl::Status Leading::Read(const Message& message, std::vector<Record>& records) {
   if (shard_ == nullptr) return absl::OkStatus();
   if (!message.is_end() && !message.is_gap()) {
-    if (unsaved_bytes_ == 0) unsaved_since_ = Clock::now();
+    if (unsaved_bytes_ == 0) {
+      const Clock::time_point written{std::chrono::milliseconds(message.timestamp())};
+      unsaved_since_ = std::min(written, Clock::now());
+    }
     unsaved_bytes_ += message.value().size();
   }
   if (copy_ != nullptr) {
@@ -134,7 +135,7 @@ bool Leading::IsCheckpointDue() const {
   if (!position.has_checkpoint() || lost_reports_) return true;
   return unsaved_bytes_ > std::max<std::size_t>(kFewestReportBytes, kReportsForACheckpoint *
                                                                      position.checkpoint().bytes()) ||
-         (unsaved_bytes_ > 0 && Clock::now() > unsaved_since_ + kLongestUnsaved);
+         (unsaved_bytes_ > 0 && Clock::now() > unsaved_since_ + longest_unsaved_);
 }
 
 void Leading::Work(std::vector<Record>& records) {
@@ -192,7 +193,7 @@ void Leading::Trim(Admin& admin) {
   if (leader_ == nullptr) return;
   if (trim_offset_ == trimmed_offset_) {
     trim_offset_ = shard_->position.checkpoint().offset();
-    trim_time_ = Clock::now() + kKeptAfterCheckpoint;
+    trim_time_ = Clock::now() + std::min(kKeptAfterCheckpoint, longest_unsaved_);
   } else if (Clock::now() > trim_time_) {
     const absl::Status status = admin.DeleteBefore(shard_->source, trim_offset_);
     trim_time_ = Clock::now() + kKeptAfterCheckpoint;

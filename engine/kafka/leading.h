@@ -18,9 +18,11 @@ namespace priorstream::kafka {
 // versions, checkpoints and the records of its own changelog.
 class Leading {
  public:
+  // A quiet group's reports must go too, as some have tasks' rows. So a checkpoint takes in each
+  // within `longest_unsaved`.
   Leading(const Topics& topics, const EventCodec& codec, const Copies& copies, Shards& shards,
-          Reader& reader)
-      : topics_(topics), codec_(codec), copies_(copies), shards_(shards), reader_(reader) {}
+          Reader& reader, std::chrono::milliseconds longest_unsaved)
+      : topics_(topics), codec_(codec), copies_(copies), shards_(shards), reader_(reader), longest_unsaved_(longest_unsaved) {}
 
   // `flags` are this worker's, from which a group that has no charter yet gets one.
   absl::Status Start(Shard& shard, const stored::Charter& flags);
@@ -34,7 +36,8 @@ class Leading {
   void Trim(Admin& admin);
 
  private:
-  using Clock = std::chrono::steady_clock;
+  // That of the messages, so that a new leader goes on counting.
+  using Clock = std::chrono::system_clock;
 
   // One that is being written, a few parts in each transaction.
   struct Writing {
@@ -54,6 +57,7 @@ class Leading {
   const Copies& copies_;
   Shards& shards_;
   Reader& reader_;
+  const std::chrono::milliseconds longest_unsaved_;
 
   // Null unless this worker leads. The checkpoint's copy first hears the reports up to the shard's
   // position, and then becomes the leader.
@@ -65,7 +69,7 @@ class Leading {
   // That of the last version in the priors topic.
   std::optional<std::uint64_t> announced_;
 
-  // The reports since the last checkpoint: their size, and when the first was read.
+  // The reports since the last checkpoint: their size, and when the first was written.
   std::size_t unsaved_bytes_ = 0;
   Clock::time_point unsaved_since_;
   bool lost_reports_ = false;

@@ -29,6 +29,8 @@ void ClearKeepingMemory(v1::ObserveReply& reply) {
   reply.set_allocated_predictions(predictions);
 }
 
+core::RowTimes TimesOf(const v1::Rows& rows) { return {SpanOf(rows.times()), SpanOf(rows.weights())}; }
+
 }  // namespace
 
 absl::Status Learning::Start(const Shard& shard) {
@@ -51,6 +53,13 @@ absl::StatusOr<bool> Learning::ReadOne(std::chrono::milliseconds wait) {
   if (message->is_gap()) return LostEvents(shard->source, shard->position.offset());
   backlog_.Add(*std::move(message));
   return true;
+}
+
+void Learning::Read(const Message& message, const core::TimeGuard& guard) {
+  codec_.Read(message, event_);
+  if (!event_.status.ok() || !event_.request.has_observe()) return;
+  event_.status = codec_.CheckOutputSize(event_, coefficients_);
+  event_.status.Update(guard.Check(TimesOf(event_.request.observe().rows())));
 }
 
 absl::Status Learning::Work(std::chrono::milliseconds wait, std::vector<Record>& records) {
@@ -80,7 +89,7 @@ absl::Status Learning::Work(std::chrono::milliseconds wait, std::vector<Record>&
     Shard& shard = *shards_.Find(number);
     partition.host.Finish(member());
     priorstream::stored::Model model;
-    if (partition.time_guard) partition.time_guard->Export(model);
+    partition.time_guard.Export(model);
     if (model.has_times()) *shard.position.mutable_times() = model.times();
   }
   return absl::OkStatus();
@@ -99,7 +108,7 @@ absl::Status Learning::Gather(std::chrono::milliseconds wait, std::vector<Record
     }
     const Message& message = backlog_.Next();
     if (!message.is_end()) {
-      codec_.Read(message, event_);
+      Read(message, PartitionOf(message.partition()).time_guard);
       blocked_ = event_.status.ok() && (member().AskFor(event_.request) || member().IsAhead());
       if (blocked_) break;
     }
@@ -114,12 +123,18 @@ absl::Status Learning::LookAhead(bool new_version) {
   for (bool more = true; more && backlog_.bytes() < kLookAheadBytes;) {
     ASSIGN_OR_RETURN(more, ReadOne({}));
   }
+  // As they will be when each event has its turn.
+  std::map<int, core::TimeGuard> guards;
   // An item is asked for once, and a feature under each version.
   backlog_.Examine(new_version, [&](const Message& message) {
     if (message.is_end()) return false;
-    codec_.Read(message, event_);
+    const int number = message.partition();
+    core::TimeGuard& guard = guards.try_emplace(number, PartitionOf(number).time_guard).first->second;
+    Read(message, guard);
+    if (!event_.status.ok()) return false;
     const v1::ObserveRequest& observe = event_.request.observe();
-    return event_.status.ok() && member().AskFor(event_.request) &&
+    guard.Add(TimesOf(observe.rows()));
+    return member().AskFor(event_.request) &&
            (observe.has_attributes() || !observe.rows().named().empty());
   });
   return absl::OkStatus();
@@ -175,9 +190,6 @@ absl::Status Learning::Take(const Message& message, std::vector<Record>& records
   if (message.is_end()) return absl::OkStatus();
 
   absl::Status refusal = event_.status;
-  if (refusal.ok() && event_.request.has_observe()) {
-    refusal = codec_.CheckOutputSize(event_, coefficients_);
-  }
   if (refusal.ok()) RETURN_IF_ERROR(Apply(shard, refusal));
   if (refusal.ok()) return outputs_.Add(message, event_.json, reply_);
   WarnSparingly(Concern::kEvents,
@@ -187,20 +199,18 @@ absl::Status Learning::Take(const Message& message, std::vector<Record>& records
   return absl::OkStatus();
 }
 
-Learning::Partition& Learning::PartitionOf(const Shard& shard) {
-  const auto [entry, first] = partitions_.try_emplace(shard.number, copies_, shard.number, bytes_);
-  if (!first || core::TimeGuard::JumpOf(options()) == 0) return entry->second;
+Learning::Partition& Learning::PartitionOf(int number) {
+  if (const auto found = partitions_.find(number); found != partitions_.end()) return found->second;
   priorstream::stored::Model model;
   *model.mutable_options() = options();
-  if (shard.position.has_times()) {
-    *model.mutable_times() = shard.position.times();
-  } else if (member().clock() != 0) {
+  if (const stored::Position& position = shards_.Find(number)->position; position.has_times()) {
+    *model.mutable_times() = position.times();
+  } else if (member().clock() != 0 && core::TimeGuard::JumpOf(options()) > 0) {
     // A partition's first row is measured against the others'.
     model.mutable_times()->set_oldest(learn::WholeTime(member().clock()));
     model.mutable_times()->set_newest(model.times().oldest());
   }
-  entry->second.time_guard.emplace(model);
-  return entry->second;
+  return partitions_.try_emplace(number, copies_, number, bytes_, model).first->second;
 }
 
 absl::Status Learning::Apply(Shard& shard, absl::Status& refusal) {
@@ -212,12 +222,8 @@ absl::Status Learning::Apply(Shard& shard, absl::Status& refusal) {
     reply.Clear();
   }
   reply.set_id(request.id());
-  auto& [host, time_guard] = PartitionOf(shard);
+  auto& [host, time_guard] = PartitionOf(shard.number);
   const v1::Rows& rows = request.observe().rows();
-  const core::RowTimes times{SpanOf(rows.times()), SpanOf(rows.weights())};
-  if (time_guard) refusal = time_guard->Check(times);
-  if (!refusal.ok()) return absl::OkStatus();
-
   const std::string& id = KeyOf(request);
   learn::TaskRecord nobody;
   learn::TaskRecord* task = &nobody;
@@ -242,7 +248,7 @@ absl::Status Learning::Apply(Shard& shard, absl::Status& refusal) {
     rows_ += totals.rows() - before;
     core::AddWildRows(id, observation.wild, totals);
     core::WatchRows(options(), observation, watch_);
-    if (time_guard) time_guard->Add(times);
+    if (time_guard.on()) time_guard.Add(TimesOf(rows));
     if (!existed) bytes_ += task->size() * sizeof(double);
   } else if (request.has_retract()) {
     totals.set_retracted_rows(totals.retracted_rows() + had - reply.retract().history());

@@ -63,17 +63,20 @@ class Learning {
  private:
   // Of the transaction that is being built.
   struct Partition {
-    Partition(const Copies& copies, int number, std::size_t& bytes) : host(copies, number, bytes) {}
+    Partition(const Copies& copies, int number, std::size_t& bytes, const priorstream::stored::Model& model) : host(copies, number, bytes), time_guard(model) {}
 
     PartitionChanges host;
-    std::optional<core::TimeGuard> time_guard;
+    core::TimeGuard time_guard;
   };
 
   learn::Member& member() const { return *listening_.member(); }
   const v1::ModelOptions& options() const {
     return listening_.shown()->version.charter().options();
   }
-  Partition& PartitionOf(const Shard& shard);
+  Partition& PartitionOf(int number);
+  // Into `event_`, with every refusal that is not the learner's. Those must come before the group
+  // is asked for the event's names.
+  void Read(const Message& message, const core::TimeGuard& guard);
   absl::StatusOr<bool> ReadOne(std::chrono::milliseconds wait);
   // These two are for `Work`.
   absl::Status Gather(std::chrono::milliseconds wait, std::vector<Record>& records);

@@ -18,10 +18,11 @@ absl::Status LostReports(const Place& sums) {
 absl::StatusOr<bool> Listening::Listen(std::chrono::milliseconds wait) {
   constexpr auto kLongest = std::chrono::milliseconds(250);
   if (!place_) {
-    if (priors_.charter() == nullptr || !priors_.checkpoint()) {
+    if (!priors_.caught_up() || priors_.charter() == nullptr || !priors_.checkpoint()) {
       std::this_thread::sleep_for(wait);
       return false;
     }
+    if (priors_.checkpoint()->id() == cut_off_) return LostReports({topics_.sums.name, 0});
     checkpoint_ = *priors_.checkpoint();
     parts_ = 0;
     RETURN_IF_ERROR(
@@ -71,7 +72,7 @@ absl::Status Listening::Load(const Message& message) {
 absl::Status Listening::Hear(const Message& message) {
   if (message.is_gap()) {
     if (member_->has_tables()) {
-      if (priors_.checkpoint()->id() == checkpoint_.id()) return LostReports(*place_);
+      cut_off_ = checkpoint_.id();
       return absl::AbortedError("");
     }
     // The next version has all that it needs.

@@ -27,7 +27,7 @@ class Listening {
   std::size_t MemoryBytes() const { return member_ == nullptr ? 0 : member_->MemoryBytes(); }
 
   // Between transactions: takes in what has come, or comes within `wait`. True if anything has.
-  // Aborted if it has fallen so far behind that it must `Restart`.
+  // Aborted if it has fallen so far behind that it must `Restart`, with the priors read anew.
   absl::StatusOr<bool> Listen(std::chrono::milliseconds wait);
   // Starts again from a checkpoint, as the member may have changes that were not committed.
   absl::Status Restart();
@@ -47,6 +47,8 @@ class Listening {
   stored::Checkpoint checkpoint_;
   std::string loaded_;
   std::uint64_t parts_ = 0;
+  // The id of one whose later reports are gone.
+  std::uint64_t cut_off_ = 0;
   std::shared_ptr<learn::Member> member_;
   bool caught_up_ = false;
   std::shared_ptr<const Published> shown_;

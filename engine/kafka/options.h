@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -45,9 +46,10 @@ struct WorkerOptions {
   // Where the copies of the changelogs are kept. Empty: in memory.
   std::string data_dir;
   std::size_t cache_bytes = std::size_t{256} << 20;
-  // These two are for a topic of one partition, and so is the flag with this name, if any.
+  // Each kind of group has its own default.
+  std::optional<std::chrono::milliseconds> checkpoint_interval;
+  // This is for a topic of one partition, and so is the flag with this name, if any.
   int threads = 1;
-  std::chrono::milliseconds checkpoint_interval = std::chrono::minutes(1);
   std::string one_partition_flag;
   // Where clients reach this worker. May be empty.
   std::string address;

@@ -80,11 +80,13 @@ absl::Status CheckCharter(const stored::Charter& ours, const stored::Charter& gr
                               given.ShortDebugString(), " }"));
 }
 
+absl::Status Priors::Reread(std::string_view topic, Reader& reader) {
+  caught_up_ = false;
+  return reader.Restart({std::string(topic), 0});
+}
+
 absl::Status Priors::Read(const Message& message, Reader& reader) {
-  if (message.is_gap()) {
-    caught_up_ = false;
-    return reader.Restart({std::string(message.topic()), 0});
-  }
+  if (message.is_gap()) return Reread(message.topic(), reader);
   if (message.is_end()) {
     caught_up_ = true;
     return absl::OkStatus();

@@ -43,6 +43,8 @@ class Priors {
 
   // Takes in the topic's next message.
   absl::Status Read(const Message& message, Reader& reader);
+  // When it has next `caught_up`, it has all that was committed before this call.
+  absl::Status Reread(std::string_view topic, Reader& reader);
   // Decodes the newest version, once the end of the topic has been seen. True if it is a new one.
   absl::StatusOr<bool> Refresh();
 

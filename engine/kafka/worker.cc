@@ -51,7 +51,7 @@ class Rounds {
         shards_(topics_, copies, control_, transactor_),
         listening_(topics_, priors_, front, std::move(sums)),
         learning_(topics_, charter_, codec_, copies, shards_, events_, listening_, front),
-        leading_(topics_, codec_, copies, shards_, control_) {}
+        leading_(topics_, codec_, copies, shards_, control_, options.checkpoint_interval.value_or(std::chrono::hours(6))) {}
 
   absl::Status Run(const std::stop_token& stop) {
     RETURN_IF_ERROR(control_.Start({topics_.priors.name, 0}, 0));
@@ -103,7 +103,7 @@ class Rounds {
   // Whether the next thing to do comes with the group's own topics, and not with an event.
   bool AwaitsSums() const { return listening_.member() == nullptr || learning_.blocked(); }
   bool AwaitsControl() {
-    return priors_.charter() == nullptr || std::ranges::any_of(shards_.all(), [](auto& shard) {
+    return !priors_.caught_up() || priors_.charter() == nullptr || std::ranges::any_of(shards_.all(), [](auto& shard) {
              return shard.second.phase == Phase::kRestoring;
            });
   }
@@ -117,6 +117,7 @@ class Rounds {
     if (shown != listening_.shown()) Show();
     if (!absl::IsAborted(heard.status())) return heard;
     RETURN_IF_ERROR(StartAgain(/*member_too=*/true));
+    RETURN_IF_ERROR(priors_.Reread(topics_.priors.name, control_));
     return true;
   }
 
@@ -357,10 +358,8 @@ class Worker final : public Participant {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Participant>> MakeSharingWorker(WorkerOptions options) {
-  // The candidates of `auto` together would outgrow a message.
-  constexpr int kWidestAutomatic = 128;
   if (!options.model_options.has_family() &&
-      options.model_options.features_size() > kWidestAutomatic) {
+      options.model_options.features_size() > learn::MostFeaturesInGroup({})) {
     options.model_options.mutable_family()->mutable_gaussian();
   }
   v1::ModelOptions filled = options.model_options;

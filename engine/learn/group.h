@@ -18,6 +18,11 @@
 // The log is up to the caller. Every copy must hear each of its messages once, in one order.
 namespace priorstream::learn {
 
+// The most features under that family, so that a version of the prior fits a message.
+int MostFeaturesInGroup(const v1::Family& family);
+// Refuses more, where the engine's own limit would not.
+absl::Status CheckFeaturesInGroup(const v1::Family& family, std::size_t features);
+
 // As `ResolveOptions`, and refuses by name what a group cannot learn.
 absl::StatusOr<v1::ModelOptions> ResolveGroupOptions(v1::ModelOptions options);
 
@@ -89,7 +94,7 @@ class Leader {
   virtual bool has_tables() const = 0;
   virtual std::uint64_t prior_version() const = 0;
 
-  // The log's next message. On an error nothing has changed.
+  // The log's next message. On an error its copy has changed only as every member's does.
   virtual absl::Status Hear(std::string_view message) = 0;
   // A version is taken even if nothing is new, as when a report was lost and its member waits.
   virtual void Repeat() = 0;

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from broker import eventually
+from group import headers
 from priorstream.v1.service_pb2 import Request
 
 USERS, ITEMS = 200, 120
@@ -92,3 +93,51 @@ def test_shared_columns_outlast_all_workers_and_need_their_reports(make_group, b
     assert broker.setting(f"{group.name}.sums", "retention.ms") == "-1"
     broker.delete_before(f"{group.name}.sums", -1)
     assert "has dropped changes to items or shared columns" in group.add().failure()
+
+
+def test_reports_are_trimmed_and_a_worker_that_they_have_left_behind_goes_on(make_group, broker):
+    group = make_group("--item", "item", "--checkpoint-every", "0.3")
+    events = shop(900)
+    workers = group.add(), group.add()
+    group.send(events[:300])
+    group.settle(300)
+    (asleep,) = (w for w in workers if len(w.stats().partitions) == 1)
+    asleep.pause()
+    (awake,) = (worker for worker in workers if worker is not asleep)
+    group.send(events[300:600])
+    eventually(lambda: sum(model.rows for model in awake.stats().models) == 600, "a takeover")
+    last = group.read("sums")[-1].offset()
+    eventually(lambda: all(m.offset() > last for m in group.read("sums")), "the trimming")
+    asleep.resume()
+    group.add()
+    group.send(events[600:])
+    group.settle(900)
+    rows = Counter(event.observe.rows.items[0] for event in events)
+    eventually(lambda: all(catalogue(w) == rows for w in group.live()), "the rows")
+    assert len(group.live()) == 3
+
+
+def test_a_dead_letter_brings_no_name_to_the_group(make_group, broker):
+    group = make_group("--item", "item", "--prior-half-life", "1d")
+    broker.create_topic(f"{group.name}.predictions", 1, max_message_bytes="5000")
+    broker.create_topic(f"{group.name}.sums", 1, max_message_bytes="300000", retention_ms="-1")
+
+    def event(item, count=1, time=10**15, **more):
+        rows = {"items": [item] * count, "labels": [1] * count, "times": [time] * count}
+        return Request(observe={"task": "u", "rows": rows | more})
+
+    wide = {"numbers": {f"n{j}": 1 for j in range(129)}}
+    cases = {
+        "too far ahead": event("late", time=10**18),
+        "send fewer rows": event("long", 200),
+        "--prior gaussian": event("wide", named=[wide]),
+        "send less in one event": Request(
+            update_items={"items": [{"item": f"{j:0100}"} for j in range(4000)]}
+        ),
+    }
+    group.send([event("first"), *cases.values(), event("last")])
+    worker = group.add()
+    group.settle(2)
+    reasons = [headers(letter)["priorstream-reason"] for letter in group.read("dead-letters")]
+    assert [sum(cause in reason for reason in reasons) for cause in cases] == [1] * len(cases)
+    assert catalogue(worker) == {"first": 1, "last": 1}

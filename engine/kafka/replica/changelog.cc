@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <map>
+#include <thread>
 
 #include "absl/strings/str_cat.h"
 #include "api/messages.h"
@@ -27,24 +28,27 @@ class Restoring {
   // the end has them all. Aborted if it may have been too slow to see a deletion.
   absl::Status Read(const stored::Checkpoint& known, const std::stop_token& stop) {
     using Clock = std::chrono::steady_clock;
-    // For the end of a transaction to reach this topic, once it has reached another.
-    constexpr auto kPatience = std::chrono::seconds(10);
+    // The end of a transaction may reach this topic after another. So it looks again, each second
+    // in which the broker answers, this many times.
+    constexpr int kLooks = 10;
     changes_->DiscardRange("", "\xff");
     RETURN_IF_ERROR(database_.Commit(*std::exchange(changes_, std::make_unique<store::Changes>())));
     RETURN_IF_ERROR(reader_.Start(place(), 0));
     const Clock::time_point start = Clock::now();
-    Clock::time_point deadline = Clock::time_point::max();
-    while (!stop.stop_requested()) {
+    for (int looks = 0; !stop.stop_requested();) {
       ASSIGN_OR_RETURN(const auto message, reader_.Next(std::chrono::milliseconds(100)));
-      if (!message && Clock::now() > deadline) return NotOneGroup(topics_);
       if (!message) continue;
       if (message->is_gap()) return absl::AbortedError("its beginning has moved");
-      deadline = message->is_end() ? Clock::now() + kPatience : Clock::time_point::max();
       if (!message->is_end()) {
         RETURN_IF_ERROR(Take(message->key(), message->value()));
       } else if (head_.group() == known.group() && head_.offset() >= known.offset()) {
         if (Clock::now() - start < topics_.tasks.tombstone_life) return absl::OkStatus();
         return absl::AbortedError("that took longer than its delete.retention.ms");
+      } else {
+        if (++looks > kLooks) return NotOneGroup(topics_);
+        RETURN_IF_ERROR(reader_.Stop(place()));
+        std::this_thread::sleep_for(std::chrono::seconds(1));
+        RETURN_IF_ERROR(reader_.StartExactly(place(), message->offset()));
       }
     }
     return Stopped();
@@ -65,6 +69,7 @@ class Restoring {
       }
       unwritten.Put(value.key(), whole);
     }
+    RETURN_IF_ERROR(core::Replica::Complete(database_));
     // Retention and DeleteRecords move its beginning, and only then is it worth a count.
     if (reader_.Begin(place()) != 0) RETURN_IF_ERROR(CheckTasks());
     core::Replica::SetPosition({head_.offset(), head_.mark_offset(), head_.mark_hash()}, unwritten);

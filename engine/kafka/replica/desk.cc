@@ -54,8 +54,10 @@ void Desk::CallMany(std::span<const v1::Request> requests, std::span<v1::Reply> 
 void Desk::Read(const v1::Request& request, v1::Reply& reply) {
   const std::shared_lock lock(showing_);
   core::Replica* replica = replica_;
-  if (replica != nullptr && !IsChange(request)) {
-    reply.set_stale_seconds(progress_.staleness().count());
+  // Until it has once reached the input's end, it may lack a change that it has acknowledged.
+  const double staleness = progress_.staleness().count();
+  if (replica != nullptr && !IsChange(request) && (request.has_stats() || staleness < INFINITY)) {
+    reply.set_stale_seconds(staleness);
     replica->Read(request, reply);
   } else {
     reply.Clear();

@@ -118,6 +118,7 @@ absl::Status Session::Load(const std::stop_token& stop, bool reuse) {
     ASSIGN_OR_RETURN(const stored::Checkpoint head,
                      Restore(options.cluster, options.group, station_.topics, known, stop,
                              station_.database, rest));
+    restored_offset_ = head.offset();
     descent.emplace();
     descent->set_group(head.group());
     descent->set_lineage(head.lineage());
@@ -151,7 +152,7 @@ absl::Status Session::Keep(const std::stop_token& stop) {
   // Checkpoints take at most a fifth of the time.
   constexpr int kRestPerWork = 4;
   constexpr auto kBetweenLooks = std::chrono::milliseconds(100);
-  const auto interval = station_.options.checkpoint_interval;
+  const auto interval = station_.options.checkpoint_interval.value_or(std::chrono::minutes(1));
   std::unique_lock lock(mutex_);
   changed_.wait(lock, stop, [&] { return state_.descent.has_value(); });
   for (Clock::time_point due = Clock::now() + interval; !stop.stop_requested();) {
@@ -173,9 +174,15 @@ absl::Status Session::Checkpoint(bool sends) {
   std::unique_lock lock(mutex_);
   const std::shared_ptr<Term> term = term_;
   const stored::Checkpoint known = known_;
-  const std::uint64_t lineage = state_.descent.value_or(stored::Descent()).lineage();
+  const stored::Descent descent = state_.descent.value_or(stored::Descent());
   lock.unlock();
-  if (known.lineage() == lineage) RETURN_IF_ERROR(replica_->Settle(known.offset()));
+  const std::uint64_t lineage = descent.lineage();
+  if (known.lineage() == lineage) {
+    RETURN_IF_ERROR(replica_->Settle(known.offset()));
+  } else if (known.offset() > restored_offset_ && !Continues(descent, known)) {
+    // It will restore before it writes a checkpoint.
+    return replica_->Settle(snapshot.position.offset);
+  }
   if (!sends || term == nullptr || snapshot.position.offset <= term->head.offset()) {
     return absl::OkStatus();
   }

@@ -104,6 +104,8 @@ class Session {
   const Station station_;
   const stored::Founding founding_;
   std::unique_ptr<core::Replica> replica_;
+  // That of the checkpoint that it has restored, which may be later than `known_` for a moment.
+  std::int64_t restored_offset_ = -1;
   Outbox outbox_;
 
   mutable std::mutex mutex_;

@@ -74,12 +74,7 @@ absl::Status Session::LearnSome(Input& input, const std::stop_token& stop) {
     more = !message->is_end() && input.applier.Add(*std::move(message));
   }
   // The state moves past a hole only once the input is known not to be compacted.
-  for (absl::Status status; hole && !(status = input.cleanup.Check()).ok();) {
-    if (!absl::IsUnavailable(status)) return status;
-    if (stop.stop_requested()) return Stopped();
-    WarnSparingly(Concern::kBroker, std::string(status.message()));
-    std::this_thread::sleep_for(std::chrono::milliseconds(200));
-  }
+  if (hole) RETURN_IF_ERROR(input.cleanup.admin().Patiently([&] { return input.cleanup.Check(); }));
   if (next > begin) {
     Progress& progress = station_.progress;
     progress.end = std::max(progress.end.load(), next);
@@ -100,8 +95,12 @@ absl::Status Session::CrossGap(Input& input, const std::stop_token& stop) {
   state_.gap = from;
   if (!changed_.wait(lock, stop, [&] { return skips_ == from; })) return Stopped();
   lock.unlock();
-  ASSIGN_OR_RETURN(const Admin::Bounds bounds,
-                   input.cleanup.admin().BoundsOf(input.place, std::chrono::seconds(10)));
+  Admin& admin = input.cleanup.admin();
+  Admin::Bounds bounds;
+  RETURN_IF_ERROR(admin.Patiently([&] {
+    ASSIGN_OR_RETURN(bounds, admin.BoundsOf(input.place, std::chrono::seconds(2)));
+    return absl::OkStatus();
+  }));
   if (bounds.begin <= from) return MadeAnew(input.place, from);
   server::Log(server::Level::kWarning,
               absl::StrCat("offsets ", from, " to ", bounds.begin - 1, " of ", input.place.Name(),

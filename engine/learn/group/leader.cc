@@ -34,8 +34,8 @@ class ReplicaLeader final : public Leader {
   absl::Status Hear(std::string_view message) override {
     ASSIGN_OR_RETURN(const exchange::Report report, ParseReport(message));
     if (report.has_version()) return absl::OkStatus();
-    RETURN_IF_ERROR(lead_->Check(report));
     RETURN_IF_ERROR(replica_->Hear(report, /*own=*/false));
+    RETURN_IF_ERROR(lead_->Check(report));
     lead_->Absorb(report);
     repeats_ = repeats_ || report.wants_version();
     return absl::OkStatus();

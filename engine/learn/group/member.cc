@@ -55,8 +55,9 @@ class ReplicaMember final : public Member {
   void SetShare(double share) override { share_ = share; }
 
   bool AskFor(const v1::Request& request) override {
-    const bool items = replica_->options().has_items() && AskForItems(request);
-    return (request.has_observe() && peer().AskFor(request.observe())) || items;
+    const absl::StatusOr<bool> waits = peer().AskFor(request.observe());
+    if (!waits.ok()) return false;
+    return (replica_->options().has_items() && AskForItems(request)) || *waits;
   }
 
   // Whatever the others committed before a report of its own, it has heard when that comes back.
@@ -170,6 +171,7 @@ class ReplicaMember final : public Member {
   absl::Status Change(const v1::Request& request, TaskRecord& task, v1::Reply& reply,
                       Observation& observed) {
     Learner& learner = replica_->learner();
+    RETURN_IF_ERROR(peer().AskFor(request.observe()).status());
     peer().BeginChange(task);
     if (request.has_observe()) {
       observed = {&request.observe(), &task, reply.mutable_observe(), {}};

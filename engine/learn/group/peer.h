@@ -37,7 +37,7 @@ class Lead {
  public:
   virtual ~Lead() = default;
 
-  // `Absorb` follows, once the report's notes have been heard.
+  // The report's notes have been heard. `Absorb` follows if it passes.
   virtual absl::Status Check(const exchange::Report& /*report*/) const { return absl::OkStatus(); }
   virtual void Absorb(const exchange::Report& /*report*/) {}
   // Takes the steps that are due. True if the members should have a new version.
@@ -68,8 +68,9 @@ class Peer {
 
   // The rest, but for the last, is for a member. It adopts a version only between reports.
   virtual absl::Status Adopt(const exchange::Version& /*version*/) { return absl::OkStatus(); }
-  // Whether the request needs a later version, which the next report asks for.
-  virtual bool AskFor(const v1::ObserveRequest& /*request*/) { return false; }
+  // Whether the request needs a later version, which the next report asks for. An error
+  // refuses the request.
+  virtual absl::StatusOr<bool> AskFor(const v1::ObserveRequest& /*request*/) { return false; }
   // Whether any row does.
   virtual bool IsSpent() const { return false; }
   // Around the requests of one partition, whose host this is.

@@ -232,7 +232,7 @@ class LinearLead final : public Lead {
     const Newcomers unknown =
         snapshot().features.Unknown(rows, 0, rows.named_size(), &asking.attributes());
     admitted_ = true;
-    if (unknown.empty() || !snapshot().features.CheckRoom(unknown.features).ok()) return;
+    if (unknown.empty() || !CheckRoomInGroup(snapshot(), unknown.features).ok()) return;
     if (!unknown.shared.empty() && !trainer_.effects_) return;
     trainer_.Admit(unknown);
   }

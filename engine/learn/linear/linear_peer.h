@@ -29,7 +29,7 @@ class LinearPeer final : public Peer {
   void Hear(const exchange::Note& note) override;
 
   absl::Status Adopt(const exchange::Version& version) override;
-  bool AskFor(const v1::ObserveRequest& request) override;
+  absl::StatusOr<bool> AskFor(const v1::ObserveRequest& request) override;
   bool IsSpent() const override;
   absl::Status Enter(const Host& host) override;
   void Leave(Host& host) override;
@@ -81,6 +81,9 @@ class LinearPeer final : public Peer {
   std::uint64_t rows_before_ = 0;
   TaskRecord before_;
 };
+
+// Whether a group may add these features.
+absl::Status CheckRoomInGroup(const Snapshot& snapshot, const std::vector<std::string>& unknown);
 
 }  // namespace priorstream::learn::linear
 

@@ -23,6 +23,7 @@ class Replicated final : public Service {
     for (const auto& [key, value] : copy) changes.Put(key, value);
     core::Replica::SetPosition({offset}, changes);
     EXPECT_TRUE(database_->Commit(changes).ok());
+    EXPECT_TRUE(core::Replica::Complete(*database_).ok());
     replica_ = core::Replica::Load(*database_, At("", memory_budget)).value();
   }
 
@@ -49,6 +50,14 @@ class Replicated final : public Service {
     };
     EXPECT_TRUE(snapshot.ChangesSince(offset, take).ok());
     return snapshot.position.offset;
+  }
+
+  // As of the last checkpoint.
+  std::vector<std::string> Keys() const {
+    std::vector<std::string> keys;
+    store::Cursor cursor = database_->Scan("", core::kEndKey);
+    while (cursor.Next()) keys.emplace_back(cursor.key());
+    return keys;
   }
 
  private:
@@ -83,6 +92,22 @@ TEST_P(ReplicaTest, EitherBringsTheCopyOnAndAThirdGoesOnFromIt) {
   third.Update(offset, copy);
   ASSERT_EQ(copy.size(), 1);
   EXPECT_EQ(copy.begin()->first, core::kCatalogKey);
+}
+
+TEST_P(ReplicaTest, AStandbyLeavesNoKeyInTheCopyThatOnlyTheFormerHadStored) {
+  for (const bool deletes : {false, true}) {
+    Replicated former({}, 0, 0);
+    Replicated standby({}, 0, 0);
+    Copy copy;
+    CallAll(former, GetParam().Range(0, 40));
+    const std::int64_t offset = former.Update(0, copy);
+    CallAll(standby, GetParam().Range(0, 80));
+    if (deletes) {
+      CallAll(standby, {ParseRequest("delete_model { model: '" + GetParam().model() + "' }")});
+    }
+    const std::int64_t end = standby.Update(offset, copy);
+    EXPECT_EQ(Replicated(copy, end, 0).Keys(), standby.Keys());
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(All, ReplicaTest, testing::ValuesIn(AllWorkloads()),

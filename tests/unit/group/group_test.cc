@@ -222,6 +222,43 @@ TEST(Group, AReportThatDoesNotFitChangesNothing) {
   EXPECT_EQ(group.saved(), before);
 }
 
+TEST(Group, AFeaturePastItsLimitIsRefusedAndBringsNoItem) {
+  Simulation group(Usual("items {}"), {.workers = 1});
+  const auto event = [](const std::string& item, int features) {
+    v1::Request request;
+    request.mutable_observe()->set_task("a");
+    v1::Rows& rows = *request.mutable_observe()->mutable_rows();
+    rows = Parse<v1::Rows>("features: [1, 2] labels: 1 items: '" + item + "'");
+    auto& numbers = *rows.add_named()->mutable_numbers();
+    for (int j = 0; j < features; ++j) numbers[absl::StrCat("n", j)] = j;
+    return request;
+  };
+  group.Run({event("old", 126)});
+  const std::unique_ptr<learn::Member> member = group.Listener();
+  const v1::Request wide = event("new", 127);
+  EXPECT_FALSE(member->AskFor(wide));
+  Store store;
+  learn::TaskRecord task;
+  v1::Reply reply;
+  learn::Observation observed;
+  const absl::Status status = member->Apply(wide, task, store, reply, observed);
+  EXPECT_NE(status.message().find("limit of 128"), std::string::npos) << status;
+  EXPECT_TRUE(task.empty());
+  EXPECT_TRUE(member->TakeReports().empty());
+}
+
+TEST(Group, TheLeadersCopyTakesWhatTheMembersDoOfAReportThatItRefuses) {
+  Simulation group(Usual("items {}"), {.workers = 1});
+  const auto report = Parse<learn::exchange::Report>("scores { epoch: 99999 } items: 'an item'");
+  EXPECT_FALSE(group.leader().Hear(report.SerializeAsString()).ok());
+  group.leader().Repeat();
+  group.leader().TakeVersion();
+  const auto member = learn::Member::Make(Usual("items {}"), group.leader().Checkpoint(), 7).value();
+  v1::ListItemsReply list;
+  ASSERT_EQ(member->learner().ListItems({}, list), absl::OkStatus());
+  EXPECT_EQ(list.items_size(), 1);
+}
+
 TEST(Group, RefusesByNameWhatItCannotLearn) {
   for (const auto& [text, name] : {std::pair("loss { zero_one {} }", "zero-one loss"),
                                    {"family { finite {} }", "finite family"},
