@@ -20,7 +20,7 @@ void Backlog::Drop(int partition) {
   left_ = 0;
 }
 
-const Message& Backlog::Next() {
+Message& Backlog::Next() {
   // A change of partition costs a little.
   constexpr int kTurn = 32;
   if (left_ == 0 || turn_->messages.empty()) {
@@ -42,7 +42,7 @@ void Backlog::Pop() {
   --left_;
 }
 
-void Backlog::Examine(bool again, absl::FunctionRef<bool(const Message&)> visit) {
+void Backlog::Examine(bool again, absl::FunctionRef<bool(Message&)> visit) {
   again = again && std::exchange(any_again_, false);
   for (auto& [partition, queue] : queues_) {
     const std::size_t examined = std::exchange(queue.examined, queue.messages.size());

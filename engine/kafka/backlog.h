@@ -22,11 +22,11 @@ class Backlog {
   void Add(Message message);
   void Drop(int partition);
   // It is not empty. `Pop` removes the message that `Next` last gave.
-  const Message& Next();
+  Message& Next();
   void Pop();
 
   // Visits those that have not been visited and, if `again`, those for which `visit` last said so.
-  void Examine(bool again, absl::FunctionRef<bool(const Message&)> visit);
+  void Examine(bool again, absl::FunctionRef<bool(Message&)> visit);
 
  private:
   struct Waiting {

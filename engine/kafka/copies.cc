@@ -20,12 +20,13 @@ namespace {
 
 class MemoryCopies final : public Copies {
  public:
-  absl::StatusOr<std::string> Get(int number, std::string_view key) const override {
+  absl::Status Find(int number, std::string_view key, absl::FunctionRef<void(std::string_view)> show) const override {
     const std::shared_lock lock(mutex_);
-    const auto copy = copies_.find(number);
-    if (copy == copies_.end()) return "";
-    const auto found = copy->second.find(absl::string_view(key.data(), key.size()));
-    return found == copy->second.end() ? "" : found->second;
+    if (const auto copy = copies_.find(number); copy != copies_.end()) {
+      const auto found = copy->second.find(absl::string_view(key.data(), key.size()));
+      if (found != copy->second.end()) show(found->second);
+    }
+    return absl::OkStatus();
   }
 
   absl::Status Scan(int number, Visitor visit) const override {
@@ -77,13 +78,11 @@ class DiskCopies final : public Copies {
   DiskCopies(std::string directory, std::unique_ptr<store::Database> database)
       : directory_(std::move(directory)), database_(std::move(database)) {}
 
-  absl::StatusOr<std::string> Get(int number, std::string_view key) const override {
-    std::string found;
-    RETURN_IF_ERROR(InDirectory(directory_, database_->Get(KeyOf(number, key), [&](auto value) {
-      found = value;
+  absl::Status Find(int number, std::string_view key, absl::FunctionRef<void(std::string_view)> show) const override {
+    return InDirectory(directory_, database_->Get(KeyOf(number, key), [&](auto value) {
+      show(value);
       return absl::OkStatus();
-    })));
-    return found;
+    }));
   }
 
   absl::Status Scan(int number, Visitor visit) const override {
@@ -137,15 +136,26 @@ absl::StatusOr<std::unique_ptr<Copies>> Copies::Open(const std::string& director
   return std::make_unique<DiskCopies>(path, *std::move(database));
 }
 
+absl::StatusOr<std::string> Copies::Get(int number, std::string_view key) const {
+  std::string found;
+  RETURN_IF_ERROR(Find(number, key, [&](std::string_view value) { found = value; }));
+  return found;
+}
+
 absl::Status Copies::GetNumbers(int number, std::string_view key,
                                 learn::TaskRecord& numbers) const {
-  ASSIGN_OR_RETURN(const std::string bytes, Get(number, key));
-  if (bytes.size() % sizeof(double) != 0) {
-    return absl::DataLossError("the changelog's record " + Quote(key) + " is damaged");
-  }
-  numbers.resize(bytes.size() / sizeof(double));
-  if (!numbers.empty()) std::memcpy(numbers.data(), bytes.data(), bytes.size());
-  return absl::OkStatus();
+  bool whole = true;
+  numbers.clear();
+  RETURN_IF_ERROR(Find(number, key, [&](std::string_view bytes) {
+    whole = bytes.size() % sizeof(double) == 0;
+    const std::size_t size = bytes.size() / sizeof(double);
+    // A record that is read is about to grow.
+    numbers.reserve(size + size / 4);
+    numbers.resize(size);
+    if (size > 0) std::memcpy(numbers.data(), bytes.data(), size * sizeof(double));
+  }));
+  if (whole) return absl::OkStatus();
+  return absl::DataLossError("the changelog's record " + Quote(key) + " is damaged");
 }
 
 }  // namespace priorstream::kafka

@@ -39,8 +39,9 @@ class Copies {
                                                       std::size_t cache_bytes);
   virtual ~Copies() = default;
 
-  // Empty if the key has no value.
-  virtual absl::StatusOr<std::string> Get(int number, std::string_view key) const = 0;
+  // Shows the key's value, if it has one.
+  virtual absl::Status Find(int number, std::string_view key,
+                            absl::FunctionRef<void(std::string_view)> show) const = 0;
   virtual absl::Status Scan(int number, Visitor visit) const = 0;
   virtual std::size_t MemoryBytes() const = 0;
 
@@ -51,6 +52,8 @@ class Copies {
   // Saves what a crash would lose.
   virtual absl::Status Save() = 0;
 
+  // Empty if the key has no value.
+  absl::StatusOr<std::string> Get(int number, std::string_view key) const;
   // A task's record or a page. It is empty if there is none.
   absl::Status GetNumbers(int number, std::string_view key, learn::TaskRecord& numbers) const;
 };

@@ -55,8 +55,9 @@ absl::StatusOr<bool> Learning::ReadOne(std::chrono::milliseconds wait) {
   return true;
 }
 
-void Learning::Read(const Message& message, const core::TimeGuard& guard) {
+void Learning::Read(Message& message, const core::TimeGuard& guard) {
   codec_.Read(message, event_);
+  message.PackHeaders();
   if (!event_.status.ok() || !event_.request.has_observe()) return;
   event_.status = codec_.CheckOutputSize(event_, coefficients_);
   event_.status.Update(guard.Check(TimesOf(event_.request.observe().rows())));
@@ -106,7 +107,7 @@ absl::Status Learning::Gather(std::chrono::milliseconds wait, std::vector<Record
       ASSIGN_OR_RETURN(const bool read, ReadOne(std::max(wait, std::chrono::milliseconds(0))));
       if (!read) break;
     }
-    const Message& message = backlog_.Next();
+    Message& message = backlog_.Next();
     if (!message.is_end()) {
       Read(message, PartitionOf(message.partition()).time_guard);
       blocked_ = event_.status.ok() && (member().AskFor(event_.request) || member().IsAhead());
@@ -126,7 +127,7 @@ absl::Status Learning::LookAhead(bool new_version) {
   // As they will be when each event has its turn.
   std::map<int, core::TimeGuard> guards;
   // An item is asked for once, and a feature under each version.
-  backlog_.Examine(new_version, [&](const Message& message) {
+  backlog_.Examine(new_version, [&](Message& message) {
     if (message.is_end()) return false;
     const int number = message.partition();
     core::TimeGuard& guard = guards.try_emplace(number, PartitionOf(number).time_guard).first->second;

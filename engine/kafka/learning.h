@@ -76,7 +76,7 @@ class Learning {
   Partition& PartitionOf(int number);
   // Into `event_`, with every refusal that is not the learner's. Those must come before the group
   // is asked for the event's names.
-  void Read(const Message& message, const core::TimeGuard& guard);
+  void Read(Message& message, const core::TimeGuard& guard);
   absl::StatusOr<bool> ReadOne(std::chrono::milliseconds wait);
   // These two are for `Work`.
   absl::Status Gather(std::chrono::milliseconds wait, std::vector<Record>& records);

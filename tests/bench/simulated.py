@@ -92,7 +92,8 @@ class Stream:
         """One for each binary, made again by each new build, whose format it has to be in."""
         binary = self.bench.binary
         suffix = f"{zlib.crc32(bytes(binary)):08x}.pb"
-        return self.file(suffix, lambda path: self.bench.run("convert", self.csv(), path), binary)
+        item = ("--item", "item") if self.events else ()
+        return self.file(suffix, lambda to: self.bench.run("convert", self.csv(), to, *item), binary)
 
     def vw_text(self) -> Path:
         """Features and events' ids are numbers, which Vowpal Wabbit reads faster than names."""

@@ -51,9 +51,8 @@ def compare_rates(bench: Bench, broker: Broker, work: str, stream: Stream) -> No
             group.settle(stream.rows)
             return stream.rows / cpu_until_exit(worker)
 
-    recording = stream.file("items.pb", lambda to: bench.run("convert", stream.csv(), to, *ITEM))
     ours, requests, table = bench.alternate(
-        of_a_worker, rate(stream, recording), rate(stream, stream.csv(), *ITEM)
+        of_a_worker, rate(stream, stream.recording()), rate(stream, stream.csv(), *ITEM)
     )
     compare(f"{work} / the same requests", ours, requests, at_least=0.5)
     compare("  / a table, which is read in blocks", ours, table)

@@ -25,7 +25,7 @@ def rows_of(worker: Process) -> int:
 def measure(work: str, stream: Stream, broker: Broker, folder: Path, on_disk: bool) -> None:
     bench = stream.bench
     flags = ITEM if stream.events else ()
-    embedded = rate(stream, stream.csv() if stream.events else stream.recording(), *flags)()
+    embedded = rate(stream, stream.recording())()
     features = ("--features", ",".join(stream.names)) if stream.names else ()
     with Group(bench.binary, broker, folder, 4, *flags, *features) as group:
         where = ("--brokers", broker.address, "--topic", group.topic)

@@ -20,14 +20,31 @@ void WriteLessons(std::span<const Lesson> lessons, exchange::Note::Telling& tell
   }
 }
 
+// The mean, and the matrix's lower triangle.
+std::int64_t SentSize(std::int64_t width) { return width + width * (width + 1) / 2; }
+
 void WriteMoments(const Moments& moments, Floats& out) {
-  out.Assign(moments.values().begin(), moments.values().end());
+  const std::ptrdiff_t width = moments.width();
+  out.Reserve(static_cast<int>(SentSize(width)));
+  out.Add(moments.mean(), moments.mean() + width);
+  for (std::ptrdiff_t a = 0; a < width; ++a) {
+    const float* row = moments.matrix() + a * width;
+    out.Add(row, row + a + 1);
+  }
 }
 
 Moments ReadMoments(const Floats& values, int width, int wider) {
   Moments moments;
   moments.Widen(width, 0);
-  std::ranges::copy(values, moments.values().begin());
+  if (!values.empty()) {
+    const float* next = values.data() + width;
+    std::copy(values.data(), next, moments.mean());
+    for (std::ptrdiff_t a = 0; a < width; ++a) {
+      for (std::ptrdiff_t b = 0; b <= a; ++b) {
+        moments.matrix()[a * width + b] = moments.matrix()[b * width + a] = *next++;
+      }
+    }
+  }
   moments.Widen(wider, 0);
   return moments;
 }
@@ -62,7 +79,7 @@ bool Factors::Fits(const exchange::Note& note, const SharedTable& items) const {
   const std::int64_t width = telling.width();
   if (width > width_ || telling.clues_size() != 2 * telling.items_size()) return false;
   const auto fits = [&](const Floats& moments) {
-    return moments.empty() || moments.size() == width * (width + 1);
+    return moments.empty() || moments.size() == SentSize(width);
   };
   return fits(telling.fresh()) && fits(telling.change()) && fits(telling.before()) &&
          telling.tastes_size() <= width &&

@@ -1,11 +1,12 @@
-// Files that format version 1 wrote, which every later release must read. They
-// hold a model of every kind.
+// Files that each format version wrote, which every later release must read. They hold a model of
+// every kind that it had.
 
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <fstream>
+#include <set>
 
 #include "api/defaults.h"
 #include "google/protobuf/util/delimited_message_util.h"
@@ -29,7 +30,7 @@ std::string Golden(int version, const std::string& name) {
 
 // What the engine says it has stored. Posteriors are left out: they are computed
 // from that, and a release may compute them better.
-std::vector<v1::Reply> StoredState(Engine& engine) {
+std::vector<v1::Reply> StoredState(int version, Engine& engine) {
   std::vector<v1::Reply> replies = {Must(engine, "list_models {}"), Must(engine, "stats {}")};
   replies[1].mutable_stats()->clear_memory_bytes();
   for (auto& model : *replies[1].mutable_stats()->mutable_models()) model.clear_tasks_in_memory();
@@ -38,10 +39,16 @@ std::vector<v1::Reply> StoredState(Engine& engine) {
     const std::string named = "model: '" + model.name() + "'";
     replies.push_back(Must(engine, "get_prior {" + named + "}"));
     replies.back().mutable_get_prior()->clear_theorem_obstacles();
-    const v1::Reply task = Must(engine, "get_task {" + named + " task: 'task-10' }");
+    // These have five long tasks.
+    const bool few = model.name() == "trail" || model.name() == "columns";
+    const v1::Reply task =
+        Must(engine, "get_task {" + named + (few ? " task: 'task-3' }" : " task: 'task-10' }"));
     v1::GetTaskReply& kept = *replies.emplace_back().mutable_get_task();
     kept.set_rows(task.get_task().rows());
     *kept.mutable_cache() = task.get_task().cache();
+    if (version > 1 && model.options().has_items()) {
+      replies.push_back(Must(engine, "list_items {" + named + " want_embeddings: true }"));
+    }
   }
   return replies;
 }
@@ -97,7 +104,7 @@ void ExpectGoldenState(int version, Engine& engine) {
   for (auto& model : *expected.at(0).mutable_list_models()->mutable_models()) {
     FillFirstDefaults(*model.mutable_options());
   }
-  const std::vector<v1::Reply> found = StoredState(engine);
+  const std::vector<v1::Reply> found = StoredState(version, engine);
   ASSERT_EQ(found.size(), expected.size());
   for (std::size_t i = 0; i < found.size(); ++i) {
     util::DefaultFieldComparator numbers;
@@ -131,9 +138,9 @@ TEST_P(GoldenTest, TheDataDirectoryIsReadAndLearningGoesOn) {
 }
 
 // In the crashed directory, one model was made by the journal.
-TEST_P(GoldenTest, AModelKeepsItsFirstDefaultsAndCanBeCreatedAgain) {
+TEST_F(GoldenTest, AModelOfVersion1KeepsItsFirstDefaultsAndCanBeCreatedAgain) {
   for (const char* directory : {"data", "crashed"}) {
-    WriteTree(ReadTree(Golden(GetParam(), directory)), data_);
+    WriteTree(ReadTree(Golden(1, directory)), data_);
     for (int life = 0; life < 2; ++life) {
       const auto engine = MustOpen(At(data_));
       const v1::ListModelsReply list = engine->ListModels().value();
@@ -227,9 +234,9 @@ TEST_P(GoldenTest, ItemsGoOnAlikeWithAndWithoutRestarts) {
 }
 
 // A disk that fails at each write in turn, the first included, and then loses power.
-TEST_P(GoldenTest, SlowNothingIsWrittenUnderAnEarlierVersionsName) {
+TEST_F(GoldenTest, SlowNothingIsWrittenUnderAnEarlierVersionsName) {
   const Workload& workload = WorkloadNamed("items");
-  const Tree golden = ReadTree(Golden(GetParam(), "data"));
+  const Tree golden = ReadTree(Golden(1, "data"));
   WriteTree(golden, scratch_ / "reference");
   auto reference = MustOpen(At(scratch_ / "reference"));
   const std::uint64_t start = workload.Position(*reference);
@@ -301,8 +308,16 @@ TEST_P(GoldenTest, TheRecordingIsReplayed) {
   }
 }
 
-// A version has files from its release on.
-INSTANTIATE_TEST_SUITE_P(Versions, GoldenTest, testing::Values(1));
+INSTANTIATE_TEST_SUITE_P(Versions, GoldenTest, testing::Range<int>(1, store::kFormatVersion + 1));
+
+// Pages, factors, pairs and changes of options take more requests to come about.
+std::uint64_t FirstRequests(const Workload& workload) {
+  const std::set<std::string> slow = {"trail", "columns", "tastes", "choices", "changing"};
+  if (!slow.contains(workload.model())) return 18;
+  std::uint64_t count = 200;
+  while (!workload.At(count + 1).has_observe()) ++count;
+  return count;
+}
 
 // RocksDB never reads these, and they name the machine's settings.
 void RemoveOptionsFiles(const std::string& directory) {
@@ -319,13 +334,13 @@ TEST(GoldenFiles, DISABLED_Write) {
   replay::RecordingWriter writer(recording);
   auto engine = MustOpen(At(path("data")));
   for (const Workload& workload : AllWorkloads()) {
-    for (const v1::Request& request : workload.Range(0, 18)) {
+    for (const v1::Request& request : workload.Range(0, FirstRequests(workload))) {
       engine->Call(request);
       ASSERT_EQ(writer.Append(request), absl::OkStatus());
     }
   }
   writer.Finish();
-  WriteReplies(StoredState(*engine), path("replies.bin"));
+  WriteReplies(StoredState(store::kFormatVersion, *engine), path("replies.bin"));
   WriteReplies(LearnedState(*engine), path("data.bin"));
   // The purge leaves one small table.
   Must(*engine, "forget_task { model: 'fixed' task: 'none' purge: true }");
