@@ -47,10 +47,10 @@ bool CanChange(const google::protobuf::FieldDescriptor& option) {
   }
 }
 
-Options OptionsThat(bool can_change, Options options) {
+Options FixedOptions(Options options) {
   for (int i = 0; i < Options::descriptor()->field_count(); ++i) {
     const google::protobuf::FieldDescriptor* option = Options::descriptor()->field(i);
-    if (CanChange(*option) != can_change) Options::GetReflection()->ClearField(&options, option);
+    if (CanChange(*option)) Options::GetReflection()->ClearField(&options, option);
   }
   return options;
 }

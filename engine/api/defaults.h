@@ -16,8 +16,8 @@ void FillDefaultsFrom(const v1::ModelOptions& existing, v1::ModelOptions& option
 
 // Whether `UpdateModel` can change the option.
 bool CanChange(const google::protobuf::FieldDescriptor& option);
-// With only those options that can change, or only the others.
-v1::ModelOptions OptionsThat(bool can_change, v1::ModelOptions options);
+// Without those.
+v1::ModelOptions FixedOptions(v1::ModelOptions options);
 
 // Whether time fades or expires anything.
 bool UsesTime(const v1::ModelOptions& options);

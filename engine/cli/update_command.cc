@@ -63,7 +63,7 @@ class UpdateCommand final : public Command {
     ASSIGN_OR_RETURN(const replay::ModelView before, ViewChosenModel(*service, choice.name));
     request.set_model(before.stats.name());
     // On top of the fixed options, as some flags change a part of one.
-    *request.mutable_options() = OptionsThat(/*can_change=*/false, before.options);
+    *request.mutable_options() = FixedOptions(before.options);
     RETURN_IF_ERROR(choice.adjust(*request.mutable_options()));
     RETURN_IF_ERROR(service->UpdateModel(request).status());
 

@@ -53,8 +53,10 @@ absl::Status TimeGuard::CheckTasks(const v1::ModelOptions& options,
   return absl::FailedPreconditionError(absl::StrCat(
       "the latest row of task ", Quote(newest), " is at ", WithDate(times.newest()),
       ", and that of task ", Quote(oldest), " at ", WithDate(times.oldest()),
-      "; one of them is likely in the wrong unit, and would make all other rows look old. Retract "
-      "that row or forget its task. If both are right, give a larger max_time_jump_microseconds "
+      "; one of them is likely in the wrong unit, and would make all other rows look old. ",
+      // A task of choices keeps its latest time when rows are taken back.
+      options.loss().has_choice() ? "Forget that task" : "Retract that row or forget its task",
+      ". If both are right, give a larger max_time_jump_microseconds "
       "(--max-time-jump) than ",
       jump, ", or 0 for no limit"));
 }

@@ -52,7 +52,7 @@ absl::Status AdaptRecordedOptions(const ModelChoice::Adjust& adjust,
 
 absl::Status AdaptRecordedUpdate(const ModelChoice::Adjust& adjust, const v1::ModelOptions& options,
                                  v1::UpdateModelRequest& update) {
-  v1::ModelOptions flagged = OptionsThat(/*can_change=*/false, options);
+  v1::ModelOptions flagged = FixedOptions(options);
   RETURN_IF_ERROR(adjust(flagged));
   const google::protobuf::Reflection& reflection = *v1::ModelOptions::GetReflection();
   v1::UpdateModelRequest kept;

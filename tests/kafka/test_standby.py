@@ -207,6 +207,15 @@ def test_a_worker_that_is_cut_off_says_how_stale_it_is(make_group, broker):
     eventually(lambda: worker.stats().partitions[0].stale_seconds < 1, "a fresh state")
 
 
+def test_a_worker_that_starts_shows_no_state_that_lacks_an_earlier_change(make_group):
+    group = make_group(partitions=1)
+    group.send([observe("a", [], [1])] * 30_000)
+    worker = group.add()
+    while (reply := worker.call([Request(get_task={"task": "a"})])[0]).code != 0:
+        assert "catching up" in reply.message or "waiting for Kafka" in reply.message
+    assert reply.get_task.rows == 30_000
+
+
 def test_bad_events_go_to_the_dead_letters(make_group, broker):
     group = make_group("--features", "x", partitions=1)
     broker.create_topic(f"{group.name}.predictions", 2, max_message_bytes="5000")

@@ -49,7 +49,7 @@ TEST(ChoiceNumerics, AStepOfTheWeightsIsNewtons) {
   state::ChoiceLearner::Weights before;
   state::ChoiceLearner::Weights after;
   weights.Save(before);
-  weights.Learn(terms, kStrength);
+  weights.Learn(terms, kStrength, nullptr);
   weights.Save(after);
   for (int a = 0; a < kSignals; ++a) {
     double pull = 0;

@@ -150,7 +150,7 @@ class Session:
 
     async def _ask(self, model: str, producer: str) -> tuple[int, bytes]:
         """The producer's last sequence number, and its bookmark."""
-        reply = await self._call(Request(stats=StatsRequest(model=model or "default")))
+        reply = await self._call(Request(stats=StatsRequest(model=model)))
         for entry in reply.stats.models[0].producers:
             if entry.name == producer:
                 return entry.sequence, entry.bookmark
