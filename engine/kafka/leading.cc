@@ -12,13 +12,22 @@ namespace priorstream::kafka {
 namespace {
 
 // A checkpoint is due when the reports since the last are this many times its size. So it adds a
-// fixed share to the traffic, however large the tables, and a new copy reads a few times their size.
+// fixed share to the traffic, however large the tables, and a new copy reads a few times their
+// size.
 constexpr std::size_t kReportsForACheckpoint = 4;
 constexpr std::size_t kFewestReportBytes = std::size_t{32} << 20;
 constexpr std::size_t kPartBytes = std::size_t{512} << 10;
 constexpr int kPartsInATransaction = 16;
-// For a worker that lags, or is loading the checkpoint before.
-constexpr std::chrono::milliseconds kKeptAfterCheckpoint = std::chrono::minutes(10);
+constexpr std::chrono::milliseconds kBetweenTrims = std::chrono::minutes(10);
+
+// Reports outlast a checkpoint by so long, for a worker that lags or is loading the one before.
+std::chrono::milliseconds KeptAfter(const stored::Checkpoint& checkpoint,
+                                    std::chrono::milliseconds interval) {
+  constexpr int kMostIntervals = 60;
+  constexpr std::uint64_t kSlowestBytesAMillisecond = 10'000;
+  return std::min(kBetweenTrims, kMostIntervals * interval) +
+         std::chrono::milliseconds(checkpoint.bytes() / kSlowestBytesAMillisecond);
+}
 
 }  // namespace
 
@@ -37,7 +46,8 @@ absl::Status Leading::Start(Shard& shard, const stored::Charter& flags) {
   trim_offset_ = trimmed_offset_ = 0;
 
   ASSIGN_OR_RETURN(const std::string checkpoint, LoadCheckpoint());
-  ASSIGN_OR_RETURN(copy_, learn::Member::Make(position.charter().options(), checkpoint, RandomId()));
+  ASSIGN_OR_RETURN(copy_,
+                   learn::Member::Make(position.charter().options(), checkpoint, RandomId()));
   if (position.has_checkpoint()) {
     return reader_.StartExactly(shard.source, position.checkpoint().offset());
   }
@@ -55,7 +65,8 @@ absl::StatusOr<std::string> Leading::LoadCheckpoint() {
   std::string bytes;
   bytes.reserve(checkpoint.bytes());
   for (std::uint64_t part = 0; part < checkpoint.parts(); ++part) {
-    ASSIGN_OR_RETURN(const std::string more, copies_.Get(shard_->number, PartKey(checkpoint, part)));
+    ASSIGN_OR_RETURN(const std::string more,
+                     copies_.Get(shard_->number, PartKey(checkpoint, part)));
     bytes += more;
   }
   if (bytes.size() == checkpoint.bytes()) return bytes;
@@ -133,8 +144,9 @@ bool Leading::IsCheckpointDue() const {
   const stored::Position& position = shard_->position;
   if (writing_ || !position.begun()) return false;
   if (!position.has_checkpoint() || lost_reports_) return true;
-  return unsaved_bytes_ > std::max<std::size_t>(kFewestReportBytes, kReportsForACheckpoint *
-                                                                     position.checkpoint().bytes()) ||
+  return unsaved_bytes_ >
+             std::max<std::size_t>(kFewestReportBytes,
+                                   kReportsForACheckpoint * position.checkpoint().bytes()) ||
          (unsaved_bytes_ > 0 && Clock::now() > unsaved_since_ + longest_unsaved_);
 }
 
@@ -174,13 +186,14 @@ void Leading::WriteParts(std::vector<Record>& records) {
   // The key is short.
   const std::size_t size = std::min(kPartBytes, topics_.leader.room - 64);
   for (int i = 0; i < kPartsInATransaction && written < bytes.size(); ++i, written += size) {
-    records.push_back(
-        shards_.Change(*shard_, PartKey(checkpoint, checkpoint.parts()), bytes.substr(written, size)));
+    records.push_back(shards_.Change(*shard_, PartKey(checkpoint, checkpoint.parts()),
+                                     bytes.substr(written, size)));
     checkpoint.set_parts(checkpoint.parts() + 1);
   }
   if (written < bytes.size()) return;
   stored::Checkpoint& last = *shard_->position.mutable_checkpoint();
-  for (std::uint64_t part = 0; part < last.parts(); ++part) stale_keys_.push_back(PartKey(last, part));
+  for (std::uint64_t part = 0; part < last.parts(); ++part)
+    stale_keys_.push_back(PartKey(last, part));
   for (std::string& key : std::exchange(stale_keys_, {})) {
     records.push_back(shards_.Change(*shard_, std::move(key), ""));
   }
@@ -193,10 +206,10 @@ void Leading::Trim(Admin& admin) {
   if (leader_ == nullptr) return;
   if (trim_offset_ == trimmed_offset_) {
     trim_offset_ = shard_->position.checkpoint().offset();
-    trim_time_ = Clock::now() + std::min(kKeptAfterCheckpoint, longest_unsaved_);
+    trim_time_ = Clock::now() + KeptAfter(shard_->position.checkpoint(), longest_unsaved_);
   } else if (Clock::now() > trim_time_) {
     const absl::Status status = admin.DeleteBefore(shard_->source, trim_offset_);
-    trim_time_ = Clock::now() + kKeptAfterCheckpoint;
+    trim_time_ = Clock::now() + kBetweenTrims;
     if (status.ok()) trimmed_offset_ = trim_offset_;
     if (!status.ok()) server::Log(server::Level::kWarning, std::string(status.message()));
   }

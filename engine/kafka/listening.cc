@@ -10,9 +10,10 @@
 namespace priorstream::kafka {
 
 absl::Status LostReports(const Place& sums) {
-  return absl::DataLossError(absl::StrCat(
-      sums.Name(), " has dropped changes to items or shared columns that no checkpoint has, as "
-      "when its retention.ms is not -1; start a group of another name"));
+  return absl::DataLossError(
+      absl::StrCat(sums.Name(),
+                   " has dropped changes to items or shared columns that no checkpoint has, as "
+                   "when its retention.ms is not -1; start a group of another name"));
 }
 
 absl::StatusOr<bool> Listening::Listen(std::chrono::milliseconds wait) {
@@ -22,7 +23,6 @@ absl::StatusOr<bool> Listening::Listen(std::chrono::milliseconds wait) {
       std::this_thread::sleep_for(wait);
       return false;
     }
-    if (priors_.checkpoint()->id() == cut_off_) return LostReports({topics_.sums.name, 0});
     checkpoint_ = *priors_.checkpoint();
     parts_ = 0;
     RETURN_IF_ERROR(
@@ -71,10 +71,10 @@ absl::Status Listening::Load(const Message& message) {
 
 absl::Status Listening::Hear(const Message& message) {
   if (message.is_gap()) {
-    if (member_->has_tables()) {
-      cut_off_ = checkpoint_.id();
+    // A later checkpoint may have what is gone.
+    if (std::exchange(cut_off_, checkpoint_.id()) != checkpoint_.id())
       return absl::AbortedError("");
-    }
+    if (member_->has_tables()) return LostReports(*place_);
     // The next version has all that it needs.
     member_->Sync();
     return reader_.Restart(*place_);

@@ -51,7 +51,8 @@ class Rounds {
         shards_(topics_, copies, control_, transactor_),
         listening_(topics_, priors_, front, std::move(sums)),
         learning_(topics_, charter_, codec_, copies, shards_, events_, listening_, front),
-        leading_(topics_, codec_, copies, shards_, control_, options.checkpoint_interval.value_or(std::chrono::hours(6))) {}
+        leading_(topics_, codec_, copies, shards_, control_,
+                 options.checkpoint_interval.value_or(std::chrono::hours(6))) {}
 
   absl::Status Run(const std::stop_token& stop) {
     RETURN_IF_ERROR(control_.Start({topics_.priors.name, 0}, 0));
@@ -103,9 +104,9 @@ class Rounds {
   // Whether the next thing to do comes with the group's own topics, and not with an event.
   bool AwaitsSums() const { return listening_.member() == nullptr || learning_.blocked(); }
   bool AwaitsControl() {
-    return !priors_.caught_up() || priors_.charter() == nullptr || std::ranges::any_of(shards_.all(), [](auto& shard) {
-             return shard.second.phase == Phase::kRestoring;
-           });
+    return !priors_.caught_up() || priors_.charter() == nullptr ||
+           std::ranges::any_of(shards_.all(),
+                               [](auto& shard) { return shard.second.phase == Phase::kRestoring; });
   }
 
   // True if there was anything to hear.
@@ -358,10 +359,6 @@ class Worker final : public Participant {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Participant>> MakeSharingWorker(WorkerOptions options) {
-  if (!options.model_options.has_family() &&
-      options.model_options.features_size() > learn::MostFeaturesInGroup({})) {
-    options.model_options.mutable_family()->mutable_gaussian();
-  }
   v1::ModelOptions filled = options.model_options;
   FillNewDefaults(filled);
   RETURN_IF_ERROR(learn::ResolveGroupOptions(std::move(filled)).status());

@@ -18,11 +18,6 @@
 // The log is up to the caller. Every copy must hear each of its messages once, in one order.
 namespace priorstream::learn {
 
-// The most features under that family, so that a version of the prior fits a message.
-int MostFeaturesInGroup(const v1::Family& family);
-// Refuses more, where the engine's own limit would not.
-absl::Status CheckFeaturesInGroup(const v1::Family& family, std::size_t features);
-
 // As `ResolveOptions`, and refuses by name what a group cannot learn.
 absl::StatusOr<v1::ModelOptions> ResolveGroupOptions(v1::ModelOptions options);
 

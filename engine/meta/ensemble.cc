@@ -307,6 +307,15 @@ void Ensemble::Add(FamilyPtr given, const Caches& all) {
   Publish();
 }
 
+bool Ensemble::KeepFirst() {
+  if (candidates_.size() == 1 && !search_) return false;
+  candidates_.erase(candidates_.begin() + 1, candidates_.end());
+  search_.reset();
+  Hedge();
+  Publish();
+  return true;
+}
+
 void Ensemble::Save(state::Ensemble& stored) const {
   for (const Candidate& candidate : candidates_) {
     state::Ensemble::Candidate& to = *stored.add_candidates();
@@ -341,7 +350,7 @@ bool Ensemble::Load(const state::Ensemble& stored) {
   epoch_ = stored.epoch();
   reference_ = stored.reference();
   beta_over_alpha_ = stored.beta_over_alpha();
-  if (search_) search_->Load(stored.search());
+  if (search_ && stored.has_search()) search_->Load(stored.search());
   CountUsed();
   return true;
 }

@@ -118,6 +118,9 @@ class Ensemble {
   void Replace(FamilyPtr given);
   void Add(FamilyPtr given, const Caches& all);
 
+  // Drops the other candidates, and the search. False if there were none.
+  bool KeepFirst();
+
   void Save(state::Ensemble& stored) const;
   // False if a candidate is not one of this model's.
   bool Load(const state::Ensemble& stored);

@@ -156,7 +156,7 @@ def test_replay_writes_a_table_in_events_that_fit_the_topic(make_group, broker, 
 
 def test_the_widest_model_fits_its_topics(make_group):
     random = np.random.default_rng(3)
-    group = make_group("--features", ",".join(f"x{j}" for j in range(512)), "--prior", "diagonal")
+    group = make_group("--features", ",".join(f"x{j}" for j in range(512)))
     # Its record, and each version, is past Kafka's default limit on a message.
     group.send(observe("a", random.normal(size=512 * 200), random.normal(size=200)) for _ in "12")
     first = group.add("--kafka", "transaction.timeout.ms=30000")

@@ -66,7 +66,7 @@ KINDS = {
     "ratings": (2, RATINGS),
     "choices": (2, ("--item", "item", "--loss", "choice")),
 }
-USERS, ROWS = 12, 600
+USERS, ROWS = 12, 300
 
 
 def shop(kind):
@@ -86,13 +86,13 @@ def scores(worker):
 
 def write(group, events, path):
     """With a checkpoint that has rows, and more rows after it."""
-    group.send(events[:-100])
+    group.send(events[:-60])
     worker = group.add("--checkpoint-every", "0.1")
-    group.settle(ROWS - 100)
+    group.settle(ROWS - 60)
     saved = len(group.read("priors"))
     eventually(lambda: group.of_replicas or len(group.read("priors")) > saved + 1, "a checkpoint")
     worker.stop()
-    group.send(events[-100:])
+    group.send(events[-60:])
     worker = group.add()
     group.settle(ROWS)
     stored = {"scores": scores(worker), "topics": {}}

@@ -96,7 +96,7 @@ def test_shared_columns_outlast_all_workers_and_need_their_reports(make_group, b
 
 
 def test_reports_are_trimmed_and_a_worker_that_they_have_left_behind_goes_on(make_group, broker):
-    group = make_group("--item", "item", "--checkpoint-every", "0.3")
+    group = make_group("--item", "item", "--checkpoint-every", "0.1")
     events = shop(900)
     workers = group.add(), group.add()
     group.send(events[:300])
@@ -118,19 +118,20 @@ def test_reports_are_trimmed_and_a_worker_that_they_have_left_behind_goes_on(mak
 
 
 def test_a_dead_letter_brings_no_name_to_the_group(make_group, broker):
-    group = make_group("--item", "item", "--prior-half-life", "1d")
+    group = make_group("--item", "item", "--prior-half-life", "1d", "--features", "x")
     broker.create_topic(f"{group.name}.predictions", 1, max_message_bytes="5000")
     broker.create_topic(f"{group.name}.sums", 1, max_message_bytes="300000", retention_ms="-1")
 
     def event(item, count=1, time=10**15, **more):
         rows = {"items": [item] * count, "labels": [1] * count, "times": [time] * count}
+        rows["features"] = [1] * count
         return Request(observe={"task": "u", "rows": rows | more})
 
-    wide = {"numbers": {f"n{j}": 1 for j in range(129)}}
+    wide = {"numbers": {f"n{j}": 1 for j in range(512)}}
     cases = {
         "too far ahead": event("late", time=10**18),
         "send fewer rows": event("long", 200),
-        "--prior gaussian": event("wide", named=[wide]),
+        "limit of 512": event("wide", named=[wide]),
         "send less in one event": Request(
             update_items={"items": [{"item": f"{j:0100}"} for j in range(4000)]}
         ),

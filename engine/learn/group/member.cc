@@ -171,7 +171,6 @@ class ReplicaMember final : public Member {
   absl::Status Change(const v1::Request& request, TaskRecord& task, v1::Reply& reply,
                       Observation& observed) {
     Learner& learner = replica_->learner();
-    RETURN_IF_ERROR(peer().AskFor(request.observe()).status());
     peer().BeginChange(task);
     if (request.has_observe()) {
       observed = {&request.observe(), &task, reply.mutable_observe(), {}};

@@ -68,8 +68,8 @@ class Peer {
 
   // The rest, but for the last, is for a member. It adopts a version only between reports.
   virtual absl::Status Adopt(const exchange::Version& /*version*/) { return absl::OkStatus(); }
-  // Whether the request needs a later version, which the next report asks for. An error
-  // refuses the request.
+  // Whether the request needs a later version, which the next report asks for. An error if the
+  // learner will refuse its names.
   virtual absl::StatusOr<bool> AskFor(const v1::ObserveRequest& /*request*/) { return false; }
   // Whether any row does.
   virtual bool IsSpent() const { return false; }

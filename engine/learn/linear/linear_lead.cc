@@ -151,6 +151,7 @@ class LinearLead final : public Lead {
     trainer_.FindNarrowColumns();
     StepLate();
     if (IsVersionDue() || (urgent_ && !trainer_.schedule_.is_restarting())) NextVersion();
+    Simplify();
     // Between versions the members still want the candidates' weights, the factors' trust and the
     // variances of shared columns. And none may use up its allowance in vain.
     const Schedule& schedule = trainer_.schedule_;
@@ -232,7 +233,7 @@ class LinearLead final : public Lead {
     const Newcomers unknown =
         snapshot().features.Unknown(rows, 0, rows.named_size(), &asking.attributes());
     admitted_ = true;
-    if (unknown.empty() || !CheckRoomInGroup(snapshot(), unknown.features).ok()) return;
+    if (unknown.empty() || !snapshot().features.CheckRoom(unknown.features).ok()) return;
     if (!unknown.shared.empty() && !trainer_.effects_) return;
     trainer_.Admit(unknown);
   }
@@ -323,6 +324,16 @@ class LinearLead final : public Lead {
       stepped.ensemble.StepLate(key.second, late.prior, late.sums, sample);
     }
     trainer_.Install(std::move(stepped));
+  }
+
+  // The candidates of a wide `auto` would together outgrow a message, so it keeps the Gaussian.
+  void Simplify() {
+    constexpr Index kMostColumns = gibbs::kFirstFeature + 128;
+    if (snapshot().features.columns() <= kMostColumns) return;
+    Snapshot simple = snapshot();
+    if (!simple.ensemble.KeepFirst()) return;
+    meta::Accumulator kept = snapshot().ensemble.CarryOver(trainer_.accumulator_, simple.ensemble);
+    trainer_.InstallVersion(std::move(simple), std::move(kept));
   }
 
   bool IsVersionDue() const {

@@ -20,13 +20,6 @@ void DescribeTask(std::uint64_t hash, const TaskRecord& record, exchange::Report
 
 }  // namespace
 
-absl::Status CheckRoomInGroup(const Snapshot& snapshot, const std::vector<std::string>& unknown) {
-  const v1::ModelOptions& options = snapshot.options();
-  RETURN_IF_ERROR(snapshot.features.CheckRoom(unknown));
-  return CheckFeaturesInGroup(
-      options.family(), options.features_size() + snapshot.features.Joined().size() + unknown.size());
-}
-
 // The leader counts the rows as it takes in their scores.
 void LinearPeer::Count(std::uint64_t rows, double clock) {
   const double before = trainer_.schedule_.clock();
@@ -95,7 +88,7 @@ absl::StatusOr<bool> LinearPeer::AskFor(const v1::ObserveRequest& request) {
   Newcomers unknown = snapshot.features.Unknown(
       rows, 0, rows.labels_size(), request.has_attributes() ? &request.attributes() : nullptr);
   if (unknown.empty()) return false;
-  RETURN_IF_ERROR(CheckRoomInGroup(snapshot, unknown.features));
+  RETURN_IF_ERROR(snapshot.features.CheckRoom(unknown.features));
   std::vector<std::string>& names = unknown.features;
   names.insert(names.end(), unknown.shared.begin(), unknown.shared.end());
   // The first request brings about the next version in any case.

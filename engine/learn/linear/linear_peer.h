@@ -82,9 +82,6 @@ class LinearPeer final : public Peer {
   TaskRecord before_;
 };
 
-// Whether a group may add these features.
-absl::Status CheckRoomInGroup(const Snapshot& snapshot, const std::vector<std::string>& unknown);
-
 }  // namespace priorstream::learn::linear
 
 #endif  // PRIORSTREAM_LEARN_LINEAR_LINEAR_PEER_H_

@@ -1,9 +1,6 @@
 // Files that each format version wrote, which every later release must read. They hold a model of
 // every kind that it had.
 
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <csignal>
 #include <fstream>
 #include <set>
@@ -39,10 +36,10 @@ std::vector<v1::Reply> StoredState(int version, Engine& engine) {
     const std::string named = "model: '" + model.name() + "'";
     replies.push_back(Must(engine, "get_prior {" + named + "}"));
     replies.back().mutable_get_prior()->clear_theorem_obstacles();
-    // These have five long tasks.
+    // Two have only five tasks, and one has lost its early ones.
     const bool few = model.name() == "trail" || model.name() == "columns";
-    const v1::Reply task =
-        Must(engine, "get_task {" + named + (few ? " task: 'task-3' }" : " task: 'task-10' }"));
+    const char* id = few ? "task-3" : model.name() == "changing" ? "task-60" : "task-10";
+    const v1::Reply task = Must(engine, "get_task {" + named + " task: '" + id + "' }");
     v1::GetTaskReply& kept = *replies.emplace_back().mutable_get_task();
     kept.set_rows(task.get_task().rows());
     *kept.mutable_cache() = task.get_task().cache();
@@ -314,15 +311,16 @@ INSTANTIATE_TEST_SUITE_P(Versions, GoldenTest, testing::Range<int>(1, store::kFo
 std::uint64_t FirstRequests(const Workload& workload) {
   const std::set<std::string> slow = {"trail", "columns", "tastes", "choices", "changing"};
   if (!slow.contains(workload.model())) return 18;
-  std::uint64_t count = 200;
+  std::uint64_t count = 120;
   while (!workload.At(count + 1).has_observe()) ++count;
   return count;
 }
 
-// RocksDB never reads these, and they name the machine's settings.
-void RemoveOptionsFiles(const std::string& directory) {
+// RocksDB's options name the machine's settings, and the reserve only takes room.
+void RemoveUnreadFiles(const std::string& directory) {
   Tree files = ReadTree(directory);
   std::erase_if(files, [](const auto& file) { return file.first.starts_with("state/OPTIONS"); });
+  files.erase("RESERVE");
   WriteTree(files, directory);
 }
 
@@ -346,7 +344,7 @@ TEST(GoldenFiles, DISABLED_Write) {
   Must(*engine, "forget_task { model: 'fixed' task: 'none' purge: true }");
   Must(*engine, "backup { directory: '" + path("backup") + "' }");
   engine.reset();
-  RemoveOptionsFiles(path("data"));
+  RemoveUnreadFiles(path("data"));
 }
 
 // A checkpoint, and after it a journal with every kind of entry.
@@ -374,11 +372,10 @@ void LearnAndDie(const std::string& directory, const std::string& replies) {
 TEST(GoldenFiles, DISABLED_Crash) {
   const std::string directory = Golden(store::kFormatVersion, "crashed");
   WriteTree({}, directory);
-  if (fork() == 0) LearnAndDie(directory, directory + ".bin");
-  int status = 0;
-  wait(&status);
-  ASSERT_EQ(WTERMSIG(status), SIGKILL);
-  RemoveOptionsFiles(directory);
+  // A mere fork would lack RocksDB's threads.
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  ASSERT_EXIT(LearnAndDie(directory, directory + ".bin"), testing::KilledBySignal(SIGKILL), "");
+  RemoveUnreadFiles(directory);
 }
 
 }  // namespace

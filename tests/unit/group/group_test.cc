@@ -222,29 +222,17 @@ TEST(Group, AReportThatDoesNotFitChangesNothing) {
   EXPECT_EQ(group.saved(), before);
 }
 
-TEST(Group, AFeaturePastItsLimitIsRefusedAndBringsNoItem) {
-  Simulation group(Usual("items {}"), {.workers = 1});
-  const auto event = [](const std::string& item, int features) {
-    v1::Request request;
-    request.mutable_observe()->set_task("a");
-    v1::Rows& rows = *request.mutable_observe()->mutable_rows();
-    rows = Parse<v1::Rows>("features: [1, 2] labels: 1 items: '" + item + "'");
-    auto& numbers = *rows.add_named()->mutable_numbers();
-    for (int j = 0; j < features; ++j) numbers[absl::StrCat("n", j)] = j;
-    return request;
-  };
-  group.Run({event("old", 126)});
-  const std::unique_ptr<learn::Member> member = group.Listener();
-  const v1::Request wide = event("new", 127);
-  EXPECT_FALSE(member->AskFor(wide));
-  Store store;
-  learn::TaskRecord task;
-  v1::Reply reply;
-  learn::Observation observed;
-  const absl::Status status = member->Apply(wide, task, store, reply, observed);
-  EXPECT_NE(status.message().find("limit of 128"), std::string::npos) << status;
-  EXPECT_TRUE(task.empty());
-  EXPECT_TRUE(member->TakeReports().empty());
+TEST(Group, AModelThatGrowsWideKeepsOneCandidateAndLearnsOn) {
+  std::vector<v1::Request> events = Tasks(2000);
+  auto& numbers = *events[1800].mutable_observe()->mutable_attributes()->mutable_numbers();
+  for (int j = 0; j < 127; ++j) numbers[absl::StrCat("n", j)] = 1;
+  Simulation group(Usual(), {.delay = 1, .batch = 20, .failovers = 7});
+  group.Run(events);
+  const v1::GetPriorReply prior = Finish(group);
+  ASSERT_EQ(prior.candidates_size(), 1);
+  EXPECT_EQ(prior.prior().features_size(), 130);
+  EXPECT_NEAR(prior.prior().components(0).mean(1), 1, 0.1);
+  EXPECT_NEAR(prior.prior().noise_variance(), 1, 0.1);
 }
 
 TEST(Group, TheLeadersCopyTakesWhatTheMembersDoOfAReportThatItRefuses) {
@@ -253,15 +241,19 @@ TEST(Group, TheLeadersCopyTakesWhatTheMembersDoOfAReportThatItRefuses) {
   EXPECT_FALSE(group.leader().Hear(report.SerializeAsString()).ok());
   group.leader().Repeat();
   group.leader().TakeVersion();
-  const auto member = learn::Member::Make(Usual("items {}"), group.leader().Checkpoint(), 7).value();
-  v1::ListItemsReply list;
-  ASSERT_EQ(member->learner().ListItems({}, list), absl::OkStatus());
-  EXPECT_EQ(list.items_size(), 1);
+  const auto member =
+      learn::Member::Make(Usual("items {}"), group.leader().Checkpoint(), 7).value();
+  for (const std::string item : {"an item", "another"}) {
+    const auto event = Parse<v1::Request>(
+        "observe { task: 'a' rows { features: [1, 2] labels: 1 items: '" + item + "' } }");
+    EXPECT_EQ(member->AskFor(event), item == "another");
+  }
 }
 
 TEST(Group, RefusesByNameWhatItCannotLearn) {
   for (const auto& [text, name] : {std::pair("loss { zero_one {} }", "zero-one loss"),
                                    {"family { finite {} }", "finite family"},
+                                   {"family { mixture {} }", "mixture family"},
                                    {"expire_after_microseconds: 5", "expire_after_microseconds"},
                                    {"variational: true", "variational"}}) {
     const absl::Status status = learn::ResolveGroupOptions(Parse<v1::ModelOptions>(text)).status();
