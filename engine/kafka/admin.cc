@@ -92,7 +92,9 @@ absl::StatusOr<Admin::Answer> Admin::Ask(
   rd_kafka_AdminOptions_set_request_timeout(options.get(), static_cast<int>(patience.count()),
                                             nullptr, 0);
   request(options.get(), queue.get());
-  Answer event(rd_kafka_queue_poll(queue.get(), -1));
+  // librdkafka does not always keep to its own limit.
+  Answer event(rd_kafka_queue_poll(queue.get(), static_cast<int>(patience.count()) + 500));
+  if (event == nullptr) return Failure(RD_KAFKA_RESP_ERR__TIMED_OUT, doing);
   // The client's own events would pile up.
   rd_kafka_poll(client_->get(), 0);
   const rd_kafka_resp_err_t code = rd_kafka_event_error(event.get());
@@ -158,6 +160,37 @@ absl::StatusOr<Admin::Bounds> Admin::BoundsOf(const Place& place,
     rd_kafka_metadata_destroy(answer);
   }
   return Failure(code, "find the end of " + place.Name());
+}
+
+absl::StatusOr<std::optional<std::string>> Admin::HolderOf(const std::string& group,
+                                                           const std::string& topic) {
+  const std::string doing = "describe the group " + Quote(group);
+  const std::chrono::milliseconds patience(kAdminMilliseconds);
+  ASSIGN_OR_RETURN(const Answer event, Ask(doing, patience, [&](auto* options, auto* queue) {
+                     const char* name = group.c_str();
+                     rd_kafka_DescribeConsumerGroups(client_->get(), &name, 1, options, queue);
+                   }));
+  std::size_t count = 0;
+  const auto* const* groups = rd_kafka_DescribeConsumerGroups_result_groups(
+      rd_kafka_event_DescribeConsumerGroups_result(event.get()), &count);
+  if (count != 1) return Failure(RD_KAFKA_RESP_ERR__BAD_MSG, doing);
+  if (const rd_kafka_error_t* error = rd_kafka_ConsumerGroupDescription_error(*groups)) {
+    return Failure(rd_kafka_error_code(error), doing);
+  }
+  if (rd_kafka_ConsumerGroupDescription_state(*groups) != RD_KAFKA_CONSUMER_GROUP_STATE_STABLE) {
+    return absl::AbortedError("");
+  }
+  for (std::size_t i = 0; i < rd_kafka_ConsumerGroupDescription_member_count(*groups); ++i) {
+    const rd_kafka_MemberDescription_t* member =
+        rd_kafka_ConsumerGroupDescription_member(*groups, i);
+    const rd_kafka_topic_partition_list_t* given =
+        rd_kafka_MemberAssignment_partitions(rd_kafka_MemberDescription_assignment(member));
+    if (given == nullptr) continue;
+    for (const rd_kafka_topic_partition_t& partition : std::span(given->elems, given->cnt)) {
+      if (partition.topic == topic) return std::string(rd_kafka_MemberDescription_host(member));
+    }
+  }
+  return std::nullopt;
 }
 
 absl::Status Admin::ReadSettings(std::span<Topic> topics, std::chrono::milliseconds patience) {

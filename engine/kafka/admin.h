@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <memory>
+#include <optional>
 #include <span>
 #include <stop_token>
 #include <string>
@@ -13,7 +14,7 @@
 
 namespace priorstream::kafka {
 
-// Describes and creates topics.
+// Describes and creates topics, and describes groups.
 class Admin {
  public:
   struct Shape {
@@ -46,6 +47,10 @@ class Admin {
   // These ask once too.
   absl::Status DeleteBefore(const Place& place, std::int64_t offset);
   absl::StatusOr<Bounds> BoundsOf(const Place& place, std::chrono::milliseconds patience);
+  // The host of a member that has been given a partition of the topic. Aborted while the group is
+  // not at rest, as it then shows no assignments.
+  absl::StatusOr<std::optional<std::string>> HolderOf(const std::string& group,
+                                                      const std::string& topic);
   // Repeats what asks once, for as long as that is Unavailable.
   absl::Status Patiently(absl::FunctionRef<absl::Status()> attempt);
 

@@ -25,6 +25,7 @@ absl::StatusOr<std::unique_ptr<Membership>> Membership::Join(const Cluster& clus
                                                              const std::string& topic,
                                                              std::optional<Place> rider) {
   std::unique_ptr<Membership> membership(new Membership);
+  membership->cluster_ = cluster;
   membership->group_ = group;
   membership->rider_ = std::move(rider);
   Client::Setup setup{
@@ -56,40 +57,25 @@ std::chrono::milliseconds Membership::session() const {
   return std::chrono::milliseconds(std::stol(PropertyOf(client_->get(), "session.timeout.ms")));
 }
 
-// Only a group at rest shows its assignments.
+// It asks through a client of its own. One that has outlived the group's coordinator may wait for
+// that for ever.
 absl::Status Membership::Vet() {
-  constexpr int kPatienceMilliseconds = 1000;
-  const Owned<rd_kafka_queue_t, rd_kafka_queue_destroy> queue(rd_kafka_queue_new(client_->get()));
-  const Owned<rd_kafka_AdminOptions_t, rd_kafka_AdminOptions_destroy> options(
-      rd_kafka_AdminOptions_new(client_->get(), RD_KAFKA_ADMIN_OP_ANY));
-  rd_kafka_AdminOptions_set_request_timeout(options.get(), kPatienceMilliseconds, nullptr, 0);
-  const char* name = group_.c_str();
-  rd_kafka_DescribeConsumerGroups(client_->get(), &name, 1, options.get(), queue.get());
-  const Owned<rd_kafka_event_t, rd_kafka_event_destroy> event(rd_kafka_queue_poll(queue.get(), -1));
-  if (rd_kafka_event_error(event.get()) != 0) return absl::OkStatus();
-  std::size_t count = 0;
-  const auto* const* groups = rd_kafka_DescribeConsumerGroups_result_groups(
-      rd_kafka_event_DescribeConsumerGroups_result(event.get()), &count);
-  if (count != 1 ||
-      rd_kafka_ConsumerGroupDescription_state(*groups) != RD_KAFKA_CONSUMER_GROUP_STATE_STABLE) {
+  if (!vetting_) {
+    ASSIGN_OR_RETURN(vetting_, Admin::Make(cluster_, {}));
+  }
+  const absl::StatusOr<std::optional<std::string>> host = vetting_->HolderOf(group_, rider_->topic);
+  if (absl::IsAborted(host.status())) return absl::OkStatus();
+  vetting_.reset();
+  if (absl::IsUnavailable(host.status())) {
+    WarnSparingly(Concern::kBroker, std::string(host.status().message()));
     return absl::OkStatus();
   }
-  for (std::size_t i = 0; i < rd_kafka_ConsumerGroupDescription_member_count(*groups); ++i) {
-    const rd_kafka_MemberDescription_t* member =
-        rd_kafka_ConsumerGroupDescription_member(*groups, i);
-    const rd_kafka_topic_partition_list_t* given =
-        rd_kafka_MemberAssignment_partitions(rd_kafka_MemberDescription_assignment(member));
-    if (given == nullptr) continue;
-    for (const rd_kafka_topic_partition_t& partition : std::span(given->elems, given->cnt)) {
-      if (partition.topic != rider_->topic) continue;
-      return absl::FailedPreconditionError(absl::StrCat(
-          "a worker of release 0.1.0 is in the group, at ",
-          Quote(rd_kafka_MemberDescription_host(member)),
-          ", and the two releases cannot run together; stop all of those, then start these"));
-    }
-  }
-  vetted_ = true;
-  return absl::OkStatus();
+  RETURN_IF_ERROR(host.status());
+  vetted_ = !host->has_value();
+  if (vetted_) return absl::OkStatus();
+  return absl::FailedPreconditionError(absl::StrCat(
+      "a worker of release 0.1.0 is in the group, at ", Quote(host->value_or("")),
+      ", and the two releases cannot run together; stop all of those, then start these"));
 }
 
 // Kafka lets any commit pass that has neither a generation nor a member's id, and

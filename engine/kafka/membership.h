@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "kafka/admin.h"
 #include "kafka/client.h"
 
 namespace priorstream::kafka {
@@ -48,9 +49,11 @@ class Membership {
   void Note(const Place& place, bool gained);
   absl::Status Vet();
 
+  Cluster cluster_;
   std::string group_;
   std::optional<Place> rider_;
   bool vetted_ = true;
+  std::optional<Admin> vetting_;
   std::vector<Change> changes_;
   std::set<Place> held_;
   std::string id_;

@@ -154,13 +154,19 @@ def test_a_worker_that_is_stuck_in_a_commit_stops_answering(make_group, broker, 
     (worker,) = group.workers
     asked = {"task": chaos.events[0].observe.task}
     assert worker.fetch("/v1/GetTask", asked)[0] == 200
-    chaos.freeze_in_a_transaction(worker)
-    with broker.paused():
-        worker.resume()
-        eventually(lambda: worker.fetch("/v1/GetTask", asked)[0] == 421, "the session to end")
-        assert "held up" in worker.stats().write_failure
-    chaos.catch_up()
-    assert worker.fetch("/v1/GetTask", asked)[0] == 200
+
+    def is_held_up():
+        """False if the commit was as good as done, so that the worker saw its session end."""
+        chaos.freeze_in_a_transaction(worker)
+        with broker.paused():
+            worker.resume()
+            eventually(lambda: worker.fetch("/v1/GetTask", asked)[0] == 421, "the session to end")
+            why = worker.stats().write_failure
+        chaos.catch_up()
+        assert worker.fetch("/v1/GetTask", asked)[0] == 200
+        return "held up" in why
+
+    assert any(is_held_up() for _ in range(4))
 
 
 def test_scram(make_group, broker, binary, tmp_path):

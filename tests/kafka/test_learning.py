@@ -88,7 +88,7 @@ def test_forgotten_tasks_leave_the_prior_and_the_compacted_changelog(make_group,
     population = Population(4000)
     outliers = np.arange(4000) % 20 == 7
     population.y[outliers] += 20
-    group = make_group(*population.flags)
+    group = make_group(*population.flags, "--prior", "gaussian")
     first = group.add()
     group.settle(0)
     topic = f"{group.name}.tasks"
