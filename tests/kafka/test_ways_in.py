@@ -66,3 +66,16 @@ def test_health_follows_readiness_and_a_read_finds_its_owner(make_group, pem):
     assert caught.value.code() == grpc.StatusCode.FAILED_PRECONDITION
     owner = pb.Owner.FromString(dict(caught.value.trailing_metadata())["priorstream-owner-bin"])
     assert owner == pb.Owner(partition=event.partition(), address=f"tls://{second.address}")
+
+
+def test_a_replica_takes_a_change_over_grpc(make_group, pem):
+    group = make_group(*GRPC, "--tls-cert", pem, "--tls-key", pem, partitions=1)
+    worker = group.add()
+    worker.client = priorstream.Client(worker.address, tls_ca=pem, timeout=PATIENCE_SECONDS)
+    group.settle(0)
+    with channel_to(worker, pem) as channel:
+        observe = channel.unary_unary("/priorstream.v1.Priorstream/Observe")
+        request = pb.ObserveRequest(task="a", rows={"labels": [1]}).SerializeToString()
+        assert [pb.ObserveReply.FromString(observe(request)).history for _ in "ab"] == [0, 1]
+    group.settle(2)
+    assert len(group.read("predictions")) == 2
