@@ -78,7 +78,8 @@ absl::Status Replica::Complete(store::Database& copy) {
       std::memcpy(&newest, tasks.value().data(), sizeof(newest));
     }
     if (newest == kNoTime) continue;
-    changes->Put(ExpiryKey(ModelOfKey(tasks.key()), newest, tasks.key().substr(kKeyPrefixBytes)), "");
+    changes->Put(ExpiryKey(ModelOfKey(tasks.key()), newest, tasks.key().substr(kKeyPrefixBytes)),
+                 "");
     if (changes->bytes().size() < kBatchBytes) continue;
     RETURN_IF_ERROR(copy.Write(*std::exchange(changes, std::make_unique<store::Changes>())));
   }

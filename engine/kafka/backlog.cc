@@ -11,7 +11,8 @@ std::size_t Footprint(const Message& message) { return 384 + message.value().siz
 
 void Backlog::Add(Message message) {
   bytes_ += Footprint(message);
-  queues_[message.partition()].messages.push_back({std::move(message)});
+  Queue& queue = queues_[message.partition()];
+  queue.messages.push_back({std::move(message)});
 }
 
 void Backlog::Drop(int partition) {

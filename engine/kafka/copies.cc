@@ -20,7 +20,8 @@ namespace {
 
 class MemoryCopies final : public Copies {
  public:
-  absl::Status Find(int number, std::string_view key, absl::FunctionRef<void(std::string_view)> show) const override {
+  absl::Status Find(int number, std::string_view key,
+                    absl::FunctionRef<void(std::string_view)> show) const override {
     const std::shared_lock lock(mutex_);
     if (const auto copy = copies_.find(number); copy != copies_.end()) {
       const auto found = copy->second.find(absl::string_view(key.data(), key.size()));
@@ -78,7 +79,8 @@ class DiskCopies final : public Copies {
   DiskCopies(std::string directory, std::unique_ptr<store::Database> database)
       : directory_(std::move(directory)), database_(std::move(database)) {}
 
-  absl::Status Find(int number, std::string_view key, absl::FunctionRef<void(std::string_view)> show) const override {
+  absl::Status Find(int number, std::string_view key,
+                    absl::FunctionRef<void(std::string_view)> show) const override {
     return InDirectory(directory_, database_->Get(KeyOf(number, key), [&](auto value) {
       show(value);
       return absl::OkStatus();

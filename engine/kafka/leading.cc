@@ -41,7 +41,6 @@ absl::Status Leading::Start(Shard& shard, const stored::Charter& flags) {
   position.mutable_charter()->set_format(kGroupFormat);
   shard_ = &shard;
   stirred_ = true;
-  announced_.reset();
   unsaved_bytes_ = 0;
   trim_offset_ = trimmed_offset_ = 0;
 
@@ -159,10 +158,8 @@ void Leading::Work(std::vector<Record>& records) {
     learn::Leader::Taken taken = leader_->TakeVersion();
     if (!taken.message.empty()) {
       records.push_back({&topics_.sums, 0, kReportKey, std::move(taken.message)});
-      if (std::exchange(announced_, leader_->prior_version()) != leader_->prior_version()) {
-        records.push_back(
-            VersionRecord(topics_.priors, shard_->position.charter(), std::move(taken.version)));
-      }
+      records.push_back(
+          VersionRecord(topics_.priors, shard_->position.charter(), std::move(taken.version)));
     }
     leader_->SaveChanges([&](std::string_view key, std::string_view value) {
       records.push_back(shards_.Change(*shard_, RecordKey(key), std::string(value)));

@@ -22,7 +22,12 @@ class Leading {
   // within `longest_unsaved`.
   Leading(const Topics& topics, const EventCodec& codec, const Copies& copies, Shards& shards,
           Reader& reader, std::chrono::milliseconds longest_unsaved)
-      : topics_(topics), codec_(codec), copies_(copies), shards_(shards), reader_(reader), longest_unsaved_(longest_unsaved) {}
+      : topics_(topics),
+        codec_(codec),
+        copies_(copies),
+        shards_(shards),
+        reader_(reader),
+        longest_unsaved_(longest_unsaved) {}
 
   // `flags` are this worker's, from which a group that has no charter yet gets one.
   absl::Status Start(Shard& shard, const stored::Charter& flags);
@@ -66,8 +71,6 @@ class Leading {
   std::unique_ptr<learn::Leader> leader_;
   // Whether the leader may have changed since `Work`.
   bool stirred_ = false;
-  // That of the last version in the priors topic.
-  std::optional<std::uint64_t> announced_;
 
   // The reports since the last checkpoint: their size, and when the first was written.
   std::size_t unsaved_bytes_ = 0;

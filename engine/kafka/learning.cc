@@ -29,7 +29,9 @@ void ClearKeepingMemory(v1::ObserveReply& reply) {
   reply.set_allocated_predictions(predictions);
 }
 
-core::RowTimes TimesOf(const v1::Rows& rows) { return {SpanOf(rows.times()), SpanOf(rows.weights())}; }
+core::RowTimes TimesOf(const v1::Rows& rows) {
+  return {SpanOf(rows.times()), SpanOf(rows.weights())};
+}
 
 }  // namespace
 
@@ -130,7 +132,8 @@ absl::Status Learning::LookAhead(bool new_version) {
   backlog_.Examine(new_version, [&](Message& message) {
     if (message.is_end()) return false;
     const int number = message.partition();
-    core::TimeGuard& guard = guards.try_emplace(number, PartitionOf(number).time_guard).first->second;
+    core::TimeGuard& guard =
+        guards.try_emplace(number, PartitionOf(number).time_guard).first->second;
     Read(message, guard);
     if (!event_.status.ok()) return false;
     const v1::ObserveRequest& observe = event_.request.observe();

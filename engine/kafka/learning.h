@@ -63,7 +63,9 @@ class Learning {
  private:
   // Of the transaction that is being built.
   struct Partition {
-    Partition(const Copies& copies, int number, std::size_t& bytes, const priorstream::stored::Model& model) : host(copies, number, bytes), time_guard(model) {}
+    Partition(const Copies& copies, int number, std::size_t& bytes,
+              const priorstream::stored::Model& model)
+        : host(copies, number, bytes), time_guard(model) {}
 
     PartitionChanges host;
     core::TimeGuard time_guard;

@@ -66,8 +66,8 @@ absl::Status CheckCharter(const stored::Charter& ours, const stored::Charter& gr
   if (ours.partitioner() != group.partitioner()) {
     return differs("--partitioner " + Quote(group.partitioner()));
   }
-  // What the flags leave out is as the group was started with. Release 0.1.0 stored none of the later
-  // options, and its groups' default family was the full Gaussian.
+  // What the flags leave out is as the group was started with. Release 0.1.0 stored none of the
+  // later options, and its groups' default family was the full Gaussian.
   v1::ModelOptions theirs = group.options();
   v1::ModelOptions given = ours.options();
   if (!theirs.has_trail_rows() && !given.has_family()) given.mutable_family()->mutable_gaussian();

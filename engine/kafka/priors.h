@@ -49,7 +49,8 @@ class Priors {
   absl::StatusOr<bool> Refresh();
 
   bool caught_up() const { return caught_up_; }
-  // These are null before the first version. A worker has a learner of its own, and finds none here.
+  // These are null before the first version. A worker has a learner of its own, and finds none
+  // here.
   const stored::Charter* charter() const {
     return published_ == nullptr ? nullptr : &published_->version.charter();
   }

@@ -87,7 +87,6 @@ class Leader {
   virtual ~Leader() = default;
 
   virtual bool has_tables() const = 0;
-  virtual std::uint64_t prior_version() const = 0;
 
   // The log's next message. On an error its copy has changed only as every member's does.
   virtual absl::Status Hear(std::string_view message) = 0;

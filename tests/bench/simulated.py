@@ -93,7 +93,9 @@ class Stream:
         binary = self.bench.binary
         suffix = f"{zlib.crc32(bytes(binary)):08x}.pb"
         item = ("--item", "item") if self.events else ()
-        return self.file(suffix, lambda to: self.bench.run("convert", self.csv(), to, *item), binary)
+        return self.file(
+            suffix, lambda to: self.bench.run("convert", self.csv(), to, *item), binary
+        )
 
     def vw_text(self) -> Path:
         """Features and events' ids are numbers, which Vowpal Wabbit reads faster than names."""

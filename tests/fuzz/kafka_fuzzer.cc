@@ -32,14 +32,16 @@ class Group {
       for (const auto& [key, value] : parts_) visit(key, value);
       return absl::OkStatus();
     };
-    leader_ = learn::Leader::Make(learn::Member::Make(options, checkpoint, 1).value(), saved).value();
+    leader_ =
+        learn::Leader::Make(learn::Member::Make(options, checkpoint, 1).value(), saved).value();
     Publish();
     member_ = learn::Member::Make(options, leader_->Checkpoint(), 2).value();
   }
 
   void Await(const v1::Request& request) {
     if (member_->AskFor(request) || member_->IsAhead()) Exchange();
-    Require(!member_->AskFor(request) && !member_->IsAhead(), "an event waits for one version at most");
+    Require(!member_->AskFor(request) && !member_->IsAhead(),
+            "an event waits for one version at most");
   }
 
   absl::Status Apply(const v1::Request& request, v1::Reply& reply) {
@@ -53,7 +55,8 @@ class Group {
   std::vector<std::string> Exchange() {
     std::vector<std::string> reports = member_->TakeReports();
     for (const std::string& report : reports) {
-      Require(leader_->Hear(report).ok() && member_->Hear(report).ok(), "a member's report is taken");
+      Require(leader_->Hear(report).ok() && member_->Hear(report).ok(),
+              "a member's report is taken");
     }
     Publish();
     return reports;
@@ -61,7 +64,8 @@ class Group {
 
   void Publish() {
     const std::string version = leader_->TakeVersion().message;
-    Require(version.empty() || member_ == nullptr || member_->Hear(version).ok(), "a version is taken");
+    Require(version.empty() || member_ == nullptr || member_->Hear(version).ok(),
+            "a version is taken");
     leader_->SaveChanges([&](std::string_view key, std::string_view value) {
       parts_[std::string(key)] = value;
       if (value.empty()) parts_.erase(std::string(key));

@@ -89,8 +89,12 @@ def write(group, events, path):
     group.send(events[:-60])
     worker = group.add("--checkpoint-every", "0.1")
     group.settle(ROWS - 60)
-    saved = len(group.read("priors"))
-    eventually(lambda: group.of_replicas or len(group.read("priors")) > saved + 1, "a checkpoint")
+
+    def checkpoints():
+        return sum(message.key() == b"checkpoint" for message in group.read("priors"))
+
+    saved = checkpoints()
+    eventually(lambda: group.of_replicas or checkpoints() > saved, "a checkpoint")
     worker.stop()
     group.send(events[-60:])
     worker = group.add()

@@ -70,15 +70,17 @@ def test_a_server_follows_the_prior(make_group, partitions):
     worker = group.add()
     group.send(population.events())
     group.settle(population.y.size)
-    eventually(
-        lambda: (
-            follower.client.get_prior().prior_version == worker.client.get_prior().prior_version
-        ),
-        "the last version",
-    )
+
+    def agree():
+        ours, theirs = follower.client.predict("u1", ROW), worker.client.predict(None, ROW)
+        return (ours.history, ours.prior_version, ours.mean) == (
+            0,
+            theirs.prior_version,
+            theirs.mean,
+        )
+
+    eventually(agree, "the last version")
     assert follower.fetch("/readyz")[0] == 200
-    cold = follower.client.predict("u1", ROW)
-    assert (cold.history, cold.mean) == (0, worker.client.predict(None, ROW).mean)
     assert cold.mean == pytest.approx(100 + 7 * population.mean[0], abs=1)
     with pytest.raises(priorstream.FailedPreconditionError, match="holds no tasks"):
         follower.client.get_task("u1")

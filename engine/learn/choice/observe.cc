@@ -285,7 +285,8 @@ void HearChoice(Learned& learned, const exchange::Note& note) {
   }
   absl::InlinedVector<Choice, kWindow> window;
   for (int k = 0; k < told.window_size(); ++k) {
-    if (has_rows(told.window(k))) window.push_back({.item = told.window(k), .sent = told.window_sent(k)});
+    if (has_rows(told.window(k)))
+      window.push_back({.item = told.window(k), .sent = told.window_sent(k)});
   }
   PairChoice(learned, window, row);
   learned.influence.Count(row);

@@ -29,7 +29,6 @@ class ReplicaLeader final : public Leader {
   }
 
   bool has_tables() const override { return replica_->peer().has_tables(); }
-  std::uint64_t prior_version() const override { return replica_->learner().prior_version(); }
 
   absl::Status Hear(std::string_view message) override {
     ASSIGN_OR_RETURN(const exchange::Report report, ParseReport(message));

@@ -208,8 +208,7 @@ TEST(Group, AReportThatDoesNotFitChangesNothing) {
            "scores { rows: 5 sums: 1 }",
            "scores { epoch: 99999 }",
            "scores { candidates { prior { units { center { rows: 3 } } } } }",
-           "newcomers { attributes { numbers { key: 'x' value: 1 } } } changed { record: [1, 2, 3] "
-           "}",
+           "newcomers { attributes { numbers { key: 'x' value: 1 } } } changed { record: [1, 2] }",
            "sampled { record: [1, 1, 0, 0, 1e300] }",
            "sampled { record: [1, 1, 0, 0, 0, 0, 9, 1, 1, 0, 9, 1, 1, 1, 1, 1, 1, 1, 1, 1, 0, 0] }",
            "rows: 5 items: 'an item'",
