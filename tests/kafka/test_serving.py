@@ -81,6 +81,7 @@ def test_a_server_follows_the_prior(make_group, partitions):
 
     eventually(agree, "the last version")
     assert follower.fetch("/readyz")[0] == 200
+    cold = follower.client.predict("u1", ROW)
     assert cold.mean == pytest.approx(100 + 7 * population.mean[0], abs=1)
     with pytest.raises(priorstream.FailedPreconditionError, match="holds no tasks"):
         follower.client.get_task("u1")
