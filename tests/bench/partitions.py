@@ -52,7 +52,7 @@ def ratings(bench: Bench) -> Log:
 
 def clicks(bench: Bench) -> Log:
     table = read(bench, "frappe")
-    names = [name for name in table if name != "used"]
+    names = [name for name in table.columns if name != "used"]
     rows = zip(table["user"], table[names].to_numpy().tolist(), table["used"], strict=True)
     events = [event(i, user, shared=cells, labels=[y]) for i, (user, cells, y) in enumerate(rows)]
     flags = ("--loss", "logistic", "--shared", ",".join(names))
@@ -77,7 +77,7 @@ def choices(bench: Bench) -> Log:
         hits = []
         for i in asking:
             scores = np.array(replies[i].observe.queries.mean)
-            rows = of_user[table["user"][i]]
+            rows = np.asarray(of_user[table["user"][i]])
             scores[numbers.to_numpy()[rows[rows <= i]]] = -np.inf
             hits.append((scores >= scores[int(following[i])]).sum() <= 10)
         return float(np.mean(hits))
@@ -100,7 +100,8 @@ def learn_through_faults(group: Group, events: list[Request]) -> None:
         eventually(lambda: list(filter(fits, group.live())), "a worker")[0].kill()
         group.add()
 
-    faults = [lambda: kill(True), group.add, lambda: kill(False), lambda: group.live()[0].stop()]
+    faults: list[Callable[[], object]] = [lambda: kill(True), group.add, lambda: kill(False)]
+    faults.append(lambda: group.live()[0].stop())
     for _ in range(3):
         group.add()
     group.settle(0)
