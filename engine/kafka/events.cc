@@ -27,7 +27,8 @@ void EventCodec::Decode(const Sent& sent, Content& content) const {
 }
 
 void EventCodec::Read(const Message& message, Content& content) const {
-  Decode({message.key(), message.value(), message.partition(), message.header(kFeaturesHeader)},
+  Decode({message.key(), message.value(), message.partition(), message.header(kFeaturesHeader),
+          message.header(kSharedHeader)},
          content);
 }
 
@@ -78,11 +79,7 @@ absl::Status EventCodec::Check(const Sent& sent, const v1::Request& request) con
                    topics_.input.partitions, "; set the producer's partitioner to ",
                    charter_.partitioner());
   }
-  if (!request.has_forget_task() && sent.features && *sent.features != features_) {
-    return Invalid("the event has the features ", Quote(*sent.features), ", and the group's are ",
-                   Quote(features_));
-  }
-  return absl::OkStatus();
+  return request.has_forget_task() ? absl::OkStatus() : columns_.Check(sent.features, sent.shared);
 }
 
 // An event that has been learned cannot be taken back, so this goes by an upper bound.

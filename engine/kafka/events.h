@@ -24,8 +24,9 @@ struct Sent {
   std::string_view key;
   std::string_view value;
   int partition;
-  // Its `kFeaturesHeader`.
+  // Its `kFeaturesHeader` and `kSharedHeader`.
   std::optional<std::string_view> features;
+  std::optional<std::string_view> shared = {};
 };
 
 struct Content {
@@ -38,7 +39,7 @@ struct Content {
 class EventCodec {
  public:
   EventCodec(const Topics& topics, const stored::Charter& charter)
-      : topics_(topics), charter_(charter), features_(FeaturesHeader(charter.options())) {}
+      : topics_(topics), charter_(charter), columns_(charter.options()) {}
 
   Content Decode(const Sent& sent) const;
   // It overwrites `content`, and reuses its memory.
@@ -54,7 +55,7 @@ class EventCodec {
 
   const Topics& topics_;
   const stored::Charter& charter_;
-  const std::string features_;
+  const ColumnNames columns_;
 };
 
 // Those of one transaction, close together.

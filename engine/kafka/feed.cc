@@ -54,14 +54,16 @@ class Feeder {
          const std::function<void(std::uint64_t rows)>& on_progress)
       : source_(source), topic_(topic), input_(input), on_progress_(on_progress) {}
 
+  using Sink = absl::FunctionRef<absl::Status(Record)>;
+
   // Sends the source's next request, if there is one.
-  absl::StatusOr<bool> Step(Writer& writer) {
+  absl::StatusOr<bool> Step(Sink sink) {
     ASSIGN_OR_RETURN(const bool more, NextEvent(source_, topic_.partitions, request_));
     if (!more) return false;
     if (request_.has_create_model() && ModelOf(request_) == ModelOfLog(source_)) {
-      features_ = FeaturesHeader(request_.create_model().options());
+      headers_ = ColumnNames(request_.create_model().options()).Headers();
     }
-    RETURN_IF_ERROR(Send(request_, writer));
+    RETURN_IF_ERROR(Send(request_, sink));
     on_progress_(fed_.rows);
     return true;
   }
@@ -70,22 +72,22 @@ class Feeder {
 
  private:
   // Halves a request's rows until they fit the topic.
-  absl::Status Send(const v1::Request& request, Writer& writer) {
+  absl::Status Send(const v1::Request& request, Sink sink) {
     const std::string& key = KeyOf(request);
     Record record{&topic_, PartitionOf(key, input_.partitioner, topic_.partitions), key,
                   request.SerializeAsString()};
-    if (ModelOf(request) == ModelOfLog(source_)) record.headers = {{kFeaturesHeader, features_}};
+    if (ModelOf(request) == ModelOfLog(source_)) record.headers = headers_;
     const v1::Rows& rows = request.observe().rows();
     const int count = replay::RowCount(rows, source_.options().loss().experts().names_size());
     if (record.bytes() <= topic_.room || count < 2) {
       fed_.rows += count;
       ++fed_.events;
-      return writer.Send(record);
+      return sink(std::move(record));
     }
     v1::Request part = request;
     for (const auto& [begin, end] : {std::pair(0, count / 2), {count / 2, count}}) {
       replay::CopyRows(rows, count, begin, end, *part.mutable_observe()->mutable_rows());
-      RETURN_IF_ERROR(Send(part, writer));
+      RETURN_IF_ERROR(Send(part, sink));
     }
     return absl::OkStatus();
   }
@@ -94,7 +96,7 @@ class Feeder {
   const Topic& topic_;
   const Input& input_;
   const std::function<void(std::uint64_t rows)>& on_progress_;
-  std::string features_ = FeaturesHeader(source_.options());
+  Properties headers_ = ColumnNames(source_.options()).Headers();
   v1::Request request_;
   Fed fed_;
 };
@@ -104,25 +106,35 @@ absl::Status FeedPlainly(const Cluster& cluster, const Topic& topic, Feeder& fee
       const auto writer,
       Writer::Make(cluster, topic.room, {{"message.timeout.ms", "0"}}, {{"transactional.id", ""}}));
   absl::StatusOr<bool> more = true;
-  while (more.value_or(false)) more = feeder.Step(*writer);
+  while (more.value_or(false)) {
+    more = feeder.Step([&](const Record& record) { return writer->Send(record); });
+  }
   absl::Status status = more.status();
   status.Update(writer->Flush());
   fed = {feeder.fed().rows, writer->written()};
   return status;
 }
 
-// Each transaction has a second's events, and the bookmark behind them.
+// Each transaction has up to a second's events, and the bookmark behind them. They are read before
+// it begins, and are few, so that neither a slow pipe nor a slow link makes it time out.
 absl::Status FeedOnce(Bookmarks& bookmarks, replay::FileSource& source, Feeder& feeder, Fed& fed) {
   using Clock = std::chrono::steady_clock;
+  constexpr std::size_t kMostBytes = std::size_t{2} << 20;
   RETURN_IF_ERROR(bookmarks.Resume(source));
   fed.earlier_events = bookmarks.events();
   for (bool more = true; more;) {
-    RETURN_IF_ERROR(bookmarks.transactor().Commit([&](Writer& writer) -> absl::Status {
-      for (const auto end = Clock::now() + std::chrono::seconds(1); more && Clock::now() < end;) {
-        ASSIGN_OR_RETURN(more, feeder.Step(writer));
-      }
-      return writer.Send(bookmarks.At(source.bookmark(), fed.earlier_events + feeder.fed().events));
-    }));
+    std::vector<Record> records;
+    std::size_t bytes = 0;
+    const auto add = [&](Record record) {
+      bytes += records.emplace_back(std::move(record)).bytes();
+      return absl::OkStatus();
+    };
+    for (const auto end = Clock::now() + std::chrono::seconds(1);
+         more && bytes < kMostBytes && Clock::now() < end;) {
+      ASSIGN_OR_RETURN(more, feeder.Step(add));
+    }
+    records.push_back(bookmarks.At(source.bookmark(), fed.earlier_events + feeder.fed().events));
+    RETURN_IF_ERROR(bookmarks.transactor().Commit(records));
     fed = {feeder.fed().rows, feeder.fed().events, fed.earlier_events};
   }
   return absl::OkStatus();

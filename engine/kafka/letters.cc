@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "api/messages.h"
 #include "api/prescan.h"
 #include "api/reuse.h"
 #include "api/status_macros.h"
@@ -11,8 +12,25 @@
 
 namespace priorstream::kafka {
 
-std::string FeaturesHeader(const v1::ModelOptions& options) {
-  return absl::StrJoin(options.features(), ",");
+ColumnNames::ColumnNames(const v1::ModelOptions& options)
+    : features_(absl::StrJoin(options.features(), ",")),
+      shared_(absl::StrJoin(options.shared().columns(), ",")) {}
+
+Properties ColumnNames::Headers() const {
+  Properties headers = {{kFeaturesHeader, features_}};
+  if (!shared_.empty()) headers.emplace_back(kSharedHeader, shared_);
+  return headers;
+}
+
+absl::Status ColumnNames::Check(std::optional<std::string_view> features,
+                                std::optional<std::string_view> shared) const {
+  const auto differs = [](const char* kind, std::string_view named, const std::string& ours) {
+    return learn::Invalid("the event has the ", kind, " ", Quote(named), ", and the group's are ",
+                          Quote(ours));
+  };
+  if (features && *features != features_) return differs("features", *features, features_);
+  if (shared && *shared != shared_) return differs("shared columns", *shared, shared_);
+  return absl::OkStatus();
 }
 
 absl::Status ParseEvent(std::string_view value, v1::Request& request, bool& json) {

@@ -1,6 +1,7 @@
 #ifndef PRIORSTREAM_KAFKA_LETTERS_H_
 #define PRIORSTREAM_KAFKA_LETTERS_H_
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -12,9 +13,24 @@
 // The form of events and dead letters, in every kind of group.
 namespace priorstream::kafka {
 
-// An event may name its columns in this header, with commas between them.
+// An event may name its columns in these headers, with commas between them.
 inline constexpr char kFeaturesHeader[] = "priorstream-features";
-std::string FeaturesHeader(const v1::ModelOptions& options);
+inline constexpr char kSharedHeader[] = "priorstream-shared";
+
+// A model's columns, as those headers have them.
+class ColumnNames {
+ public:
+  explicit ColumnNames(const v1::ModelOptions& options);
+
+  Properties Headers() const;
+  // Refuses an event with rows that names others.
+  absl::Status Check(std::optional<std::string_view> features,
+                     std::optional<std::string_view> shared) const;
+
+ private:
+  std::string features_;
+  std::string shared_;
+};
 
 // Overwrites `request`, reusing its memory, and says whether the value is JSON.
 absl::Status ParseEvent(std::string_view value, v1::Request& request, bool& json);

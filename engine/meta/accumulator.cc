@@ -39,6 +39,15 @@ Sums Accumulator::Total(Index c) const {
   return sums;
 }
 
+void Accumulator::JoinLanes() {
+  for (Account& account : accounts_) {
+    for (std::size_t lane = 1; lane < account.lanes.size(); ++lane) {
+      account.lanes[0] += account.lanes[lane];
+      std::ranges::fill(account.lanes[lane].values(), 0);
+    }
+  }
+}
+
 Accumulator Accumulator::Take() {
   Accumulator taken = *this;
   for (Account& account : accounts_) {

@@ -46,6 +46,8 @@ class Accumulator {
     return accounts_[c].lanes.empty() ? nullptr : &accounts_[c].lanes[lane];
   }
   Sums Total(Index c) const;
+  // Moves all scores into the first lane, as the others then take no room when they are saved.
+  void JoinLanes();
 
   // A copy to make the next version from. This one goes on without its scores.
   Accumulator Take();

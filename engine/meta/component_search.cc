@@ -207,6 +207,7 @@ void ComponentSearch::Save(state::Search& stored) const {
 void ComponentSearch::Load(const state::Search& stored) {
   due_ = stored.due();
   tasks_ = stored.tasks();
+  base_ = trial_ = best_ = found_ = std::nullopt;
   if (stored.has_base()) base_ = Restored(stored.base());
   if (stored.has_trial()) trial_ = Restored(stored.trial());
   if (stored.has_best()) best_ = Restored(stored.best());

@@ -102,7 +102,7 @@ struct ModelChoice {
   Adjust adjust = [](v1::ModelOptions&) { return absl::OkStatus(); };
   // Of a model that exists: a table with these columns is read in this order.
   std::optional<std::vector<std::string>> known_features;
-  // False for a group of workers, which has no shared columns.
+  // False for a group of workers, whose shared columns are those of its flags.
   bool may_share = true;
   // The models that exist, which a log may go on into.
   std::map<std::string, v1::ModelOptions> existing;

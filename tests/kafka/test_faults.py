@@ -205,7 +205,7 @@ def test_replay_goes_on_where_it_was_cut_short(make_group, broker, binary, run, 
     lines = ["task,y\n", *(f"{'u' * 200}{i // 100},{i}\n" for i in range(60_000))]
     where = ["--brokers", broker.address, "--topic", group.topic, "--producer", "log"]
     with subprocess.Popen([binary, "replay", "-", *where], text=True, stdin=subprocess.PIPE) as cut:
-        # One transaction commits, and the next is left open.
+        # Some transactions commit, and the last rows are in none yet.
         for part in (lines[:30_000], lines[30_000:50_000]):
             cut.stdin.write("".join(part))
             cut.stdin.flush()

@@ -142,3 +142,17 @@ def test_a_dead_letter_brings_no_name_to_the_group(make_group, broker):
     reasons = [headers(letter)["priorstream-reason"] for letter in group.read("dead-letters")]
     assert [sum(cause in reason for reason in reasons) for cause in cases] == [1] * len(cases)
     assert catalogue(worker) == {"first": 1, "last": 1}
+
+
+@pytest.mark.parametrize("partitions", [1, 2])
+def test_shared_columns_in_another_order_are_refused(make_group, broker, run, tmp_path, partitions):
+    group = make_group("--shared", "country,city", partitions=partitions)
+    (tmp_path / "log.csv").write_text("task,y,city,country\na,1,Lyon,France\n")
+    where = ("--brokers", broker.address, "--topic", group.topic)
+    for names in ("city,country", "country,city"):
+        run("replay", "log.csv", "--shared", names, *where)
+    worker = group.add()
+    group.settle(1)
+    (letter,) = group.read("dead-letters")
+    assert 'the shared columns "city,country"' in headers(letter)["priorstream-reason"]
+    assert worker.client.get_task("a").rows == 1

@@ -67,12 +67,11 @@ absl::Status Applier::Check(const Event& event, const v1::Request& request) {
   if (!key.empty() && !task.empty() && key != task) {
     return Invalid("the key is ", Quote(key), " and must be the task's id, ", Quote(task));
   }
-  const Shape* shape = request.has_observe() ? ShapeOf(ModelOf(request)) : nullptr;
+  const bool has_rows = request.has_observe() || request.has_retract();
+  const Shape* shape = has_rows ? ShapeOf(ModelOf(request)) : nullptr;
   if (shape == nullptr) return absl::OkStatus();
-  if (const auto named = event.message.header(kFeaturesHeader); named && named != shape->features) {
-    return Invalid("the event has the features ", Quote(*named), ", and the group's are ",
-                   Quote(shape->features));
-  }
+  RETURN_IF_ERROR(shape->columns.Check(event.message.header(kFeaturesHeader),
+                                       event.message.header(kSharedHeader)));
   // An event that has been learned cannot be taken back, so this goes by an upper bound.
   const v1::ObserveRequest& observe = request.observe();
   std::size_t rows = learn::RowCount(shape->options, observe.rows());
@@ -93,7 +92,7 @@ const Applier::Shape* Applier::ShapeOf(const std::string& model) {
     replica_.Read(request, reply);
     shapes_.emplace();
     for (const v1::ListModelsReply::Model& each : reply.list_models().models()) {
-      shapes_->emplace(each.name(), Shape{each.options(), FeaturesHeader(each.options())});
+      shapes_->emplace(each.name(), Shape{each.options(), ColumnNames(each.options())});
     }
   }
   const auto found = shapes_->find(model);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/replica.h"
+#include "kafka/letters.h"
 #include "kafka/reader.h"
 #include "kafka/replica/calls.h"
 #include "kafka/replica/outbox.h"
@@ -45,7 +46,7 @@ class Applier {
   };
   struct Shape {
     v1::ModelOptions options;
-    std::string features;
+    ColumnNames columns;
   };
 
   absl::Status Check(const Event& event, const v1::Request& request);

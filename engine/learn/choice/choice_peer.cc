@@ -31,7 +31,6 @@ void ChoicePeer::Hear(const exchange::Note& note) {
     return learner_.UpdateItems(note.update(), host, reply).IgnoreError();
   }
   state::ChoiceLearner::Influence state = learned_.influence.state();
-  state.set_log_usual_weight(state.log_usual_weight() + note.influence().log_usual_weight());
   state.set_tasks(state.tasks() + note.influence().tasks());
   state.set_log_lengths(state.log_lengths() + note.influence().log_lengths());
   learned_.influence.Load(state);
@@ -46,7 +45,6 @@ void ChoicePeer::Report(Outbox& outbox, ReportParts& /*parts*/) {
   const state::ChoiceLearner::Influence& now = learned_.influence.state();
   exchange::Note note;
   exchange::Note::Influence& moved = *note.mutable_influence();
-  moved.set_log_usual_weight(now.log_usual_weight() - reported_->log_usual_weight());
   moved.set_tasks(static_cast<std::int64_t>(now.tasks() - reported_->tasks()));
   moved.set_log_lengths(now.log_lengths() - reported_->log_lengths());
   outbox.Send(note);

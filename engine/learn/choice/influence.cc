@@ -42,18 +42,18 @@ void Influence::Resize(double before, double after) {
 }
 
 void Influence::Count(const Choice& row) {
+  constexpr double kSlowestStep = 1e-3;
+  const double surprise = std::clamp(std::log(row.weight) - state_.log_usual_weight(), -1.0, 1.0);
+  const double step = row.pace * std::max(4 / (clock() + 16), kSlowestStep);
+  state_.set_log_usual_weight(state_.log_usual_weight() + step * surprise);
   state_.set_rows(rows() + 1);
   state_.set_clock(clock() + row.pace);
 }
 
 void Influence::Add(const Choice& row, TaskRecord& record) {
-  constexpr double kSlowestStep = 1e-3;
   const History history(record);
   const double spent = Spent(history) + row.pace;
   Resize(history.Get(History::kRows), history.Get(History::kRows) + 1);
-  const double surprise = std::clamp(std::log(row.weight) - state_.log_usual_weight(), -1.0, 1.0);
-  const double step = row.pace * std::max(4 / (clock() + 16), kSlowestStep);
-  state_.set_log_usual_weight(state_.log_usual_weight() + step * surprise);
   Count(row);
   if (record.empty()) record.resize(History::kFields);
   record[History::kSpent] = spent;

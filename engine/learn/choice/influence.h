@@ -33,7 +33,7 @@ class Influence {
 
   // For a row that `record` is about to get. Gives it its place in both.
   void Add(const Choice& row, TaskRecord& record);
-  // Of that, the part that moves the clock on.
+  // Of that, the part that moves the clock and the usual weight on.
   void Count(const Choice& row);
   // For rows that `record` is about to lose.
   void Remove(std::span<const Choice> rows, TaskRecord& record);

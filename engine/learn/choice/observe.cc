@@ -117,6 +117,7 @@ void Announce(std::span<const Choice> window, const Choice& row, exchange::Note&
   exchange::Note::Choice& told = *note.mutable_choice();
   told.set_item(row.item);
   told.set_clock(row.clock);
+  told.set_weight(row.weight);
   told.set_pace(row.pace);
   told.set_sent(row.sent);
   for (const Choice& old : window) {
@@ -257,7 +258,7 @@ bool FitsChoice(const Learned& learned, const exchange::Note& note) {
   const exchange::Note::Choice& told = note.choice();
   const auto known = [&](std::uint32_t item) { return item < learned.table.size(); };
   const bool steps = !told.terms().empty();
-  return known(told.item()) && std::ranges::all_of(told.window(), known) &&
+  return told.weight() > 0 && known(told.item()) && std::ranges::all_of(told.window(), known) &&
          std::ranges::all_of(told.terms(), known) && told.slopes_size() == told.terms_size() &&
          told.window_sent_size() == told.window_size() &&
          (!steps || (told.shares_size() == told.window_size() &&
@@ -266,8 +267,11 @@ bool FitsChoice(const Learned& learned, const exchange::Note& note) {
 
 void HearChoice(Learned& learned, const exchange::Note& note) {
   const exchange::Note::Choice& told = note.choice();
-  const Choice row{
-      .clock = told.clock(), .item = told.item(), .pace = told.pace(), .sent = told.sent()};
+  const Choice row{.weight = told.weight(),
+                   .clock = told.clock(),
+                   .item = told.item(),
+                   .pace = told.pace(),
+                   .sent = told.sent()};
   CountChoice(learned, row);
   // An item may have lost its last row meanwhile, and its state with that.
   const auto has_rows = [&](std::uint32_t item) { return learned.table.At(item).rows > 0; };

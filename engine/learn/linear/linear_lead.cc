@@ -179,6 +179,8 @@ class LinearLead final : public Lead {
   void SaveChanges(exchange::Lead& lead, Leader::PartVisitor save) override {
     lead.set_steady_epoch(steady_epoch_);
     lead.set_mixture_epoch(mixture_epoch_);
+    // With two lanes, the widest model's would not fit a message.
+    trainer_.accumulator_.JoinLanes();
     save(kLearnerPart, trainer_.Summary().SerializeAsString());
     // A survey learns the whole sample again.
     const bool all =

@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "learn/group/exchange.pb.h"
+#include "learn/linear/state.pb.h"
 #include "unit/group/simulation.h"
 #include "unit/support/text.h"
 
@@ -232,6 +233,20 @@ TEST(Group, AModelThatGrowsWideKeepsOneCandidateAndLearnsOn) {
   EXPECT_EQ(prior.prior().features_size(), 130);
   EXPECT_NEAR(prior.prior().components(0).mean(1), 1, 0.1);
   EXPECT_NEAR(prior.prior().noise_variance(), 1, 0.1);
+}
+
+TEST(Group, TheLeaderSavesItsScoresInOneLane) {
+  Simulation group(Plain(), {.workers = 1});
+  int most = 0;
+  for (int task = 0; task < 100; ++task) {
+    group.Run({Simulated(task)});
+    learn::linear::state::Learner saved;
+    ASSERT_TRUE(saved.ParseFromString(group.saved().at("learner")));
+    const auto used = [](const auto& lane) { return !lane.values().empty(); };
+    most = std::max<int>(most, static_cast<int>(std::ranges::count_if(
+                                   saved.ensemble().candidates(0).lanes(), used)));
+  }
+  EXPECT_EQ(most, 1);
 }
 
 TEST(Group, TheLeadersCopyTakesWhatTheMembersDoOfAReportThatItRefuses) {

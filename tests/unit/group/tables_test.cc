@@ -100,6 +100,25 @@ TEST(GroupTables, LoseLittleMoreThanOneEngineThroughCrashesAndMoves) {
   }
 }
 
+// A row is wild at a thousand times the usual weight.
+TEST(GroupTables, EveryCopyFollowsTheUsualWeightOfChoices) {
+  std::vector<v1::Request> events = Shop(Kind::kChoices, 3000);
+  for (v1::Request& event : events) event.mutable_observe()->mutable_rows()->add_weights(50);
+  Simulation group(OptionsOf(Kind::kChoices), {.workers = 6, .delay = 1});
+  group.Run(events);
+  const std::unique_ptr<learn::Member> member = group.Listener();
+  for (const double weight : {45'000, 55'000}) {
+    events[0].mutable_observe()->mutable_rows()->set_weights(0, weight);
+    Store store;
+    learn::TaskRecord task;
+    v1::Reply reply;
+    learn::Observation observed;
+    ASSERT_EQ(member->Apply(events[0], task, store, reply, observed), absl::OkStatus());
+    EXPECT_EQ(observed.wild.size(), weight > 50'000 ? 1 : 0);
+    member->TakeReports();
+  }
+}
+
 TEST(GroupTables, EveryCopyCountsEachRowOnce) {
   for (const Kind kind : {Kind::kRatings, Kind::kChoices}) {
     std::vector<v1::Request> events = Shop(kind, 4000);
