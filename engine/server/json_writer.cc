@@ -2,7 +2,9 @@
 #include <array>
 #include <charconv>
 #include <cmath>
+#include <utility>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "api/status_macros.h"
@@ -128,15 +130,21 @@ absl::Status WriteField(const Message& message, const FieldDescriptor& field, st
 absl::Status WriteMessage(const Message& message, std::string& out) {
   const google::protobuf::Descriptor& type = *message.GetDescriptor();
   out += '{';
-  // In protobuf's order, which has oneofs and optional fields last.
-  for (const bool in_oneof : {false, true}) {
-    for (int i = 0; i < type.field_count(); ++i) {
-      const FieldDescriptor& field = *type.field(i);
-      if ((field.containing_oneof() != nullptr) != in_oneof) continue;
-      if (field.has_presence() && !message.GetReflection()->HasField(message, &field)) continue;
-      absl::StrAppend(&out, out.back() == '{' ? "\"" : ",\"", field.json_name(), "\":");
-      RETURN_IF_ERROR(WriteField(message, field, out));
+  absl::InlinedVector<const FieldDescriptor*, 32> fields;
+  for (int i = 0; i < type.field_count(); ++i) {
+    const FieldDescriptor* field = type.field(i);
+    if (!field->has_presence() || message.GetReflection()->HasField(message, field)) {
+      fields.push_back(field);
     }
+  }
+  // In protobuf's order, which has the scalars of oneofs and optional ones last, by their numbers.
+  std::ranges::sort(fields, {}, [](const FieldDescriptor* field) {
+    const bool last = field->containing_oneof() != nullptr && field->message_type() == nullptr;
+    return std::pair(last, last ? field->number() : field->index());
+  });
+  for (const FieldDescriptor* field : fields) {
+    absl::StrAppend(&out, out.back() == '{' ? "\"" : ",\"", field->json_name(), "\":");
+    RETURN_IF_ERROR(WriteField(message, *field, out));
   }
   out += '}';
   return absl::OkStatus();

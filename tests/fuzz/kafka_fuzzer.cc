@@ -135,6 +135,7 @@ bool TryEvent(std::string_view value, const Start& start) {
   kafka::Topics topics;
   topics.input.partitions = 1;
   topics.output.room = 1 << 14;
+  topics.sums.room = 1 << 20;
   const kafka::EventCodec codec(topics, start.charter);
   const kafka::Content content = codec.Decode({kTask, value, 0, "x"});
   if (!content.status.ok()) return Refused(content.status);

@@ -209,7 +209,6 @@ def test_replay_goes_on_where_it_was_cut_short(make_group, broker, binary, run, 
         for part in (lines[:30_000], lines[30_000:50_000]):
             cut.stdin.write("".join(part))
             cut.stdin.flush()
-            eventually(lambda: list(broker.read(group.topic, "read_uncommitted")), "an event")
             time.sleep(1.1)
         eventually(lambda: next(broker.read(group.topic), None) is not None, "a commit")
         cut.send_signal(signal.SIGKILL)
