@@ -117,7 +117,9 @@ void Workload::FillRows(std::uint64_t sequence, std::uint64_t task, v1::Rows& ro
     rows.add_labels(Label(options_.loss(), score, random));
     if (options_.has_items()) rows.add_items(ItemId(random() % 20));
     if (model_ == kColumns) {
-      rows.add_shared(std::to_string(random() % (1 + random() % 200)));
+      // Within one expression, builds differ in which draw comes first.
+      const std::uint64_t site = random();
+      rows.add_shared(std::to_string(site % (1 + random() % 200)));
       v1::NamedFeatures& named = *rows.add_named();
       (*named.mutable_categories())["day"] = std::to_string(random() % (1 + sequence / 15));
       for (int tags = static_cast<int>(random() % 3); tags > 0; --tags) {
