@@ -40,11 +40,15 @@ Record HolderRecord(const Topic& priors, int partition, const stored::Holder& ho
   return {&priors, 0, absl::StrCat(kHolderPrefix, partition), holder.SerializeAsString()};
 }
 
+absl::Status OtherFormat(std::uint32_t format) {
+  return absl::FailedPreconditionError(absl::StrCat("the group's topics have format version ",
+                                                    format, ", and this release reads ",
+                                                    kGroupFormat, "; use a newer release"));
+}
+
 absl::Status CheckFormat(const stored::Charter& charter) {
   if (charter.format() >= 1 && charter.format() <= kGroupFormat) return absl::OkStatus();
-  return absl::FailedPreconditionError(absl::StrCat("the group's topics have format version ",
-                                                    charter.format(), ", and this release reads ",
-                                                    kGroupFormat, "; use a newer release"));
+  return OtherFormat(charter.format());
 }
 
 absl::StatusOr<stored::Charter> NewCharter(const stored::Charter& flags) {

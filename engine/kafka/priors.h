@@ -28,6 +28,8 @@ Record CheckpointRecord(const Topic& priors, const stored::Checkpoint& checkpoin
 std::string PartKey(const stored::Checkpoint& checkpoint, std::optional<std::uint64_t> part);
 Record HolderRecord(const Topic& priors, int partition, const stored::Holder& holder);
 
+// The error for a format that this release does not read.
+absl::Status OtherFormat(std::uint32_t format);
 // Refuses a format of a later release.
 absl::Status CheckFormat(const stored::Charter& charter);
 // For a new group, from a worker's flags as a charter. It has this release's defaults.

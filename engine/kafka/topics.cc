@@ -116,6 +116,13 @@ absl::StatusOr<Topics> PrepareTopics(const WorkerOptions& options, const std::st
   return topics;
 }
 
+absl::Status NotOneGroup(const Topics& topics) {
+  return absl::DataLossError(absl::StrCat(
+      "topics ", Quote(topics.tasks.name), ", ", Quote(topics.leader.name), " and ",
+      Quote(topics.priors.name),
+      " are not of one group, as when one has been deleted; start a group of another name"));
+}
+
 const std::string& KeyOf(const v1::Request& request) {
   if (request.has_observe()) return request.observe().task();
   return request.has_retract() ? request.retract().task() : request.forget_task().task();

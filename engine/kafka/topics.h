@@ -58,6 +58,9 @@ absl::StatusOr<Topic> FindTopic(const Cluster& cluster, const std::string& name,
 absl::StatusOr<Topics> PrepareTopics(const WorkerOptions& options, const std::stop_token& stop,
                                      bool shares = true);
 
+// The error for topics that do not belong together.
+absl::Status NotOneGroup(const Topics& topics);
+
 // An event's key: its task, if it has one.
 const std::string& KeyOf(const v1::Request& request);
 

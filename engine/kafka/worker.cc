@@ -171,17 +171,10 @@ class Rounds {
     const std::uint64_t group = GroupId();
     ASSIGN_OR_RETURN(const bool fresh, priors_.Refresh());
     if (!fresh) return absl::OkStatus();
-    if (group != 0) return group == GroupId() ? absl::OkStatus() : LostTopic();
+    if (group != 0) return group == GroupId() ? absl::OkStatus() : NotOneGroup(topics_);
     RETURN_IF_ERROR(CheckCharter(flags_, *priors_.charter()));
     charter_ = *priors_.charter();
     return absl::OkStatus();
-  }
-
-  absl::Status LostTopic() const {
-    return absl::DataLossError(absl::StrCat(
-        "topics ", Quote(topics_.tasks.name), ", ", Quote(topics_.leader.name), " and ",
-        Quote(topics_.priors.name),
-        " are not of one group, as when one has been deleted; start a group of another name"));
   }
 
   // A partition that has had an owner has a position, which names its group.
@@ -194,7 +187,7 @@ class Rounds {
   absl::Status StartRestored(std::vector<Record>& records) {
     for (auto& [number, shard] : shards_.all()) {
       if (shard.phase != Phase::kRestored) continue;
-      if (!IsOfThisGroup(shard)) return LostTopic();
+      if (!IsOfThisGroup(shard)) return NotOneGroup(topics_);
       if (number == shards_.leader_number()) {
         RETURN_IF_ERROR(leading_.Start(shard, flags_));
       } else {

@@ -3,13 +3,13 @@
 #include "absl/strings/str_cat.h"
 #include "api/messages.h"
 #include "api/status_macros.h"
+#include "kafka/priors.h"
 #include "kafka/replica/changelog.h"
 #include "kafka/stored.pb.h"
 
 namespace priorstream::kafka::replica {
 namespace {
 
-constexpr std::uint32_t kFormat = 2;
 constexpr char kClaimKey[] = "claim";
 
 template <class Stored>
@@ -26,17 +26,8 @@ absl::StatusOr<stored::Founding> ReadFounding(std::string_view value) {
   if (!founding.ParseFromString(std::string(value))) {
     return absl::DataLossError("the priors topic has a record of the group that cannot be read");
   }
-  if (founding.format() == kFormat) return founding;
-  return absl::FailedPreconditionError(absl::StrCat("the group's topics have format version ",
-                                                    founding.format(), ", and this release reads ",
-                                                    kFormat, "; use a newer release"));
-}
-
-absl::Status NotOneGroup(const Topics& topics) {
-  return absl::DataLossError(absl::StrCat(
-      "topics ", Quote(topics.tasks.name), ", ", Quote(topics.leader.name), " and ",
-      Quote(topics.priors.name),
-      " are not of one group, as when one has been deleted; start a group of another name"));
+  if (founding.format() == kGroupFormat) return founding;
+  return OtherFormat(founding.format());
 }
 
 absl::Status Ledger::Start() {
@@ -89,10 +80,10 @@ std::vector<Record> Ledger::NewClaim() {
 }
 
 std::vector<Record> Ledger::Found(stored::Founding founding, const std::string& build) const {
-  founding.set_format(kFormat);
+  founding.set_format(kGroupFormat);
   founding.set_group(RandomId());
   kafka::stored::Version version;
-  version.mutable_charter()->set_format(kFormat);
+  version.mutable_charter()->set_format(kGroupFormat);
   stored::Checkpoint first;
   first.set_group(founding.group());
   first.set_offset(-1);

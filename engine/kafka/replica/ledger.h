@@ -21,8 +21,6 @@ inline constexpr char kCheckpointKey[] = "checkpoint";
 
 // Refuses a format of a later release.
 absl::StatusOr<stored::Founding> ReadFounding(std::string_view value);
-// The error for topics that do not belong together.
-absl::Status NotOneGroup(const Topics& topics);
 
 // What has been committed to the priors and the leader topic.
 class Ledger {
